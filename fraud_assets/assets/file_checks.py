@@ -1,0 +1,92 @@
+"""Shows, as asset checks, how the new files fared at the door."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import dagster as dg
+
+from fraud_assets import bundled
+from fraud_assets.assets.step import Check
+from fraud_assets.ingest.intake import Receipt
+from fraud_assets.quality.suites import SUITES
+from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, Refusal
+
+FILES_ACCEPTED = Check(
+    "files_accepted", "Every new file was accepted. A refused one is left out, and the run goes on."
+)
+ROWS_READABLE = Check(
+    "rows_readable", "No row of a new file went to `rejected_rows`.", is_warning=True
+)
+MAPPING_CURRENT = Check(
+    "mapping_current", "Every loaded file was read with today's mapping.", is_warning=True
+)
+SUITE_CHECKS = [
+    Check(name, f"Each new file meets the Great Expectations suite expectations/{name}.json.")
+    for name in bundled.texts(SUITES)
+    if name.isidentifier()
+]
+CHECKS = [FILES_ACCEPTED, ROWS_READABLE, MAPPING_CURRENT, *SUITE_CHECKS]
+MOST_FINDINGS_SHOWN = 50
+
+
+def results(receipt: Receipt, records: DeliveryRecords) -> Iterator[dg.AssetCheckResult]:
+    yield FILES_ACCEPTED.result(
+        [refusal.message for refusal in receipt.refused],
+        "No file was refused.",
+        accepted=len(receipt.accepted),
+        refused=len(receipt.refused),
+        refused_on_earlier_runs=len(receipt.refused_before),
+    )
+    with_rejects = [delivery for delivery in receipt.accepted if delivery.rows_rejected]
+    yield ROWS_READABLE.result(
+        [
+            f"{one.file}: {one.rows_rejected:,} unreadable rows were rejected; see rejected_rows."
+            for one in with_rejects
+        ],
+        "Every row was read.",
+        rejected_rows=sum(delivery.rows_rejected for delivery in with_rejects),
+    )
+    outdated = ", ".join(delivery.file for delivery in receipt.outdated)
+    yield MAPPING_CURRENT.result(
+        [f"The mapping has changed. For it to take effect, supply these files again: {outdated}"]
+        if outdated
+        else [],
+        "Every file was read with today's mapping.",
+        outdated_files=len(receipt.outdated),
+    )
+    # On a night without files, the newest file's results stay on show.
+    judged: list[Delivery | Refusal] = [*receipt.refused, *receipt.accepted]
+    judged = judged or [*records.in_force("transactions")[-1:]]
+    for check in SUITE_CHECKS:
+        yield _suite_result(check, judged)
+
+
+def _suite_result(check: Check, files: Sequence[Delivery | Refusal]) -> dg.AssetCheckResult:
+    findings = [
+        (file.file, one) for file in files for one in file.findings if one.suite == check.name
+    ]
+    failed = [(file, finding) for file, finding in findings if not finding.passed]
+    shown = sorted(findings, key=lambda pair: pair[1].passed)[:MOST_FINDINGS_SHOWN]
+    table = (
+        dg.MetadataValue.table(
+            [
+                dg.TableRecord(
+                    {
+                        "file": file,
+                        "expectation": one.expectation,
+                        "observed": one.observed,
+                        "passed": one.passed,
+                    }
+                )
+                for file, one in shown
+            ]
+        )
+        if shown
+        else "nothing in this suite applies to these files"
+    )
+    severity = replace(check, is_warning=all(finding.is_warning for _, finding in failed))
+    return severity.result(
+        [f"{file}: {finding}" for file, finding in failed[:MOST_FINDINGS_SHOWN]],
+        f"{len(findings)} expectations met.",
+        observed=table,
+    )

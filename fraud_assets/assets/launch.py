@@ -1,0 +1,73 @@
+"""Runs a job from the command line, into the same history as every other run."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import dagster as dg
+
+from fraud_assets.assets.environment import dagster_home
+from fraud_assets.assets.jobs import pipeline
+from fraud_assets.storage.home import Home
+
+
+class CheckResult(NamedTuple):
+    name: str
+    passed: bool
+    is_warning: bool
+    description: str
+
+
+@dataclass(frozen=True)
+class RunResult:
+    checks: list[CheckResult]
+    failure: str | None
+    """Why nothing was published, if so."""
+
+    @property
+    def errors(self) -> list[CheckResult]:
+        return [check for check in self.checks if not check.passed and not check.is_warning]
+
+
+def launch(job: str, home: Home, **options: Any) -> RunResult:
+    config = {
+        "resources": {"options": {"config": {"home": str(home.root), **options}}},
+        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+    }
+    with dg.DagsterInstance.from_config(str(dagster_home(home))) as instance:
+        result = (
+            pipeline()
+            .resolve_job_def(job)
+            .execute_in_process(config, instance, raise_on_error=False)
+        )
+    checks = [
+        CheckResult(
+            f"{check.asset_key.path[-1]}.{check.check_name}",
+            check.passed,
+            check.severity == dg.AssetCheckSeverity.WARN,
+            check.description or "",
+        )
+        for check in result.get_asset_check_evaluations()
+    ]
+    return RunResult(checks, None if result.success else _cause(result))
+
+
+def _cause(result: dg.ExecuteInProcessResult) -> str:
+    for event in result.get_step_failure_events():
+        failure, step = event.step_failure_data, event.step_key
+        if failure.user_failure_data and failure.user_failure_data.description:
+            return failure.user_failure_data.description
+        blocked = [
+            f"{check.description}"
+            for check in result.get_asset_check_evaluations()
+            if check.blocking and not check.passed
+        ]
+        if blocked:
+            return (
+                f"A blocking check failed on {step}, so nothing was published: {' '.join(blocked)}"
+            )
+        error = failure.error and (failure.error.cause or failure.error)
+        return (
+            f"The step {step} failed, so nothing was published: {error and error.message.strip()} "
+            "`fraud ui` shows the run's full log."
+        )
+    return "The run was stopped, so nothing was published. Run it again."

@@ -1,0 +1,132 @@
+"""From files to features."""
+
+import dagster as dg
+import polars as pl
+
+from fraud_assets import bundled
+from fraud_assets.assets import file_checks
+from fraud_assets.assets.run import Run
+from fraud_assets.assets.step import Check, Outcome, step
+from fraud_assets.digest import digest
+from fraud_assets.features.build import build_features
+from fraud_assets.features.feature import comment
+from fraud_assets.features.rows import QUERIES, parse_queries
+from fraud_assets.ingest import raw
+from fraud_assets.quality.schemas import check_features
+
+RAW_RECONCILED = Check(
+    "rows_reconciled", "Holds as many rows as the deliveries accepted.", is_blocking=True
+)
+CLEANED_RECONCILED = Check(
+    "rows_reconciled", "Holds one row for each raw transaction id.", is_blocking=True
+)
+FEATURES_RECONCILED = Check(
+    "rows_reconciled", "Holds one row for each transaction.", is_blocking=True
+)
+FEATURES_SCHEMA = Check(
+    "schema", "Has the types and ranges of its pandera schema.", is_blocking=True
+)
+OWN_ROW_ONLY = Check(
+    "own_row_only", "No column of sql/features/ looks at other rows.", is_blocking=True
+)
+
+
+def _reconciled(check: Check, found: int, expected: int) -> dg.AssetCheckResult:
+    problems = [f"{found:,} rows, where there should be {expected:,}."] if found != expected else []
+    return check.result(problems, f"{found:,} rows, as expected.", rows=found, expected=expected)
+
+
+def _extra_comments(run: Run) -> dict[str, str]:
+    extras = [name for one in run.records.deliveries.in_force() for name in one.extra_is_number]
+    return dict.fromkeys(extras, "One of the mapping's extra columns.")
+
+
+@step("raw", checks=[*file_checks.CHECKS, RAW_RECONCILED], kinds=["polars", "duckdb"])
+def raw_transactions(run: Run) -> Outcome:
+    """Accepts new files first, and writes `deliveries`, `rejected_rows` and `refused_files`."""
+    receipt, records = run.receipt, run.records.deliveries
+    run.warehouse.write("raw_transactions", raw.raw_transactions(records), _extra_comments(run))
+    run.warehouse.write("deliveries", raw.deliveries(records))
+    run.warehouse.write("rejected_rows", raw.rejected_rows(records))
+    run.warehouse.write("refused_files", raw.refused_files(records))
+    rows = run.warehouse.count("raw_transactions")
+    accepted = sum(delivery.rows_accepted for delivery in records.in_force("transactions"))
+    return Outcome(
+        f"{rows:,} rows; files: {len(receipt.accepted)} new, {len(receipt.refused)} refused",
+        [*file_checks.results(receipt, records), _reconciled(RAW_RECONCILED, rows, accepted)],
+    )
+
+
+@step("raw", kinds=["polars", "duckdb"])
+def raw_labels(run: Run) -> Outcome:
+    """Accepts new files first."""
+    _ = run.receipt
+    rows = raw.raw_labels(run.records.deliveries)
+    run.warehouse.write("raw_labels", rows)
+    return Outcome(f"{rows.height:,} rows, {rows['known_at'].count():,} of them reports")
+
+
+@step("cleaned", reads=[raw_transactions], checks=[CLEANED_RECONCILED])
+def cleaned_transactions(run: Run) -> Outcome:
+    run.warehouse.build(
+        "cleaned_transactions",
+        bundled.sql("cleaned/cleaned_transactions"),
+        _extra_comments(run),
+        multi_swipe_window=run.settings.multi_swipe_window,
+        timezone=run.settings.timezone,
+    )
+    rows = run.warehouse.count("cleaned_transactions")
+    ids = run.warehouse.value("select count(distinct transaction_id) from raw_transactions")
+    return Outcome(f"{rows:,} transactions", [_reconciled(CLEANED_RECONCILED, rows, ids)])
+
+
+@step("cleaned", reads=[raw_labels, cleaned_transactions])
+def labels(run: Run) -> Outcome:
+    run.warehouse.build(
+        "labels", bundled.sql("cleaned/labels"), label_delay=run.settings.label_delay
+    )
+    return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
+
+
+@step("cleaned", reads=[cleaned_transactions, labels])
+def profile(run: Run) -> Outcome:
+    run.warehouse.build("profile", bundled.sql("marts/profile"))
+    return Outcome(f"{run.warehouse.count('profile')} columns")
+
+
+@step(
+    "features",
+    reads=[cleaned_transactions, labels],
+    checks=[FEATURES_SCHEMA, OWN_ROW_ONLY, FEATURES_RECONCILED],
+    kinds=["polars", "duckdb"],
+    code_version=digest(bundled.texts(QUERIES)),
+)
+def features(run: Run) -> Outcome:
+    transactions = run.warehouse.read("cleaned_transactions")
+    queries = parse_queries(bundled.texts(QUERIES, run.home.root))
+    built = build_features(transactions, run.warehouse.read("labels"), queries)
+    run.warehouse.write(
+        "features", built.table, {one.name: comment(one.description) for one in built.definitions}
+    )
+    run.warehouse.write("feature_definitions", pl.DataFrame(built.definitions))
+    leaks = [
+        f"{leak} looks at other rows. A row feature may use its own row only."
+        for leak in built.leaks
+    ]
+    return Outcome(
+        f"{len(built.definitions)} features",
+        [
+            FEATURES_SCHEMA.result(
+                check_features(built.table), "Valid.", columns=built.table.width
+            ),
+            OWN_ROW_ONLY.result(leaks, "Each sees its own row only.", files=len(queries)),
+            _reconciled(FEATURES_RECONCILED, run.warehouse.count("features"), transactions.height),
+        ],
+    )
+
+
+@step("features", reads=[features, labels])
+def training_set(run: Run) -> Outcome:
+    comments = {name: text for name, _, text in run.warehouse.columns("features")}
+    run.warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)
+    return Outcome("a view of features and labels")

@@ -1,0 +1,97 @@
+"""What the steps of one run share: the lock, the records and the unpublished warehouse."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import dagster as dg
+from pydantic import Field, PrivateAttr
+
+from fraud_assets.errors import FraudError
+from fraud_assets.ingest.arrivals import receive
+from fraud_assets.ingest.intake import Receipt
+from fraud_assets.ingest.layouts import settings_of
+from fraud_assets.settings import Settings
+from fraud_assets.storage import generations
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.records import Records
+from fraud_assets.storage.warehouse import NOTHING_LOADED, Warehouse
+
+progress = logging.getLogger("fraud_assets.progress")
+
+
+class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The options of one run."""
+
+    home: str = Field(default="", description="The home. Default: $FRAUD_HOME, or ./data.")
+    files: list[str] = Field(default=[], description="Files or folders to load, besides the inbox.")
+    settle_seconds: float = Field(
+        default=0, description="Leave inbox files that changed this recently."
+    )
+    retrain: bool = Field(
+        default=True, description="If false, train only when there is no champion."
+    )
+
+    _run: "Run" = PrivateAttr()
+
+    @property
+    def run(self) -> "Run":
+        return self._run
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["RunOptions"]:
+        with ExitStack() as cleanup:
+            self._run = Run(self, cleanup)
+            yield self
+
+
+class Run:
+    """Everything opens on first use, so that a failure is a step's, with its plain message."""
+
+    def __init__(self, options: RunOptions, cleanup: ExitStack) -> None:
+        self.options = options
+        self.cleanup = cleanup
+        self.finished: set[dg.AssetKey] = set()
+        self.pages: dict[str, str] = {}
+        """Reports, which are published with the warehouse."""
+
+    @cached_property
+    def home(self) -> Home:
+        home = Home.at(self.options.home)
+        self.cleanup.enter_context(home.locked(on_wait=progress.info))
+        self.cleanup.callback(generations.discard_draft, home)
+        return home
+
+    @cached_property
+    def receipt(self) -> Receipt:
+        """Accepts the new files. The raw assets call it before they touch anything else."""
+        named = [Path(file) for file in self.options.files]
+        return receive(self.home, named, self.options.settle_seconds, progress.info)
+
+    @cached_property
+    def records(self) -> Records:
+        return Records(self.home)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_of(self.home, self.records)
+
+    @cached_property
+    def warehouse(self) -> Warehouse:
+        warehouse = Warehouse(generations.start_draft(self.home))
+        self.cleanup.callback(warehouse.close)
+        return warehouse
+
+    def require(self, tables: list[str]) -> None:
+        if missing := [table for table in tables if not self.warehouse.has(table)]:
+            if not self.warehouse.has("raw_transactions"):
+                raise FraudError(NOTHING_LOADED)
+            raise FraudError(f"{missing[0]} has not been built yet. Run `fraud run` first.")
+
+    def publish(self) -> list[Path]:
+        # Closing would checkpoint too, but would swallow the error of a full disk.
+        self.warehouse.connection.execute("checkpoint")
+        self.warehouse.close()
+        return generations.publish(self.home, self.pages)

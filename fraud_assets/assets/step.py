@@ -1,0 +1,137 @@
+"""Makes an asset of a plain function, with what all our assets have in common."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import dagster as dg
+import duckdb
+
+from fraud_assets.assets.run import Run, RunOptions, progress
+from fraud_assets.errors import FraudError
+from fraud_assets.storage.warehouse import TABLES
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+    is_blocking: bool = False
+    is_warning: bool = False
+
+    def result(
+        self, problems: Sequence[str], otherwise: str, **observed: Any
+    ) -> dg.AssetCheckResult:
+        """Passes if there are no problems."""
+        return dg.AssetCheckResult(
+            check_name=self.name,
+            passed=not problems,
+            severity=dg.AssetCheckSeverity.WARN if self.is_warning else dg.AssetCheckSeverity.ERROR,
+            description="\n".join(problems) or otherwise,
+            metadata=observed,
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: str
+    checks: Sequence[dg.AssetCheckResult] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+
+def step(
+    group: str,
+    *,
+    reads: Sequence[dg.AssetsDefinition] = (),
+    checks: Sequence[Check] = (),
+    kinds: Sequence[str] = ("duckdb",),
+    code_version: str | None = None,
+) -> Callable[[Callable[[Run], Outcome]], dg.AssetsDefinition]:
+    """The function writes the table of its own name. The last step of a run publishes them all."""
+
+    def define(build: Callable[[Run], Outcome]) -> dg.AssetsDefinition:
+        name = build.__name__
+        blocking = {check.name for check in checks if check.is_blocking}
+        about = [TABLES[name]["about"]] if name in TABLES else []
+
+        @dg.asset(
+            name=name,
+            description=" ".join([*about, " ".join((build.__doc__ or "").split())]).strip(),
+            group_name=group,
+            deps=reads,
+            kinds=set(kinds),
+            code_version=code_version,
+            check_specs=[
+                dg.AssetCheckSpec(
+                    one.name, asset=name, description=one.description, blocking=one.is_blocking
+                )
+                for one in checks
+            ],
+        )
+        def asset(context: dg.AssetExecutionContext, options: RunOptions) -> dg.MaterializeResult:  # type: ignore[type-arg]
+            run, started = options.run, perf_counter()
+            progress.debug(name)
+            with _plain_failures():
+                run.require([source.key.path[-1] for source in reads])
+                outcome = build(run)
+                metadata = {
+                    "summary": outcome.summary,
+                    **outcome.metadata,
+                    **_table_metadata(run, name),
+                }
+                context.log.info(outcome.summary)
+                if any(one.check_name in blocking and not one.passed for one in outcome.checks):
+                    context.log.error("A blocking check failed, so this run publishes nothing.")
+                else:
+                    progress.info(
+                        outcome.summary, extra={"step": name, "seconds": perf_counter() - started}
+                    )
+                    _publish_if_last(context, run)
+            return dg.MaterializeResult(metadata=metadata, check_results=outcome.checks)
+
+        return asset
+
+    return define
+
+
+def _table_metadata(run: Run, table: str) -> dict[str, Any]:
+    if table not in TABLES:
+        return {}
+    columns = [dg.TableColumn(*column) for column in run.warehouse.columns(table)]
+    return {
+        "dagster/row_count": run.warehouse.count(table),
+        "dagster/column_schema": dg.TableSchema(columns),
+    }
+
+
+def _publish_if_last(context: dg.AssetExecutionContext, run: Run) -> None:
+    """In a step, and not as the resource closes: there, a failure would not fail the run."""
+    run.finished.add(context.asset_key)
+    selected = set(context.job_def.asset_layer.executable_asset_keys)
+    if step_keys := context.run.step_keys_to_execute:
+        selected = {key for key in selected if key.path[-1] in step_keys}
+    if run.finished >= selected:
+        for path in run.publish():
+            note = f"You wrote to an earlier warehouse, so it is kept: {path}"
+            context.log.warning(note)
+            progress.info(note)
+
+
+@contextmanager
+def _plain_failures() -> Iterator[None]:
+    try:
+        yield
+    except FraudError as error:
+        raise dg.Failure(f"{error} Nothing was published.", allow_retries=False) from None
+    except (
+        OSError,
+        duckdb.IOException,
+        duckdb.FatalException,
+        duckdb.TransactionException,
+    ) as error:
+        raise dg.Failure(
+            f"The home could not be written: {error}. Nothing was published, and no record is "
+            "lost. Free some disk space or fix the permissions, and run again."
+        ) from None

@@ -1,0 +1,33 @@
+"""What every command shares."""
+
+import re
+from pathlib import Path
+from shlex import quote
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from fraud_assets.storage.home import Home
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--home",
+        help="The portfolio's folder. Default: $FRAUD_HOME, or ./data.",
+        show_default=False,
+    ),
+]
+
+# Text from files is never markup.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def printable(value: object) -> str:
+    """Without control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", "" if value is None else str(value))
+
+
+def command_for(home: Home, command: str) -> str:
+    """A command to suggest, which works on this home."""
+    return f"fraud {command}" + ("" if home == Home.at() else f" --home {quote(str(home.root))}")

@@ -1,0 +1,85 @@
+"""What a run says at its end."""
+
+from contextlib import closing
+
+from rich.text import Text
+
+from fraud_assets.assets.launch import RunResult
+from fraud_assets.cli.common import command_for, console, printable
+from fraud_assets.nightly.status import read_counts, read_status
+from fraud_assets.reports.status import Counts, Status
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.records import Records
+from fraud_assets.storage.warehouse import Warehouse
+
+TOP_ALERTS = 3
+
+
+def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
+    with closing(Warehouse.published(home)) as warehouse:
+        status = read_status(warehouse, Records(home)) if with_model else None
+        counts = status.counts if status else read_counts(warehouse)
+    console.print()
+    _print_counts(counts)
+    warnings = [check for check in result.checks if not check.passed and check.is_warning]
+    passed = sum(check.passed for check in result.checks)
+    _section(
+        "Checks",
+        f"{passed} passed, {len(warnings)} warned, {len(result.errors)} failed",
+        *(line for check in warnings for line in check.description.splitlines()[:5]),
+    )
+    if not status:
+        _section("Next", f"{command_for(home, 'run')}    to train and score")
+        return
+    _print_model(status)
+    _section("Report", str(home.reports / "index.html"))
+    table = "alerts" if status.alerts.height else "features"
+    _section(
+        "Next",
+        f"{command_for(home, 'ui')}    the lineage, the checks and the nightly schedule",
+        command_for(home, f'sql "from {table} limit 10"'),
+        *([f"{command_for(home, 'run FILE')}    your own data"] if status.is_built_in else []),
+    )
+
+
+def _print_counts(counts: Counts) -> None:
+    period = (
+        f" from {counts.first_at:%Y-%m-%d} to {counts.now_at:%Y-%m-%d}" if counts.now_at else ""
+    )
+    _section(
+        "Rows",
+        f"{counts.transactions:,} transactions{period}",
+        f"{counts.reversals:,} reversals ({counts.matched_reversals:,} matched), "
+        f"{counts.multi_swipes:,} multi-swipes",
+    )
+    known = [
+        f"{counts.frauds:,} frauds + {counts.genuine:,} genuine + "
+        f"{counts.not_known:,} not yet known"
+    ]
+    if counts.eventual_frauds != counts.frauds:
+        known.append(f"{counts.eventual_frauds:,} frauds once all the delivered labels count")
+    if counts.unmatched_reports:
+        known.append(f"{counts.unmatched_reports:,} reports match no transaction yet")
+    _section("Labels", *known)
+
+
+def _print_model(status: Status) -> None:
+    if status.model:
+        metrics = {name: value or 0 for name, value in status.model.metrics.items()}
+        lines = (
+            "version {model_version}, tested on {transactions:,} later rows with {frauds:,} frauds",
+            "average precision {average_precision:.3f}, ROC AUC {roc_auc:.3f}",
+            "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}, F2 {f2:.3f}",
+        )
+        _section("Model", *(line.format(**metrics) for line in lines))
+    top = [
+        f"{alert['day']}  score {alert['score']:.3f}  {alert['amount']:>9,.2f}  "
+        f"{alert['card_id'] or alert['transaction_id']}: {alert['reasons'][0]}"
+        for alert in status.alerts.head(TOP_ALERTS).rows(named=True)
+    ]
+    _section("Alerts", *top or ["none"])
+
+
+def _section(title: str, *lines: str) -> None:
+    for place, line in enumerate(lines):
+        console.print(Text.assemble((f"{'' if place else title:<8}", "bold"), printable(line)))

@@ -1,0 +1,34 @@
+"""Opens DuckDB the same way everywhere."""
+
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
+    """Without a path the database never touches the disk, so it may hold card numbers."""
+    connection = duckdb.connect(
+        path or ":memory:",
+        read_only=read_only,
+        config={
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            # So that older DuckDB clients can open the warehouse.
+            "storage_compatibility_version": "v1.0.0",
+        },
+    )
+    connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    if path is None:
+        connection.execute("set temp_directory = ''; set enable_external_access = false")
+    return connection
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """For the few statements, such as `comment on`, that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"

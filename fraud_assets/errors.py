@@ -1,0 +1,19 @@
+"""Errors that are the user's to fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FraudError(Exception):
+    """Names the cause and the next step. Shown as it is, with no traceback."""
+
+
+class BadFile(FraudError):
+    """A file cannot be accepted. Never quotes a row: any value may be a card number."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A hint to append to a message, or nothing where no choice is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f' (did you mean "{by_lower_case[nearest[0]]}"?)' if nearest else ""

@@ -1,0 +1,92 @@
+"""Compares the candidate, the champion and the rule to beat on the same rows."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import polars as pl
+
+from fraud_assets.evaluation.metrics import Metrics, Ranking, largest_amounts_first
+from fraud_assets.modeling.windows import MIN_FRAUDS
+
+if TYPE_CHECKING:
+    from fraud_assets.modeling.model import Model
+
+CANDIDATE, CHAMPION, RULE = "candidate", "champion", "largest amounts first"
+TOLERANCE = 0.01
+"""The average precision that a newer model may lose, since that much is noise."""
+CONTEXT = ("transaction_id", "occurred_at", "card_id", "day", "amount", "is_fraud")
+COUNTS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
+SUMMARY = pl.Schema(
+    {
+        "role": pl.String,
+        "model_version": pl.Int32,
+        "test_from": pl.Datetime("us"),
+        "test_until": pl.Datetime("us"),
+        "transactions": pl.Int64,
+        "frauds": pl.Int64,
+        "threshold": pl.Float64,
+        **{name: pl.Int64 if name in COUNTS else pl.Float64 for name in Metrics._fields},
+    }
+)
+
+
+class Contender(NamedTuple):
+    version: int
+    model: "Model"
+
+
+class Verdict(NamedTuple):
+    is_promoted: bool
+    reason: str
+
+
+def evaluate(
+    rows: pl.DataFrame, contenders: Mapping[str, Contender]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """One row of metrics for each role, and each model's scores. `rows` have their labels."""
+    scores = {
+        role: rows.select(CONTEXT).hstack(contender.model.score(rows))
+        for role, contender in contenders.items()
+        if rows.height
+    }
+    no_scores = (
+        rows.select(CONTEXT).clear().with_columns(score=0.0, is_alert=False, model_version=0)
+    )
+    versioned = [
+        one.with_columns(model_version=contenders[role].version) for role, one in scores.items()
+    ]
+    if scores:
+        scores[RULE] = largest_amounts_first(next(iter(scores.values())))
+    summary = [
+        {
+            "role": role,
+            "model_version": contenders[role].version if role != RULE else None,
+            "test_from": rows["occurred_at"].min(),
+            "test_until": rows["occurred_at"].max(),
+            "transactions": rows.height,
+            "frauds": rows["is_fraud"].sum(),
+            "threshold": contenders[role].model.threshold if role != RULE else None,
+            **Ranking(scored).measure()._asdict(),
+        }
+        for role, scored in scores.items()
+    ]
+    return pl.DataFrame(summary, SUMMARY).fill_nan(None), pl.concat([no_scores, *versioned])
+
+
+def gate(summary: pl.DataFrame, *, has_champion: bool) -> Verdict:
+    """Whether the candidate takes over, by average precision."""
+    by_role = dict(summary.select("role", "average_precision").rows())
+    frauds = summary["frauds"][0] if summary.height else 0
+    if frauds < (MIN_FRAUDS if has_champion else 1) or CANDIDATE not in by_role:
+        return Verdict(False, f"the newest labelled days hold {frauds} frauds, too few to judge it")
+    candidate = by_role[CANDIDATE]
+    stated = f"its average precision of {candidate:.3f}"
+    if candidate <= by_role[RULE]:
+        return Verdict(False, f"{stated} does not beat {RULE} ({by_role[RULE]:.3f})")
+    if not has_champion:
+        return Verdict(True, f"{stated} beats {RULE} ({by_role[RULE]:.3f})")
+    champion = f"the champion's {by_role[CHAMPION]:.3f}"
+    if candidate < by_role[CHAMPION] - TOLERANCE:
+        return Verdict(False, f"{stated} is more than {TOLERANCE} below {champion}")
+    comparison = "beats" if candidate > by_role[CHAMPION] else f"is within {TOLERANCE} of"
+    return Verdict(True, f"{stated} {comparison} {champion}")

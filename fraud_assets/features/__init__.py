@@ -1,0 +1,1 @@
+"""Row features in SQL; card and merchant history in Polars."""

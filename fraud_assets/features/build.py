@@ -1,0 +1,76 @@
+"""All the features of a set of transactions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from fraud_assets.digest import digest
+from fraud_assets.errors import FraudError
+from fraud_assets.features.feature import Definition
+from fraud_assets.features.history import history_features
+from fraud_assets.features.rows import RowQuery
+from fraud_assets.schema import is_extra
+
+# Names that `training_set` uses beside the features.
+RESERVED = (
+    "transaction_id",
+    "occurred_at",
+    "card_id",
+    "day",
+    "is_fraud",
+    "known_at",
+    "earlier_labels",
+)
+
+
+@dataclass(frozen=True)
+class Features:
+    table: pl.DataFrame
+    definitions: list[Definition]
+    leaks: list[str]
+    """The SQL features that look at other rows."""
+
+
+def build_features(
+    transactions: pl.DataFrame, labels: pl.DataFrame, queries: Sequence[RowQuery]
+) -> Features:
+    """`transactions` are cleaned, and in (time, id) order."""
+    # The match may be a row of the same second with a later id, so no feature may read it.
+    transactions = transactions.drop("reverses_id")
+    keyless = [key for key in ("card_id", "merchant_id") if not transactions[key].count()]
+    transactions = transactions.drop(keyless)
+    ids = transactions.select("transaction_id")
+    columns = {"transaction_id": ids.to_series(), "occurred_at": transactions["occurred_at"]}
+    definitions: list[Definition] = []
+    leaks: list[str] = []
+
+    def add(column: pl.Series, definition: Definition, source: str) -> None:
+        if definition.name.lower() in {*RESERVED, *map(str.lower, columns)}:
+            raise FraudError(f"Fix {source}: the name {definition.name} is taken. Choose another.")
+        columns[definition.name] = column
+        definitions.append(definition)
+
+    history, descriptions = history_features(transactions, labels)
+    for query in queries:
+        features = query.run(transactions)
+        leaks += query.looks_at_other_rows(transactions, features)
+        if not features.select("transaction_id").equals(ids):
+            if features.height != ids.height or features["transaction_id"].is_duplicated().any():
+                raise FraudError(f"Fix {query.file}: it must give one row for each transaction.")
+            features = ids.join(features, on="transaction_id", how="left", maintain_order="left")
+        for column in features.drop("transaction_id"):
+            add(column, query.definition(column.name), query.file)
+    for column in history:
+        group = "merchant" if column.name.startswith("merchant_") else "card"
+        description = descriptions[column.name]
+        add(
+            column,
+            Definition(column.name, group, description, digest(description)),
+            "sql/features/",
+        )
+    for extra in filter(is_extra, transactions.columns):
+        name = f"extra_{extra}" if extra in (*RESERVED, *columns) else extra
+        meaning = digest(extra, transactions[extra].dtype.is_numeric())
+        add(transactions[extra], Definition(name, "extra", f"{extra} is {{}}", meaning), "`extra`")
+    return Features(pl.DataFrame(columns), definitions, leaks)

@@ -1,0 +1,214 @@
+"""Features of a card's history."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fraud_assets.features.feature import Feature, ratio
+from fraud_assets.features.timeline import CLOCK, DAY, EVER, HOUR, Timeline
+
+WINDOWS = {
+    "1h": ("hour", HOUR),
+    "1d": ("day", DAY),
+    "7d": ("7 days", 7 * DAY),
+    "30d": ("30 days", 30 * DAY),
+}
+EARTH_RADIUS_METRES = 6_371_000
+# An amount this many deviations above the card's genuine ones is an outlier.
+OUTLIER_Z = 3
+
+AMOUNT, MILLS, SQUARE = pl.col("amount"), pl.col("mills"), pl.col("square")
+
+
+def card_features(card: Timeline) -> Iterator[Feature]:
+    mills = (AMOUNT * 1000).round().cast(pl.Int64)
+    card.add(mills=mills, square=mills.cast(pl.Int128) * mills)
+    yield from _recent_spending(card)
+    yield from _habits(card)
+    yield from _against_labels(card)
+    if "category" in card.rows.columns:
+        yield from _categories(card)
+    if {"merchant_latitude", "merchant_longitude"} <= set(card.rows.columns):
+        yield from _places(card)
+
+
+def _recent_spending(card: Timeline) -> Iterator[Feature]:
+    for suffix, (span, window) in WINDOWS.items():
+        yield Feature(
+            f"card_count_{suffix}",
+            f"this card has {{}} transactions in the last {span}",
+            card.count(window),
+            pl.Int32,
+        )
+        yield Feature(
+            f"card_mean_amount_{suffix}",
+            f"this card's mean amount over the last {span} is {{}}",
+            card.sum(MILLS, window) / card.count(window) / 1000,
+            pl.Float64,
+        )
+        yield Feature(
+            f"card_max_amount_{suffix}",
+            f"this card's largest amount in the last {span} is {{}}",
+            card.max("amount", window),
+        )
+    # Night starts earlier here than in is_night: thieves work while the cardholder sleeps.
+    is_late = (pl.col("hour") >= 22) | (pl.col("hour") <= 6)
+    yield Feature(
+        "card_night_spending_2d",
+        "this card spent {} between 22:00 and 06:59 in the last two days",
+        card.sum(MILLS * is_late, 2 * DAY) / 1000,
+    )
+    yield Feature(
+        "card_hours_since_last",
+        "this card was last used {} hours ago",
+        (CLOCK - card.previous(CLOCK)) / HOUR,
+    )
+    for steps, which in enumerate(("last", "second last", "third last"), start=1):
+        yield Feature(
+            f"card_previous_amount_{steps}",
+            f"this card's {which} amount was {{}}",
+            card.previous(AMOUNT, steps),
+        )
+        yield Feature(
+            f"card_previous_hour_{steps}",
+            f"this card's {which} transaction was in hour {{}}",
+            card.previous(pl.col("hour"), steps),
+            pl.Int8,
+        )
+        if "category" in card.rows.columns:
+            yield Feature(
+                f"card_previous_category_{steps}",
+                f"this card's {which} category was {{}}",
+                card.previous(pl.col("category"), steps),
+                pl.String,
+            )
+
+
+def _habits(card: Timeline) -> Iterator[Feature]:
+    earlier = card.count(EVER) - 1
+    card.add(usual=ratio(card.sum(MILLS, EVER) - MILLS, earlier) / 1000)
+    card.add(spread=_deviation(card.sum(SQUARE, EVER) - SQUARE, earlier, pl.col("usual")))
+    usual, spread = pl.col("usual"), pl.col("spread")
+    yield Feature("card_usual_amount", "this card's earlier amounts average {}", usual)
+    yield Feature("card_amount_deviation", "this card's earlier amounts deviate by {}", spread)
+    yield Feature("amount_to_usual", "the amount is {}× this card's usual", ratio(AMOUNT, usual))
+    yield Feature(
+        "amount_z_score",
+        "the amount is {} deviations above this card's usual",
+        _z_score(usual, spread),
+    )
+    if "merchant_id" in card.rows.columns:
+        yield Feature(
+            "is_first_time_at_merchant",
+            "this card's first time at this merchant",
+            pl.when(pl.col("merchant_id").is_not_null()).then(
+                pl.struct("key", "merchant_id").is_first_distinct()
+            ),
+            pl.Boolean,
+        )
+
+
+def _against_labels(card: Timeline) -> Iterator[Feature]:
+    """A thief's spending raises a card's plain average, but not that of its genuine amounts."""
+    genuine = card.known(~pl.col("is_fraud"))
+    card.add(genuine_count=genuine.count())
+    count, mean = pl.col("genuine_count"), pl.col("genuine_mean")
+    card.add(genuine_mean=ratio(genuine.sum("mills"), count) / 1000)
+    card.add(genuine_z=_z_score(mean, _deviation(genuine.sum("square"), count, mean)))
+    card.add(is_outlier=(pl.col("genuine_z") > OUTLIER_Z).fill_null(False))
+    yield Feature(
+        "amount_to_genuine",
+        "the amount is {}× this card's usual genuine amount",
+        ratio(AMOUNT, mean),
+    )
+    yield Feature(
+        "amount_genuine_z_score",
+        "the amount is {} deviations above this card's genuine amounts",
+        pl.col("genuine_z"),
+    )
+    for days in (7, 14):
+        yield Feature(
+            f"card_outliers_{days}d",
+            f"this card has {{}} unusually large amounts in the last {days} days",
+            card.sum(pl.col("is_outlier").cast(pl.Int32), days * DAY),
+            pl.Int32,
+        )
+    frauds = card.known(pl.col("is_fraud"))
+    yield Feature("card_known_frauds", "this card has {} known frauds", frauds.count(), pl.Int32)
+    yield Feature(
+        "card_days_since_fraud",
+        "this card's last known fraud was {} days ago",
+        card.days_since(frauds.newest_transaction()),
+    )
+
+
+def _categories(card: Timeline) -> Iterator[Feature]:
+    same = ("key", "category")
+    earlier = pl.int_range(pl.len()).over(same)
+    usual = ratio(MILLS.cum_sum().over(same) - MILLS, earlier)
+    yield Feature(
+        "amount_to_usual_in_category",
+        "the amount is {}× this card's usual in this category",
+        ratio(MILLS, usual),
+    )
+    yield Feature(
+        "card_category_share",
+        "this category has a share of {} in this card's earlier transactions",
+        ratio(earlier, card.count(EVER) - 1),
+    )
+
+
+def _places(card: Timeline) -> Iterator[Feature]:
+    """Places are points in space, so that means hold across the poles and the date line."""
+    latitude, longitude = (
+        pl.col("merchant_latitude").radians(),
+        pl.col("merchant_longitude").radians(),
+    )
+    axes = {
+        "x": latitude.cos() * longitude.cos(),
+        "y": latitude.cos() * longitude.sin(),
+        "z": latitude.sin() + 0 * longitude,
+    }
+    card.add(
+        **{
+            axis: (unit * EARTH_RADIUS_METRES).cast(pl.Int64, strict=False)
+            for axis, unit in axes.items()
+        }
+    )
+    is_placed = pl.col("x").is_not_null().cast(pl.Int64)
+    metres = {axis: pl.col(axis).fill_null(0) for axis in axes}
+    card.add(placed=card.sum(is_placed, EVER) - is_placed)
+    card.add(
+        **{
+            f"mean_{axis}": ratio(card.sum(at, EVER) - at, pl.col("placed"))
+            for axis, at in metres.items()
+        }
+    )
+    x, y, z = (pl.col(axis) - pl.col(f"mean_{axis}") for axis in axes)
+    centre = pl.col("mean_x") ** 2 + pl.col("mean_y") ** 2 + pl.col("mean_z") ** 2
+    card.add(
+        distance=(x**2 + y**2 + z**2).sqrt() / 1000,
+        radius=(EARTH_RADIUS_METRES**2 - centre).clip(0).sqrt() / 1000,
+    )
+    distance, radius = pl.col("distance"), pl.col("radius")
+    yield Feature(
+        "km_from_usual_place",
+        "the merchant is {} km from where this card is usually used",
+        distance,
+    )
+    yield Feature("card_place_deviation_km", "this card is usually used within {} km", radius)
+    yield Feature(
+        "place_z_score",
+        "the merchant is {}× as far away as this card's usual ones",
+        distance / radius.clip(5),
+    )
+
+
+def _deviation(squared_mills: pl.Expr, count: pl.Expr, mean: pl.Expr) -> pl.Expr:
+    variance = squared_mills.cast(pl.Float64) / 1e6 / count - mean**2
+    return pl.when(count > 1).then(variance.clip(0).sqrt())
+
+
+def _z_score(mean: pl.Expr, deviation: pl.Expr) -> pl.Expr:
+    """The floor keeps a card that always pays the same from seeing every change as extreme."""
+    return ratio(AMOUNT - mean, deviation.clip(lower_bound=mean.abs() / 10))

@@ -1,0 +1,31 @@
+"""What a feature is: one expression with one description."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+
+class Feature(NamedTuple):
+    name: str
+    description: str
+    """Plain words, with {} where the value goes."""
+    expression: pl.Expr
+    dtype: type[pl.DataType] = pl.Float32
+
+
+class Definition(NamedTuple):
+    name: str
+    group: str
+    description: str
+    digest: str
+    """Changes with the feature's meaning, so that no model scores with a new one."""
+
+
+def comment(description: str) -> str:
+    """A description as it stands in the warehouse and the docs."""
+    text = description.replace("{}", "N")
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def ratio(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
+    return pl.when(denominator > 0).then(numerator / denominator)

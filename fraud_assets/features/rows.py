@@ -1,0 +1,159 @@
+"""Runs the row features of sql/features/, and proves that each sees only its own row."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from fraud_assets.database import connect, identifier
+from fraud_assets.digest import digest
+from fraud_assets.errors import FraudError
+from fraud_assets.features.feature import Definition
+from fraud_assets.schema import TRANSACTION_FIELDS
+
+QUERIES = "sql/features/*.sql"
+TABLE = "cleaned_transactions"
+SQL_TYPES = {
+    "money": "decimal(18, 3)",
+    "number": "double",
+    "flag": "boolean",
+    "date": "date",
+    "month": "date",
+}
+OPTIONAL_INPUTS = {
+    name: SQL_TYPES.get(field.kind, "text")
+    for name, field in TRANSACTION_FIELDS.items()
+    if field.kind != "secret" and name != "is_fraud"
+}
+ROWS_TRIED_ALONE = 5
+
+Node = dict[str, Any]
+
+
+class RowQuery:
+    """One file. It runs where there is no table but the transactions, so it cannot read labels."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.file = f"sql/features/{name}.sql"
+        self.text = text
+        self.connection = connect()
+        self.connection.execute("set threads = 1")
+        found = self.connection.execute("select json_serialize_sql(?)", [text]).fetchall()
+        parsed = json.loads(found[0][0])
+        if parsed["error"] or len(parsed["statements"]) != 1:
+            cause = parsed.get("error_message", "it must hold one select")
+            raise FraudError(f"Fix {self.file}: {cause}.")
+        self.tree: Node = parsed["statements"][0]["node"]
+        self.items = {_name_of(item): item for item in self.tree.get("select_list", [])}
+
+    def run(self, transactions: pl.DataFrame) -> pl.DataFrame:
+        """`transaction_id`, and the features whose inputs are there."""
+        absent = {
+            name: kind for name, kind in OPTIONAL_INPUTS.items() if name not in transactions.columns
+        }
+        nulls = "".join(f", null::{kind} as {identifier(name)}" for name, kind in absent.items())
+        self.connection.register("given", transactions)
+        self.connection.execute(f"create or replace view {TABLE} as select *{nulls} from given")
+        try:
+            result = self.connection.sql(self.text)
+            kept = [name for name in result.columns if not self._inputs(name) & absent.keys()]
+            if len(set(result.columns)) < len(result.columns) or "transaction_id" not in kept:
+                raise FraudError(f"Fix {self.file}: select transaction_id, and each name once.")
+            features = result.select(", ".join(map(identifier, kept))).pl()
+        except duckdb.Error as error:
+            raise FraudError(f"Fix {self.file}: {error}") from None
+        return self._as_model_inputs(features)
+
+    def definition(self, name: str) -> Definition:
+        """The comment lines above a column describe it."""
+        item = self.items.get(name, {})
+        start = min(
+            (place for node in _walk(item) if (place := node.get("query_location", -1)) >= 0),
+            default=0,
+        )
+        above = self.text.encode()[:start].decode(errors="ignore").splitlines()[:-1]
+        comments = re.search(
+            r"((?:^\s*--.*\n)*)\Z", "".join(f"{line}\n" for line in above), re.MULTILINE
+        )
+        described = " ".join(re.findall(r"--\s*(.*\S)", comments[1])) if comments and item else ""
+        meaning = [self.items.get(one) for one in sorted({name} | self._inputs(name))]
+        frame = {
+            part: node for part, node in self.tree.items() if part != "select_list" or not item
+        }
+        return Definition(
+            name, "row", described or name.replace("_", " "), digest(_bare([meaning, frame]))
+        )
+
+    def looks_at_other_rows(self, transactions: pl.DataFrame, features: pl.DataFrame) -> list[str]:
+        """The culprits: by the query's form, and by whether a row alone gives the same result."""
+        windowed = [name for name, item in self.items.items() if _has_window(item)]
+        for place in range(0, features.height, max(features.height // ROWS_TRIED_ALONE, 1)):
+            row = features[place]
+            alone = self.run(
+                transactions.filter(pl.col("transaction_id") == row["transaction_id"][0])
+            )
+            windowed += [
+                name
+                for name in row.columns
+                if name not in alone.columns or not alone[name].equals(row[name])
+            ]
+        if windowed:
+            return [f"{name} in {self.file}" for name in dict.fromkeys(windowed)]
+        reads = Counter(
+            node["table_name"].lower()
+            for node in _walk(self.tree)
+            if node.get("type") == "BASE_TABLE"
+        )
+        return [self.file] if _has_window(self.tree) or max(reads.values(), default=0) > 1 else []
+
+    def _inputs(self, name: str) -> set[str]:
+        """The columns that a feature reads, also through other features of the same select."""
+        found: set[str] = set()
+        pending = {name}
+        while pending:
+            nodes = _walk(self.items.get(pending.pop(), {}))
+            read = {node["column_names"][-1].lower() for node in nodes if "column_names" in node}
+            pending |= read - found
+            found |= read
+        return found
+
+    def _as_model_inputs(self, features: pl.DataFrame) -> pl.DataFrame:
+        features = features.with_columns(
+            pl.col(pl.Decimal, pl.Int128).cast(pl.Float64),
+            pl.col(pl.Enum, pl.Categorical).cast(pl.String),
+        )
+        for name, dtype in features.schema.items():
+            if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.String)):
+                raise FraudError(f"Fix {self.file}: {name} must be a number, a boolean or text.")
+        return features
+
+
+def parse_queries(texts: Mapping[str, str]) -> list[RowQuery]:
+    return [RowQuery(name, text) for name, text in texts.items()]
+
+
+def _name_of(item: Node) -> str:
+    return str(item["alias"] or item.get("column_names", [""])[-1])
+
+
+def _walk(tree: object) -> Iterator[Node]:
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    for child in tree if isinstance(tree, list) else ():
+        yield from _walk(child)
+
+
+def _has_window(tree: Node) -> bool:
+    return any(node.get("class") == "WINDOW" for node in _walk(tree))
+
+
+def _bare(tree: object) -> object:
+    """Without positions in the text, so that comments and layout change no definition."""
+    if isinstance(tree, dict):
+        return {key: _bare(node) for key, node in tree.items() if "query_location" not in key}
+    return [_bare(node) for node in tree] if isinstance(tree, list) else tree

@@ -1,0 +1,130 @@
+"""CSV and its relatives. Every value is read as text, so that ids keep their digits."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Set
+from typing import NamedTuple
+
+import polars as pl
+import pyarrow
+import pyarrow.csv
+
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest.formats.table import (
+    CUT_SHORT,
+    HEADER_SEARCH_ROWS,
+    BrokenLine,
+    Table,
+    check_width,
+    header_likeness,
+)
+from fraud_assets.ingest.limits import MAX_LINE_BYTES
+
+DELIMITERS = ",;\t|"
+MAX_BROKEN_ROWS = 100_000
+
+
+class Header(NamedTuple):
+    names: list[str]
+    delimiter: str
+    line: int
+    end: int
+
+
+def read_delimited(text: str, known_headers: Set[str]) -> Table:
+    header = _find_header(text, known_headers)
+    check_width(len(header.names))
+    body = text[header.end :]
+    cells, broken = _parse(body, header)
+
+    # A quoted value may span lines, so a row's line is the sum of the spans before it.
+    spans = pl.ones(cells.height + len(broken), pl.Int64, eager=True)
+    is_whole = ~pl.int_range(1, len(spans) + 1, eager=True).is_in([row.number for row in broken])
+    if '"' in body:
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        spans.scatter(is_whole.arg_true(), cells.select(breaks + 1).to_series())
+        for row in broken:
+            spans[row.number - 1] = row.text.count("\n") + 1
+    lines = spans.cum_sum() - spans + header.line + 1
+
+    broken_lines = [
+        BrokenLine(
+            lines[row.number - 1] + offset,
+            f"has {row.actual_columns} values where the header has {row.expected_columns}",
+        )
+        for row in broken
+        for offset, line in enumerate(row.text.split("\n"))
+        if line.strip(f'{DELIMITERS}" \r\x1a')
+    ]
+    if len(spans):
+        is_open_ended = not body.endswith(("\n", "\r", "\x1a"))
+        ends_in_quote = body.count('"') % 2 == 1 and spans[-1] > 1
+        ends_broken = bool(broken_lines) and broken_lines[-1].line >= lines[-1]
+        if ends_in_quote or (is_open_ended and (ends_broken or _ends_mid_value(cells))):
+            raise BadFile(CUT_SHORT)
+    return Table.of(header.names, cells, lines.filter(is_whole), broken_lines=broken_lines)
+
+
+def _find_header(text: str, known_headers: Set[str]) -> Header:
+    lines = itertools.islice(re.finditer(r"([^\r\n]*)(\r\n?|\n|$)", text), HEADER_SEARCH_ROWS)
+    try:
+        candidates = [
+            Header(
+                next(csv.reader([line[1]], delimiter=mark, skipinitialspace=True)),
+                mark,
+                n,
+                line.end(),
+            )
+            for n, line in enumerate(lines, start=1)
+            for mark in DELIMITERS
+        ]
+    except csv.Error:
+        raise BadFile(f"a value is longer than {csv.field_size_limit():,} characters.") from None
+    header = max(candidates, key=lambda one: header_likeness(one.names, known_headers))
+    if len(header.names) < 2:
+        raise BadFile("it has no header row of column names. Export it again with one.")
+    return header
+
+
+def _parse(body: str, header: Header) -> tuple[pl.DataFrame, list[pyarrow.csv.InvalidRow]]:
+    names = [str(position) for position in range(len(header.names))]
+    broken: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        broken.append(row)
+        return "skip" if len(broken) <= MAX_BROKEN_ROWS else "error"
+
+    if not body:
+        return pl.DataFrame(schema=dict.fromkeys(names, pl.String)), broken
+    try:
+        cells = pyarrow.csv.read_csv(
+            io.BytesIO(body.encode()),
+            # With threads, Arrow cannot say which row was broken.
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=16 * MAX_LINE_BYTES
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
+        )
+    except pyarrow.ArrowException:
+        raise BadFile("its rows do not match its header, or a quote is never closed.") from None
+    return pl.DataFrame(cells), broken
+
+
+def _ends_mid_value(cells: pl.DataFrame) -> bool:
+    """Whether the last value lacks the length, or the decimals, that all above it have."""
+    values = cells.to_series(-1)
+    if len(values) < 10:
+        return False
+    for length in (values.str.len_chars(), values.str.extract(r"(\D\d*)$").str.len_chars()):
+        above, last = length.head(-1).fill_null(0), length.fill_null(0)[-1]
+        if above.n_unique() == 1 and last < above[0]:
+            return True
+    return values[-1] == "" and (values.head(-1) != "").all()

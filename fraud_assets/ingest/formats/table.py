@@ -1,0 +1,68 @@
+"""A file's rows under the file's own headers, whatever its format."""
+
+import re
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest.limits import MAX_COLUMNS
+from fraud_assets.schema import plain_name
+
+CUT_SHORT = "it is cut short or damaged. Get the whole file again."
+HEADER_SEARCH_ROWS = 50
+
+
+class BrokenLine(NamedTuple):
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: list[str]
+    columns: list[pl.Series]
+    """Text, or typed where the format has types. Text is trimmed, and null where it is empty."""
+    lines: pl.Series
+    broken_lines: list[BrokenLine] = field(default_factory=list)
+    decimal_mark: str | None = None
+    """Where the format itself settles it."""
+
+    @classmethod
+    def of(
+        cls, headers: Sequence[str], cells: pl.DataFrame, lines: pl.Series, **details: Any
+    ) -> "Table":
+        """Leaves out empty rows."""
+        cells = cells.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+        trimmed = pl.col(pl.String).str.strip_chars()
+        cells = cells.with_columns(pl.when(trimmed != "").then(trimmed))
+        if cells.width:
+            is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            cells, lines = cells.filter(is_filled), lines.filter(is_filled)
+        names = [header.strip() for header in headers]
+        return cls(names, cells.get_columns(), lines.cast(pl.Int64).alias("line"), **details)
+
+    def has(self, header: str) -> bool:
+        return plain_name(header) in map(plain_name, self.headers)
+
+    def column(self, header: str) -> pl.Series:
+        found = [i for i, name in enumerate(self.headers) if name == header] or [
+            i for i, name in enumerate(self.headers) if plain_name(name) == plain_name(header)
+        ]
+        if len(found) > 1:
+            raise BadFile(f'it has {len(found)} columns called "{header}". Rename all but one.')
+        return self.columns[found[0]].alias(header)
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise BadFile(f"it has over {MAX_COLUMNS:,} columns, the limit. Export fewer.")
+
+
+def header_likeness(cells: Sequence[str | None], known_headers: Set[str]) -> tuple[int, int]:
+    """Greatest for the header: it has names that we know or, failing that, the most words."""
+    words = {cell for cell in cells if cell and re.match(r"\W*[^\W\d]", cell)}
+    known = len({plain_name(word) for word in words} & known_headers)
+    return known if known > 1 else 0, len(words)

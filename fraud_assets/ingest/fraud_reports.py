@@ -1,0 +1,32 @@
+"""Maps a file of fraud reports to our schema."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.layouts import Layout
+from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.values import words
+
+
+def map_reports(table: Table, layout: Layout) -> MappedFile:
+    """A dispute that is not fraud has a null `is_fraud`: it only shows how far the feed reaches."""
+    file = MappedFile(table, layout.mapping("reports"), "labels", layout.settings.timezone)
+    file.require("transaction_id", "known_at", "is_fraud")
+    file.keep("transaction_id", file.given["transaction_id"])
+    file.refuse_secrets("transaction_id", file.typed["transaction_id"])
+    file.keep("known_at", file.times.instants(file.given["known_at"], date_means_end_of_day=True))
+    # A report dated today is known tonight.
+    file.require_past("known_at", grace=timedelta(days=1))
+
+    if "is_fraud" in file.given:
+        file.keep_label()
+    else:
+        file.typed["is_fraud"] = pl.repeat(True, len(table.lines), eager=True).alias("is_fraud")
+    if fraud_reasons := [reason.lower() for reason in layout.settings.labels.fraud_reasons]:
+        is_listed = words.folded(file.given["reason"]).is_in(fraud_reasons).fill_null(False)
+        # A withdrawal counts whatever its reason.
+        is_dispute = (file.typed["is_fraud"] & ~is_listed).fill_null(False)
+        file.typed["is_fraud"] = file.typed["is_fraud"].set(is_dispute, None)
+    return file

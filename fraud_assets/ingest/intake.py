@@ -1,0 +1,206 @@
+"""The one door for files: each is accepted whole into the records, or refused with a reason."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from fraud_assets import bundled
+from fraud_assets.digest import digest
+from fraud_assets.errors import BadFile
+from fraud_assets.findings import Finding
+from fraud_assets.ingest.formats import read_table
+from fraud_assets.ingest.fraud_reports import map_reports
+from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
+from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.sources import Source, sources_in
+from fraud_assets.ingest.transactions import Precedent, map_transactions
+from fraud_assets.quality.suites import SUITES, judge
+from fraud_assets.schema import is_extra
+from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.key import token_key
+
+# A refused file is tried again when one of these changes.
+READING_SETTINGS = {"timezone", "encoding", "max_rejected_share", "transactions", "labels"}
+
+
+@dataclass
+class Receipt:
+    """What became of the files of one run."""
+
+    accepted: list[Delivery] = field(default_factory=list)
+    refused: list[Refusal] = field(default_factory=list)
+    already_loaded: list[str] = field(default_factory=list)
+    """Of the files that the user named."""
+    refused_before: list[Refusal] = field(default_factory=list)
+    outdated: list[Delivery] = field(default_factory=list)
+    """Read under an earlier mapping, and not there to be read again."""
+
+
+class Intake:
+    def __init__(self, home: Home, records: DeliveryRecords, layouts: Mapping[str, Layout]) -> None:
+        self.home = home
+        self.records = records
+        self.layouts = layouts
+        self.suites = bundled.texts(SUITES, home.root)
+        self.receipt = Receipt()
+
+    def take(self, inbox: Iterable[Path], named: Iterable[Path]) -> Receipt:
+        """A named file is always tried. One in the inbox is not, once refused or forgotten."""
+        if self._key_digest():
+            self._key()
+        self._reread_outdated()
+        for paths, is_named in ((inbox, False), (named, True)):
+            for path in paths:
+                for source in sources_in(path):
+                    self._offer(source, is_named)
+        self.receipt.outdated = [one for one in self.records.in_force() if self._is_outdated(one)]
+        return self.receipt
+
+    def _reread_outdated(self) -> None:
+        outdated = [one for one in self.records.in_force() if self._is_outdated(one)]
+        wanted = {delivery.sha256 for delivery in outdated}
+        for path in dict.fromkeys(self.home.root / delivery.path for delivery in outdated):
+            for source in sources_in(path) if path.is_file() else []:
+                if _identity(source) in wanted:
+                    self._offer(source, is_named=False)
+
+    def _offer(self, source: Source, is_named: bool) -> None:
+        sha256, receipt = _identity(source), self.receipt
+        earlier = next((one for one in self.records.in_force() if one.sha256 == sha256), None)
+        if earlier and not self._is_outdated(earlier):
+            if is_named and earlier not in receipt.accepted:
+                receipt.already_loaded.append(source.name)
+            return
+        if any(refusal.sha256 == sha256 for refusal in receipt.refused):
+            return
+        rules = digest(
+            [
+                layout.settings.model_dump(include=READING_SETTINGS)
+                for layout in self.layouts.values()
+            ],
+            self.suites,
+        )
+        if not is_named:
+            if not earlier and any(one.sha256 == sha256 for one in self.records.withdrawn.entries):
+                return
+            for refusal in self.records.refused.entries:
+                if (refusal.sha256, refusal.rules_digest) == (sha256, rules):
+                    receipt.refused_before.append(refusal)
+                    return
+
+        findings: list[Finding] = []
+        try:
+            layout, kind, file = self._read(source)
+            if kind == "transactions":
+                findings = judge(file.every_row(), self.suites, self._usual_fraud_rate())
+            _check(file, findings, layout.settings.max_rejected_share)
+        except BadFile as cause:
+            refusal = Refusal(
+                file=source.name,
+                sha256=sha256,
+                rules_digest=rules,
+                reason=str(cause),
+                findings=findings,
+            )
+            receipt.refused.append(self.records.refused.append(refusal))
+        else:
+            receipt.accepted.append(self._record(source, layout, kind, file, findings, earlier))
+
+    def _read(self, source: Source) -> tuple[Layout, FileKind, MappedFile]:
+        encoding = next(iter(self.layouts.values())).settings.encoding
+        table = read_table(source.read(), encoding, known_headers(self.layouts))
+        exports = self.records.in_force("transactions")
+        portfolio = exports[-1].layout if exports else None
+        layout, kind = recognise(table, self.layouts, portfolio, source.path)
+        if kind == "reports":
+            return layout, kind, map_reports(table, layout)
+        if not len(table.lines) and not table.broken_lines:
+            raise BadFile("it is empty: it has a header and no rows. Export it again.")
+        peers = [delivery for delivery in exports if not self._is_outdated(delivery)]
+        precedent = Precedent(
+            currencies={currency for peer in peers for currency in peer.currencies},
+            extra_is_number={k: v for peer in peers for k, v in peer.extra_is_number.items()},
+        )
+        return layout, kind, map_transactions(table, layout.settings, self._key, precedent)
+
+    def _record(
+        self,
+        source: Source,
+        layout: Layout,
+        kind: FileKind,
+        file: MappedFile,
+        findings: list[Finding],
+        earlier: Delivery | None,
+    ) -> Delivery:
+        rows, rejected, path = file.accepted(), file.rejected(), source.path.absolute()
+        is_export = kind == "transactions"
+        labels = rows.get_column("is_fraud", default=pl.Series(dtype=pl.Boolean))
+        extras = filter(is_extra, rows.columns if is_export else [])
+        delivery = Delivery(
+            file=source.name,
+            path=str(
+                path.relative_to(self.home.root) if path.is_relative_to(self.home.root) else path
+            ),
+            sha256=source.sha256,
+            kind=kind,
+            layout=layout.name,
+            mapping_digest=layout.mapping_digest(kind),
+            key_digest=digest(self._key()) if "card_number" in file.given else None,
+            rereads=earlier.position if earlier else None,
+            rows_accepted=rows.height,
+            rows_rejected=rejected.height,
+            rows_labelled=labels.count(),
+            frauds=labels.sum(),
+            total_amount=rows["amount"].sum() if is_export else None,
+            first_at=rows["occurred_at" if is_export else "known_at"].min(),
+            currencies=file.currencies,
+            extra_is_number={name: rows[name].dtype.is_numeric() for name in extras},
+            findings=findings,
+        )
+        files = {"rows.parquet": rows, "rejected.parquet": rejected}
+        return self.records.accepted.append(delivery, files)
+
+    def _is_outdated(self, delivery: Delivery) -> bool:
+        layout = self.layouts.get(delivery.layout) or self.layouts.get(OWN)
+        return layout is None or layout.mapping_digest(delivery.kind) != delivery.mapping_digest
+
+    def _usual_fraud_rate(self) -> float | None:
+        exports = self.records.in_force("transactions")
+        frauds = sum(delivery.frauds for delivery in exports)
+        return frauds / sum(delivery.rows_labelled for delivery in exports) if frauds else None
+
+    def _key_digest(self) -> str | None:
+        return next((one.key_digest for one in self.records.in_force() if one.key_digest), None)
+
+    def _key(self) -> str:
+        return token_key(self.home, self._key_digest())
+
+
+def _identity(source: Source) -> str:
+    """The content's hash or, for a file that cannot be read to its end, what shows a change."""
+    try:
+        return source.sha256
+    except BadFile:
+        status = source.path.stat()
+        return digest(source.name, status.st_size, status.st_mtime_ns, status.st_mode)
+
+
+def _check(file: MappedFile, findings: list[Finding], max_share: float) -> None:
+    rejected = file.rejected()
+    rows_read = len(file.table.lines) + len(file.table.broken_lines)
+    if rejected.height > max_share * rows_read or 0 < rows_read == rejected.height:
+        line, column, reason = rejected.row(0)
+        subject = f'where "{column}"' if column else "which"
+        raise BadFile(
+            f"{rejected.height:,} of its {rows_read:,} rows cannot be read, over the "
+            f"{max_share:.4g} that `max_rejected_share` allows. The first is line {line}, "
+            f"{subject} {reason}."
+        )
+    if failed := [one for one in findings if not one.passed and not one.is_warning]:
+        suites = " and ".join(sorted({f"expectations/{finding.suite}.json" for finding in failed}))
+        raise BadFile(
+            f"it fails these checks: {'; '.join(map(str, failed))}. Fix the file, or edit {suites}."
+        )

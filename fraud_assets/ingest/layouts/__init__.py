@@ -1,0 +1,148 @@
+"""Layouts, each a fraud.toml in small, and recognising a file's by its columns."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from fraud_assets.digest import digest
+from fraud_assets.errors import BadFile, did_you_mean
+from fraud_assets.ingest.formats.table import Table
+from fraud_assets.schema import plain_name
+from fraud_assets.settings import FileMapping, Settings, read_toml, validate
+from fraud_assets.storage.deliveries import FileKind
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.records import Records
+
+OWN = "own"
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    settings: Settings
+
+    def mapping(self, kind: FileKind) -> FileMapping:
+        transactions, reports = self.settings.transactions, self.settings.labels
+        if kind == "transactions":
+            return transactions
+        # A bank spells its dates the same way in both files, unless the user says otherwise.
+        inherited = reports.time_format or transactions.time_format
+        return reports.model_copy(update={"time_format": inherited})
+
+    def mapping_digest(self, kind: FileKind) -> str:
+        """Changes when a file of this kind would be read differently."""
+        return digest(self.mapping(kind).model_dump(exclude_defaults=True), self.settings.timezone)
+
+    def required_headers(self, kind: FileKind) -> list[str]:
+        """All that the mapping names but the label: an export may come without one."""
+        columns = dict(self.mapping(kind).columns)
+        extra = self.settings.transactions.extra if kind == "transactions" else []
+        if kind == "transactions":
+            columns.pop("is_fraud", None)
+        return [header for headers in columns.values() for header in headers] + extra
+
+    def missing_headers(self, kind: FileKind, table: Table) -> list[str]:
+        return [header for header in self.required_headers(kind) if not table.has(header)]
+
+    def kind_of(self, table: Table) -> FileKind | None:
+        is_export = not self.missing_headers("transactions", table)
+        if not self.settings.labels.columns or self.missing_headers("reports", table):
+            return "transactions" if is_export else None
+        # Reports may repeat every column of the export. Then each row has its report's date.
+        dated_by = self.settings.labels.columns["known_at"][0]
+        has_own_date = dated_by not in self.required_headers("transactions")
+        if is_export and not (has_own_date and not table.column(dated_by).has_nulls()):
+            return "transactions"
+        return "reports"
+
+
+def shipped_layouts(additions: Mapping[str, Any] | None = None) -> dict[str, Layout]:
+    return {
+        path.stem: Layout(path.stem, validate(_merged(read_toml(path), additions or {})))
+        for path in sorted(Path(__file__).parent.glob("*.toml"))
+    }
+
+
+def layouts_of(settings_file: Path) -> dict[str, Layout]:
+    """The home's own layout if it has a whole one; else the shipped ones, with its additions."""
+    given = read_toml(settings_file)
+    settings = validate(given)
+    if {"occurred_at", "amount"} <= settings.transactions.columns.keys():
+        return {OWN: Layout(OWN, settings)}
+    return shipped_layouts(given)
+
+
+def settings_of(home: Home, records: Records) -> Settings:
+    """fraud.toml, over the defaults of the layout of the home's files."""
+    layouts, exports = layouts_of(home.settings_file), records.deliveries.in_force("transactions")
+    if exports and exports[-1].layout in layouts:
+        return layouts[exports[-1].layout].settings
+    return validate(read_toml(home.settings_file))
+
+
+def known_headers(layouts: Mapping[str, Layout]) -> set[str]:
+    return {
+        plain_name(header)
+        for layout in layouts.values()
+        for header in layout.required_headers("transactions") + layout.required_headers("reports")
+    }
+
+
+def recognise(
+    table: Table, layouts: Mapping[str, Layout], portfolio: str | None, path: Path
+) -> tuple[Layout, FileKind]:
+    """`portfolio` is the layout of the home's earlier files, which every later one must have."""
+    allowed = [layouts[portfolio]] if portfolio and portfolio in layouts else list(layouts.values())
+    for layout in allowed:
+        if kind := layout.kind_of(table):
+            return layout, kind
+    for layout in shipped_layouts().values():
+        if layout.name not in [one.name for one in allowed] and layout.kind_of(table):
+            raise BadFile(
+                f"it has the {layout.name} layout, and this home holds another portfolio. "
+                f"Give it a home of its own: fraud run --home {layout.name}-home {quote(str(path))}"
+            )
+    raise BadFile(_what_is_missing(table, allowed, path))
+
+
+def _what_is_missing(table: Table, layouts: list[Layout], path: Path) -> str:
+    kinds: tuple[FileKind, ...] = ("transactions", "reports")
+    attempts = [
+        (len(missing) / len(required), missing, layout.name, kind)
+        for layout in layouts
+        for kind in kinds
+        if (required := layout.required_headers(kind))
+        for missing in [layout.missing_headers(kind, table)]
+    ]
+    share_missing, missing, name, kind = min(attempts)
+    if share_missing > 0.5 or (share_missing == 0.5 and name != OWN and len(layouts) > 1):
+        advice = "" if len(layouts) > 1 else " --home ANOTHER_HOME"
+        return (
+            "its columns match no layout that this home knows. To have a mapping proposed, run: "
+            f"fraud init{advice} {quote(str(path))}"
+        )
+    # In a file without a header, these would be values.
+    words = [header for header in table.headers if not re.search(r"\d{3}", header)]
+    named = ", ".join(f'"{header}"{did_you_mean(header, words)}' for header in missing[:5])
+    mapping = "fraud.toml" if name == OWN else f"the {name} layout or fraud.toml"
+    return (
+        f"it has no column {named}, which {mapping} names for {kind}. Fix the file or the "
+        f"mapping; `fraud init {quote(str(path))}` proposes one."
+    )
+
+
+def _merged(base: Mapping[str, Any], additions: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in additions.items():
+        if isinstance(value, dict):
+            value = _merged(base.get(name, {}), value)
+        elif name == "extra":
+            added = value if isinstance(value, list) else [value]
+            value = list(dict.fromkeys([*base.get(name, []), *added]))
+        elif name in ("card_id", "card_number"):
+            merged.pop("card_id" if name == "card_number" else "card_number", None)
+        merged[name] = value
+    return merged

@@ -1,0 +1,118 @@
+"""Collects a file's columns under our names, with the reason for each row that is rejected."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest import cards
+from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.values import words
+from fraud_assets.ingest.values.times import TimeReader
+from fraud_assets.schema import Kind
+from fraud_assets.settings import FileMapping
+from fraud_assets.storage.journal import wall_clock
+
+REJECTED = pl.Schema({"line": pl.Int64, "column_name": pl.String, "reason": pl.String})
+EXPECTED: dict[Kind, str] = {
+    "time": "a time (see `time_format`, `time_origin` and `timezone`)",
+    "date": "a date",
+    "month": "a month",
+    "money": "an amount",
+    "number": "a number",
+    "flag": "a word for yes or no (for labels, see `fraud_words` and `genuine_words`)",
+}
+EARLIEST = datetime(1970, 1, 2)
+CLOCK_SKEW = timedelta(minutes=5)
+
+
+class MappedFile:
+    def __init__(self, table: Table, mapping: FileMapping, section: str, timezone: str) -> None:
+        self.table = table
+        self.mapping = mapping
+        self.given = {
+            ours: self._joined(headers, mapping.fields[ours].kind)
+            for ours, headers in mapping.columns.items()
+            if all(map(table.has, headers))
+        }
+        """The file's values under our names, not yet typed. Each series has the file's name."""
+        dated = [
+            column for ours, column in self.given.items() if self.kind(ours) in ("time", "date")
+        ]
+        self.times = TimeReader(mapping, section, timezone, dated)
+        self.typed: dict[str, pl.Series] = {}
+        self.currencies: list[str] = []
+        broken = [(line, None, reason) for line, reason in table.broken_lines]
+        self._problems = [pl.DataFrame(broken, schema=REJECTED, orient="row")]
+
+    def kind(self, ours: str) -> Kind:
+        return self.mapping.fields[ours].kind
+
+    def keep(self, ours: str, values: pl.Series, kind: Kind | None = None) -> None:
+        """Stores a typed column. A value that could not be read rejects its row."""
+        self.typed[ours] = values.alias(ours)
+        if values.null_count() > self.given[ours].null_count():
+            is_unread = values.is_null() & self.given[ours].is_not_null()
+            self.reject(is_unread, ours, f"is not {EXPECTED[kind or self.kind(ours)]}")
+
+    def keep_label(self) -> None:
+        meanings = self.mapping.fraud_words, self.mapping.genuine_words
+        self.keep("is_fraud", words.read_flag(self.given["is_fraud"], *meanings))
+
+    def require(self, *columns: str) -> None:
+        for ours in columns:
+            if ours in self.given:
+                self.reject(self.given[ours].is_null(), ours, "is empty")
+
+    def require_past(self, ours: str, grace: timedelta = CLOCK_SKEW) -> None:
+        """One row from the future would move "now", and every window with it."""
+        times = self.typed[ours]
+        self.reject(times > wall_clock() + grace, ours, "is in the future (check `timezone`)")
+        self.reject(times < EARLIEST, ours, "is a placeholder: 1970-01-01 or earlier")
+
+    def reject(self, is_bad: pl.Series, ours: str, reason: str) -> None:
+        lines = self.table.lines.filter(is_bad).to_frame()
+        header = pl.lit(self.given[ours].name)
+        self._problems.append(lines.with_columns(column_name=header, reason=pl.lit(reason)))
+
+    def refuse_secrets(self, ours: str, text: pl.Series) -> None:
+        header = self.given[ours].name
+        if cards.holds_card_numbers(ours, header, text):
+            raise BadFile(
+                f'column "{header}" looks like card numbers, which are never stored. In '
+                f"fraud.toml, map it as `card_number` only: it then becomes a keyed token."
+            )
+        if cards.holds_cvvs(header, text):
+            raise BadFile(
+                f'column "{header}" looks like CVVs, which are never stored. In fraud.toml, '
+                "leave it out, or map it as `cvv` beside `entered_cvv`."
+            )
+
+    def every_row(self) -> pl.DataFrame:
+        return pl.DataFrame([self.table.lines, *self.typed.values()])
+
+    def rejected(self) -> pl.DataFrame:
+        return pl.concat(self._problems).unique("line", keep="first").sort("line")
+
+    def accepted(self) -> pl.DataFrame:
+        return self.every_row().filter(~pl.col("line").is_in(self.rejected()["line"].implode()))
+
+    def _joined(self, headers: list[str], kind: Kind) -> pl.Series:
+        markers = words.MISSING_VALUE if kind in EXPECTED else words.MISSING_TEXT
+        parts = [words.without_missing(self.table.column(header), markers) for header in headers]
+        if kind in ("id", "secret"):
+            parts = [words.read_id(part) for part in parts]
+        if len(parts) == 1:
+            return parts[0]
+        if kind in ("id", "secret"):
+            # Escaped, so that "a/b" with "c" is not "a" with "b/c".
+            texts = [part.str.replace_all(r"[/\\]", r"\${0}") for part in parts]
+            joined = pl.concat_str(texts, separator="/")
+        else:
+            joined = pl.concat_str(map(_time_part, parts), separator=" ")
+        return pl.select(joined).to_series().alias(" + ".join(headers))
+
+
+def _time_part(part: pl.Series) -> pl.Series:
+    """A workbook gives a time of day as a time on the last day of 1899."""
+    return words.read_text(part).str.replace(r"^1899-12-3\d ", "")

@@ -1,0 +1,82 @@
+"""The raw tables, derived from the records alone."""
+
+import polars as pl
+
+from fraud_assets.ingest.mapped import REJECTED
+from fraud_assets.ingest.values.numbers import MONEY
+from fraud_assets.schema import TRANSACTION_FIELDS
+from fraud_assets.storage.deliveries import DeliveryRecords
+
+PLACE = {"delivery": pl.Int32(), "line": pl.Int64(), "transaction_id": pl.String()}
+ALWAYS_THERE = PLACE | {
+    "occurred_at": pl.Datetime("us"),
+    "card_id": pl.String(),
+    "merchant_id": pl.String(),
+    "amount": MONEY,
+}
+
+
+def raw_transactions(records: DeliveryRecords) -> pl.DataFrame:
+    scans = [records.scan(delivery, "rows") for delivery in records.in_force("transactions")]
+    rows = pl.concat([pl.LazyFrame(schema=ALWAYS_THERE), *scans], how="diagonal_relaxed")
+    found = rows.collect_schema().names()
+    order = dict.fromkeys([*ALWAYS_THERE, *TRANSACTION_FIELDS, *found])
+    return rows.select(name for name in order if name in found and name != "is_fraud").collect()
+
+
+def raw_labels(records: DeliveryRecords) -> pl.DataFrame:
+    columns = PLACE | {"is_fraud": pl.Boolean(), "known_at": pl.Datetime("us")}
+    scans = [records.scan(delivery, "rows") for delivery in records.in_force("reports")]
+    scans += [
+        records.scan(delivery, "rows").select(*PLACE, "is_fraud").drop_nulls("is_fraud")
+        for delivery in records.in_force("transactions")
+        if delivery.rows_labelled
+    ]
+    return pl.concat([pl.LazyFrame(schema=columns), *scans], how="diagonal").collect()
+
+
+def rejected_rows(records: DeliveryRecords) -> pl.DataFrame:
+    scans = [
+        records.scan(delivery, "rejected").with_columns(file=pl.lit(delivery.file))
+        for delivery in records.in_force()
+        if delivery.rows_rejected
+    ]
+    empty = pl.LazyFrame(schema={"delivery": pl.Int32(), "file": pl.String(), **REJECTED})
+    return pl.concat([empty, *scans], how="diagonal").collect()
+
+
+def deliveries(records: DeliveryRecords) -> pl.DataFrame:
+    columns = pl.Schema(
+        {
+            "delivery": pl.Int32(),
+            "file": pl.String(),
+            "sha256": pl.String(),
+            "kind": pl.String(),
+            "layout": pl.String(),
+            "recorded_at": pl.Datetime("us"),
+            "first_at": pl.Datetime("us"),
+            "rows_read": pl.Int64(),
+            "rows_accepted": pl.Int64(),
+            "rows_rejected": pl.Int64(),
+            "total_amount": pl.Decimal(38, MONEY.scale),
+        }
+    )
+    rows = [
+        dict(one) | {"delivery": one.position, "rows_read": one.rows_accepted + one.rows_rejected}
+        for one in records.in_force()
+    ]
+    return pl.DataFrame([[row[name] for name in columns] for row in rows], columns, orient="row")
+
+
+def refused_files(records: DeliveryRecords) -> pl.DataFrame:
+    accepted_at = {one.sha256: one.recorded_at for one in records.accepted.entries}
+    latest = {refusal.sha256: refusal for refusal in records.refused.entries}
+    rows = [
+        (refusal.file, refusal.recorded_at, refusal.reason)
+        for refusal in latest.values()
+        if accepted_at.get(refusal.sha256, refusal.recorded_at) <= refusal.recorded_at
+    ]
+    columns = pl.Schema(
+        {"file": pl.String(), "recorded_at": pl.Datetime("us"), "reason": pl.String()}
+    )
+    return pl.DataFrame(rows, columns, orient="row")

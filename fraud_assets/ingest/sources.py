@@ -1,0 +1,133 @@
+"""Finds the files in folders and archives. Nothing is unpacked to the disk."""
+
+import gzip
+import hashlib
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, cast
+
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest.limits import MAX_ARCHIVE_FILES, MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_ROWS
+
+PARQUET, ZIP, GZIP = b"PAR1", b"PK\x03\x04", b"\x1f\x8b"
+NOT_DATA = re.compile(
+    r"(^|/)(\.(?!\.?/)|~\$|_SUCCESS|__MACOSX/|readme|license|thumbs\.db|desktop\.ini)"
+    r"|\.(md|pdf|toml|part|partial|filepart|tmp|crdownload)$",
+    re.IGNORECASE,
+)
+TOO_LARGE = f"it unpacks to over {MAX_FILE_BYTES // 2**30} GiB, the limit. Split it."
+TOO_MANY_ROWS = f"it has over {MAX_ROWS:,} rows, the limit. Split it."
+# A RuntimeError is how zipfile reports a password or an unknown compression method.
+UNPACKING_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file of rows: on the disk, or a member of a zip archive."""
+
+    path: Path
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        name = self.path.name if self.member is None else f"{self.path.name}/{self.member}"
+        return "".join(character if character.isprintable() else "?" for character in name)
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the unpacked content, which is held to the limits on the way."""
+        hasher = hashlib.sha256()
+        with self._open() as stream:
+            for chunk in _within_limits(stream):
+                hasher.update(chunk)
+        return hasher.hexdigest()
+
+    def read(self) -> bytes:
+        expected = self.sha256
+        with self._open() as stream:
+            content = stream.read(MAX_FILE_BYTES)
+        if hashlib.sha256(content).hexdigest() != expected:
+            raise BadFile("it changed while it was read. Run again once it is complete.")
+        return content
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        try:
+            with ExitStack() as stack:
+                stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
+                if self.member is not None:
+                    archive = stack.enter_context(zipfile.ZipFile(stream))
+                    check_archive(archive)
+                    stream = stack.enter_context(archive.open(self.member))
+                is_gzipped = stream.read(len(GZIP)) == GZIP
+                stream.seek(0)
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if is_gzipped else stream
+        except UNPACKING_ERRORS:
+            raise BadFile(
+                "it cannot be unpacked: it is cut short, damaged or encrypted. Get it again."
+            ) from None
+        except OSError as error:
+            raise BadFile(f"it cannot be read: {error.strerror}.") from None
+
+
+def files_in(folder: Path) -> list[Path]:
+    """In order of arrival, since a later file corrects an earlier one."""
+    paths = [
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not NOT_DATA.search(path.relative_to(folder).as_posix())
+    ]
+    return sorted(paths, key=lambda path: (path.stat().st_mtime_ns, path))
+
+
+def sources_in(path: Path) -> list[Source]:
+    """A file itself, or the members of an archive. Reading reports what is wrong with either."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_archive(archive)
+            names = [] if is_workbook(archive) else sorted(set(archive.namelist()))
+    except (BadFile, OSError, *UNPACKING_ERRORS):
+        names = []
+    members = [name for name in names if not name.endswith("/") and not NOT_DATA.search(name)]
+    return [Source(path, member) for member in members] or [Source(path)]
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return "xl/workbook.xml" in archive.namelist()
+
+
+def check_archive(archive: zipfile.ZipFile) -> None:
+    """The declared sizes can be trusted: zipfile reads no further than they say."""
+    if len(archive.infolist()) > MAX_ARCHIVE_FILES:
+        raise BadFile(f"it holds over {MAX_ARCHIVE_FILES:,} files, the limit. Split it.")
+    if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
+        raise BadFile(TOO_LARGE)
+
+
+def _within_limits(stream: IO[bytes]) -> Iterator[bytes]:
+    chunk = stream.read(MAX_LINE_BYTES)
+    is_text = not chunk.startswith((PARQUET, ZIP))
+    # A JSON array is often saved as a single line.
+    has_lines = is_text and not re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", chunk)
+    size = lines = open_line = 0
+    while chunk:
+        size += len(chunk)
+        if size > MAX_FILE_BYTES:
+            raise BadFile(TOO_LARGE)
+        if has_lines:
+            line_end = b"\n" if b"\n" in chunk else b"\r"
+            first, last = chunk.find(line_end), chunk.rfind(line_end)
+            if open_line + (first if first >= 0 else len(chunk)) > MAX_LINE_BYTES:
+                raise BadFile(f"a line is longer than {MAX_LINE_BYTES // 2**20} MiB, the limit.")
+            open_line = len(chunk) - last - 1 if last >= 0 else open_line + len(chunk)
+            lines += chunk.count(line_end)
+            if lines > MAX_ROWS:
+                raise BadFile(TOO_MANY_ROWS)
+        yield chunk
+        chunk = stream.read(MAX_LINE_BYTES)

@@ -1,0 +1,166 @@
+"""Maps a file of transactions to our schema."""
+
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from fraud_assets.database import connect
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest import cards
+from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.values import numbers, words
+from fraud_assets.schema import TRANSACTION_FIELDS, extra_name
+from fraud_assets.settings import Settings, TransactionMapping
+
+PURCHASE_WORDS = ("sale", "debit")
+# An extra column is numeric if this share of its values is; the others then reject their rows.
+NUMERIC_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """What the home's earlier files settle for the next one."""
+
+    currencies: Set[str] = frozenset()
+    extra_is_number: Mapping[str, bool] = field(default_factory=dict)
+
+
+def map_transactions(
+    table: Table, settings: Settings, key: Callable[[], str], precedent: Precedent
+) -> MappedFile:
+    mapping = settings.transactions
+    file = MappedFile(table, mapping, "transactions", settings.timezone)
+    given = file.given
+    file.require("transaction_id", "occurred_at", "amount")
+    numeric = [
+        given[ours]
+        for ours in TRANSACTION_FIELDS
+        if ours in given and file.kind(ours) in ("money", "number")
+    ]
+    mark = mapping.decimal_mark or numbers.find_decimal_mark(numeric, table.decimal_mark)
+
+    for ours, column in given.items():
+        match file.kind(ours):
+            case "id" | "text":
+                file.keep(ours, words.read_text(column))
+            case "code":
+                file.keep(ours, words.read_text(column).str.replace(r"^\d$", "0${0}"))
+            case "time":
+                file.keep(ours, file.times.instants(column))
+            case "date":
+                file.keep(ours, file.times.dates(column))
+            case "month":
+                file.keep(ours, file.times.month_ends(column))
+            case "money":
+                money = numbers.read_number(column, mark) / 10**mapping.minor_units
+                if ours == "amount":
+                    money = _debits_in_home_currency(money, file, mapping, precedent)
+                file.keep(ours, numbers.as_money(money))
+            case "number":
+                file.keep(ours, numbers.read_number(column, mark))
+            case "flag" if ours == "is_fraud":
+                file.keep_label()
+            case "flag":
+                file.keep(ours, words.read_flag(column))
+    file.require_past("occurred_at")
+
+    if "type" in given:
+        meanings = {word.lower(): "purchase" for word in (*PURCHASE_WORDS, *mapping.purchase_words)}
+        meanings |= {word.lower(): "reversal" for word in mapping.reversal_words}
+        file.keep("type", words.folded(given["type"]).replace(meanings))
+    for header in mapping.extra:
+        _keep_extra(file, header, mapping, mark, precedent)
+    _protect_cards(file, key)
+    if "transaction_id" not in given:
+        file.typed["transaction_id"] = _content_ids(file.typed)
+    return file
+
+
+def _debits_in_home_currency(
+    amounts: pl.Series, file: MappedFile, mapping: TransactionMapping, precedent: Precedent
+) -> pl.Series:
+    amounts = -amounts if mapping.debits_are_negative else amounts
+    written = file.given["amount"]
+    currency = numbers.currency_of(written)
+    if "currency" in file.given:
+        currency = words.read_text(file.given["currency"]).str.to_uppercase().fill_null(currency)
+    currency = currency.replace(numbers.SIGN_CODES)
+    found = set(currency.filter(amounts.is_not_null()).drop_nulls().unique())
+    file.currencies = sorted(found)
+    if rates := {
+        numbers.SIGN_CODES.get(k, k.upper()): v for k, v in mapping.currency_rates.items()
+    }:
+        rate = currency.replace_strict(rates, default=None, return_dtype=pl.Float64)
+        file.reject(
+            currency.is_not_null() & rate.is_null(),
+            "amount",
+            "has a currency that is not in `currency_rates`",
+        )
+        return amounts * rate.fill_null(1.0)
+    if len(mixed := found | precedent.currencies) > 1:
+        named = ", ".join(name for name in sorted(mixed) if not name.isdigit() and len(name) <= 3)
+        where = "" if len(found) > 1 else " with those of earlier files"
+        raise BadFile(
+            f'column "{written.name}" mixes currencies{where}{named and f" ({named})"}. Map a '
+            "column of one currency, or set `currency_rates` under [transactions] in fraud.toml."
+        )
+    return amounts
+
+
+def _keep_extra(
+    file: MappedFile, header: str, mapping: TransactionMapping, mark: str, precedent: Precedent
+) -> None:
+    ours = extra_name(header)
+    column = file.given[ours] = words.without_missing(file.table.column(header), words.MISSING_TEXT)
+    file.refuse_secrets(ours, words.read_text(column.drop_nulls().head(10_000)))
+    if not column.count():
+        return
+    filled = words.without_missing(column, words.MISSING_VALUE)
+    values = numbers.read_number(filled, mark)
+    is_coded = column.dtype == pl.String and column.str.contains(r"^0\d|^[A-Z]").any()
+    looks_numeric = not is_coded and values.count() >= max(NUMERIC_SHARE * filled.count(), 1)
+    if header not in mapping.categorical and precedent.extra_is_number.get(ours, looks_numeric):
+        file.given[ours] = filled
+        file.keep(ours, values, "number")
+    else:
+        file.keep(ours, words.read_text(column))
+
+
+def _protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
+    given, typed = file.given, file.typed
+    card_numbers = cards.digits(given.get("card_number", pl.Series(dtype=pl.String)))
+    of_this_file = set(card_numbers.drop_nulls().unique())
+    for ours, column in typed.items():
+        if column.dtype == pl.String:
+            file.refuse_secrets(ours, column)
+            is_id = ours in TRANSACTION_FIELDS and file.kind(ours) == "id"
+            typed[ours] = cards.mask_card_numbers(column, of_this_file, is_id=is_id)
+        elif column.dtype.is_numeric():
+            file.reject(
+                cards.are_card_numbers(column.cast(pl.Float64)), ours, "looks like a card number"
+            )
+    if "card_number" in given:
+        typed["card_id"] = cards.tokenise(card_numbers, key()).alias("card_id")
+        # The end of anything shorter than a card number could be all of it, or a CVV.
+        typed.setdefault("card_last4", card_numbers.str.extract(r"^.{7,}(\d{4})$"))
+    if "card_last4" in typed:
+        typed["card_last4"] = typed["card_last4"].str.zfill(4).str.tail(4).alias("card_last4")
+    if "cvv" in given:
+        typed["cvv_matches"] = cards.cvv_matches(given["cvv"], given["entered_cvv"]).alias(
+            "cvv_matches"
+        )
+
+
+def _content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
+    """A hash of the row without its label, plus its count among identical rows of the file."""
+    cells = (
+        f"{ours}=" + typed[ours].cast(pl.String) for ours in sorted(typed) if ours != "is_fraud"
+    )
+    rows = pl.select(row=pl.concat_str(cells, separator="\x1f", ignore_nulls=True))
+    with connect() as connection:
+        connection.register("rows", rows)
+        hashes: pl.DataFrame = connection.sql("select md5(row)[:20] as hash from rows").pl()
+    repeat = pl.int_range(1, pl.len() + 1).over("hash")
+    return hashes.select(transaction_id=pl.format("{}-{}", "hash", repeat)).to_series()

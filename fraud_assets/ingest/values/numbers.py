@@ -1,0 +1,77 @@
+"""Numbers as people write them: decimal commas, thousands separators and currency signs."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from fraud_assets.errors import BadFile
+
+MONEY = pl.Decimal(18, 3)
+CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\."
+SIGN_CODES = {"€": "EUR", "£": "GBP", "US$": "USD"}
+
+
+def find_decimal_mark(columns: Sequence[pl.Series], fallback: str | None) -> str:
+    """The mark that most of the values prove. The first column is the amount."""
+    texts = [column for column in columns if column.dtype == pl.String]
+    for column in texts:
+        has_comma = column.str.contains(",", literal=True).any()
+        sample = column if has_comma else column.head(10_000)
+        points, commas = (sample.str.contains(_proof(*marks)).sum() for marks in (".,", ",."))
+        if points != commas:
+            return "." if points > commas else ","
+    amounts = columns[0]
+    if not fallback and amounts.dtype == pl.String and amounts.str.contains(r"\d[.,]\d").any():
+        raise BadFile(
+            f'the amounts in column "{amounts.name}" can be read two ways: 1.234 may be one or '
+            'a thousand. Set `decimal_mark` to "." or "," under [transactions] in fraud.toml.'
+        )
+    return fallback or "."
+
+
+def _proof(mark: str, other: str) -> str:
+    """Matches a number in which only `mark` can be the decimal mark."""
+    mark, other = f"[{mark}]", f"[{other}]"
+    return (
+        rf"{mark}(\d{{1,2}}|\d{{4,}})[^\d.,]*$"
+        rf"|(^[^\d.,]*0|\d{{4}}|{other}\d{{3}}){mark}\d+[^\d.,]*$"
+        rf"|\d{other}\d{{3}}{other}\d{{3}}"
+    )
+
+
+def read_number(column: pl.Series, decimal_mark: str) -> pl.Series:
+    if column.dtype.is_numeric() or column.dtype == pl.Null:
+        numbers = column.cast(pl.Float64)
+    else:
+        text = column.cast(pl.String, strict=False)
+        numbers = text.cast(pl.Float64, strict=False)
+        if decimal_mark != "." or numbers.null_count() > text.null_count():
+            numbers = _plain(text, decimal_mark).cast(pl.Float64, strict=False)
+    return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series().alias(column.name)
+
+
+def _plain(text: pl.Series, decimal_mark: str) -> pl.Series:
+    mark, group = f"[{decimal_mark}]", rf"[{',' if decimal_mark == '.' else '.'}\s'’]"
+    signed = (
+        text.str.replace(CURRENCY, "")
+        .str.strip_chars()
+        .str.replace(r"^(?:\((.*)\)|(.*)-|[-−–](.*))$", "-${1}${2}${3}")
+        .str.replace(r"^([-+]?)\s*(.*?)\s*$", "${1}${2}")
+    )
+    whole = rf"(\d*|\d{{1,3}}({group}\d{{2,3}})*{group}\d{{3}})"
+    is_number = signed.str.contains(rf"^[-+]?{whole}({mark}\d*)?([eE][-+]?\d+)?$")
+    digits = signed.str.replace_all(group, "").str.replace(mark, ".")
+    return pl.select(pl.when(is_number).then(digits)).to_series()
+
+
+def currency_of(column: pl.Series) -> pl.Series:
+    """The sign or code written beside each amount, if any."""
+    if column.dtype != pl.String:
+        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
+    return column.str.extract(rf"^[^\w$]*({CURRENCY})\W*\d|\d\s*({CURRENCY})\W*$", 0).str.extract(
+        f"({CURRENCY})"
+    )
+
+
+def as_money(numbers: pl.Series) -> pl.Series:
+    return numbers.round(MONEY.scale).cast(MONEY, strict=False)

@@ -1,0 +1,63 @@
+"""Ids, text and yes-or-no columns."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from fraud_assets.errors import BadFile
+
+TRUE_WORDS = ("1", "true", "t", "yes", "y", "fraud")
+FALSE_WORDS = ("0", "false", "f", "no", "n", "genuine")
+# "NA" and "None" are missing only where a number, a time or a flag belongs: NA is also Namibia.
+MISSING_TEXT = ["null", "NULL", "N/A", "n/a", "#N/A", "NaN", "nan", r"\N"]
+MISSING_VALUE = [*MISSING_TEXT, "NA", "None", "NaT", "-"]
+EXCEL_DIGITS = 15
+
+
+def without_missing(column: pl.Series, markers: list[str]) -> pl.Series:
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    if column.dtype == pl.String and (is_missing := column.is_in(markers)).any():
+        return column.set(is_missing.fill_null(False), None)
+    return column
+
+
+def read_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise BadFile(f'column "{column.name}" holds lists or bytes, not plain values.')
+    text = column.cast(pl.String)
+    # A column of whole numbers with a gap in it comes out of pandas as 596.0.
+    return text.str.replace(r"^(\d+)\.0$", "${1}") if text.str.ends_with(".0").any() else text
+
+
+def read_id(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        is_mangled = (column.abs() >= 10**EXCEL_DIGITS).any()
+    else:
+        is_mangled = (
+            column.dtype == pl.String and column.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$").any()
+        )
+    if is_mangled:
+        raise BadFile(
+            f'Excel has turned the ids in column "{column.name}" into numbers in scientific '
+            "notation (like 1.23457E+15). Their last digits are lost, which would merge different "
+            "ids. Export the file again, and do not save it in Excel or import that column as text."
+        )
+    text = read_text(column)
+    # The two ways of making Excel keep an id as text.
+    if text.str.contains(r"^[=']").any():
+        return text.str.replace(r"""^(?:="(.*)"|'(\d+))$""", "${1}${2}")
+    return text
+
+
+def folded(column: pl.Series) -> pl.Series:
+    return read_text(column).str.to_lowercase()
+
+
+def read_flag(
+    column: pl.Series, true_words: Iterable[str] = (), false_words: Iterable[str] = ()
+) -> pl.Series:
+    meanings = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
+    meanings |= {word.lower(): True for word in true_words}
+    meanings |= {word.lower(): False for word in false_words}
+    return folded(column).replace_strict(meanings, default=None, return_dtype=pl.Boolean)

@@ -1,0 +1,49 @@
+"""Why a transaction got its score, in words."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+if TYPE_CHECKING:
+    from fraud_assets.modeling.model import Model
+
+REASONS = 3
+
+
+def reasons(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.Series:
+    """For each row, the features that raised its score most."""
+    if rows.is_empty():
+        return pl.Series("reasons", dtype=pl.List(pl.String))
+    names = model.features
+    leading = np.argsort(-model.contributions(rows), kind="stable")[:, :REASONS]
+    sentences = [
+        [_sentence(descriptions[names[place]], values[place]) for place in places]
+        for places, values in zip(leading, rows.select(names).iter_rows(), strict=True)
+    ]
+    return pl.Series("reasons", sentences, dtype=pl.List(pl.String))
+
+
+def _sentence(description: str, value: object) -> str:
+    if value is None:
+        return f"no value for: {description.replace('{}', 'N')}"
+    if "{}" in description:
+        return description.replace("{}", _spelt(value))
+    return f"{description}: {_spelt(value)}"
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        if value.is_integer():
+            return f"{value:,.0f}"
+        return (
+            f"{value:,.2f}"
+            if abs(value) >= 20
+            else f"{value:.1f}"
+            if abs(value) >= 1
+            else f"{value:.2g}"
+        )
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,55 @@
+"""Picks the score from which a transaction is flagged."""
+
+import polars as pl
+
+from fraud_assets.settings import ThresholdPolicy
+
+DEFAULT_BETA = 2.0
+CASE = pl.struct(pl.col("card_id").fill_null(pl.col("transaction_id")), "day")
+"""An alert is one card on one day. A transaction without a card is a case of its own."""
+
+
+def operating_points(rows: pl.DataFrame) -> pl.DataFrame:
+    """What flagging from each distinct `score` gives, strictest first."""
+    is_fraud, time = pl.col("is_fraud"), pl.col("occurred_at")
+    fraud_money = pl.col("amount").abs() * is_fraud
+    days = pl.max_horizontal((time.max() - time.min()).dt.total_seconds(), 1) / 86_400
+    flagged = pl.int_range(1, pl.len() + 1)
+    points = rows.sort("score", descending=True).select(
+        threshold="score",
+        flagged=flagged,
+        alerts_per_day=CASE.is_first_distinct().cum_sum() / days,
+        precision=is_fraud.cum_sum() / flagged,
+        recall=is_fraud.cum_sum() / is_fraud.sum(),
+        money_caught=fraud_money.cum_sum(),
+    )
+    return points.filter(pl.col("threshold").is_last_distinct())
+
+
+def pick_threshold(rows: pl.DataFrame, policy: ThresholdPolicy) -> float:
+    """Where a target cannot be met, the point that comes nearest."""
+    points = operating_points(rows)
+    precision, recall = pl.col("precision"), pl.col("recall")
+    if policy.min_recall:
+        best = (recall >= policy.min_recall).arg_max()
+    elif policy.min_precision:
+        best = (
+            pl.when(precision >= policy.min_precision)
+            .then(1 + recall)
+            .otherwise(precision)
+            .arg_max()
+        )
+    elif policy.alerts_per_day:
+        best = (pl.col("alerts_per_day") <= policy.alerts_per_day).sum().clip(1) - 1
+    elif policy.review_cost:
+        best = (pl.col("money_caught") - policy.review_cost * pl.col("flagged")).arg_max()
+    else:
+        weight = (policy.f_beta or DEFAULT_BETA) ** 2
+        best = (
+            ((1 + weight) * precision * recall / (weight * precision + recall))
+            .fill_nan(0)
+            .arg_max()
+        )
+    place = points.select(best).item()
+    # Halfway to the next score: new rows fall anywhere in the gap.
+    return float(points["threshold"].slice(place, 2).mean())  # type: ignore[arg-type]

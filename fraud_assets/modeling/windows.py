@@ -1,0 +1,75 @@
+"""Which rows and labels a model may see at a given time."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from fraud_assets.errors import FraudError
+from fraud_assets.settings import Settings, spell_duration
+
+TIME, IS_FRAUD = pl.col("occurred_at"), pl.col("is_fraud")
+EVALUATION_DAYS = timedelta(days=7)
+# Of the days that are free to use: the usual share for evaluation, and the most.
+EVALUATION_SHARE, WIDEST_SHARE = 0.2, 0.4
+MIN_FRAUDS = 20
+"""The fewest to fit a model on, and the fewest that can tell two models apart."""
+
+
+class TooLittleData(FraudError):
+    """An outcome, not a fault: a model follows once more labels are in."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """From `start`, up to but not including `end`."""
+
+    start: datetime
+    end: datetime
+
+    def holds(self) -> pl.Expr:
+        return TIME.is_between(self.start, self.end, closed="left")
+
+
+def label_at(moment: datetime) -> pl.Expr:
+    """The label of each row of the training set as it was believed then; null if not known."""
+    earlier = pl.col("earlier_labels").list.filter(pl.element().struct["known_at"] <= moment)
+    believed = earlier.list.last().struct["is_fraud"]
+    return (
+        pl.when(pl.col("known_at") <= moment).then(IS_FRAUD).otherwise(believed).alias("is_fraud")
+    )
+
+
+def training_window(as_of: datetime, settings: Settings) -> Window:
+    """Among younger rows only the frauds are known, which would bias a model."""
+    end = as_of - settings.label_delay
+    return Window(end - timedelta(days=settings.train_days), end)
+
+
+def labelled_span(rows: pl.DataFrame, settings: Settings) -> Window:
+    """The stretch of time whose labels are in, now. It ends early if the reports have stalled."""
+    first, now = rows.select(first=TIME.min(), now=TIME.max()).row(0)
+    is_in = label_at(now).not_() & (now - settings.label_delay >= TIME)
+    last = rows.select(TIME.filter(is_in).max()).item()
+    if last is None or last - first <= settings.label_delay:
+        delay = spell_duration(settings.label_delay)
+        frauds = rows.select(label_at(now).sum()).item()
+        raise TooLittleData(
+            f"Too few frauds to train: {MIN_FRAUDS} are needed, and of the {frauds:,} known so far "
+            f"none can be used yet. Labels take {delay} (`label_delay`), so training needs "
+            "labelled transactions over twice that long. Load more history, or fraud reports."
+        )
+    return Window(first, last + timedelta(microseconds=1))
+
+
+def evaluation_window(rows: pl.DataFrame, settings: Settings) -> Window:
+    """The newest days whose labels are in, widened if they hold too few frauds to judge by."""
+    span = labelled_span(rows, settings)
+    usable = span.end - span.start - settings.label_delay
+    start = span.end - min(EVALUATION_DAYS, usable * EVALUATION_SHARE)
+    now = rows.select(TIME.max()).item()
+    frauds = rows.filter(span.holds() & label_at(now))["occurred_at"].sort(descending=True)
+    if len(frauds):
+        wanted = max(min(MIN_FRAUDS, len(frauds) - MIN_FRAUDS), 1)
+        start = max(min(start, frauds[wanted - 1]), span.end - usable * WIDEST_SHARE)
+    return Window(start.replace(microsecond=0), span.end)

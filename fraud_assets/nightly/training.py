@@ -1,0 +1,93 @@
+"""Trains the night's candidate."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import polars as pl
+
+from fraud_assets.digest import digest
+from fraud_assets.modeling.windows import (
+    TooLittleData,
+    evaluation_window,
+    label_at,
+    training_window,
+)
+from fraud_assets.nightly import rows
+from fraud_assets.nightly.champions import usable_champions
+from fraud_assets.settings import Settings
+from fraud_assets.storage.models import ModelEntry
+from fraud_assets.storage.records import Records
+from fraud_assets.storage.warehouse import Warehouse
+
+MODEL_SETTINGS = {"label_delay", "train_days", "threshold"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    outcome: Literal["trained", "unchanged", "skipped", "too little data", "failed"]
+    message: str
+    entry: ModelEntry | None = None
+
+    def table(self) -> pl.DataFrame:
+        return pl.select(
+            outcome=pl.lit(self.outcome),
+            message=pl.lit(self.message),
+            model_version=pl.lit(self.entry and self.entry.number, pl.Int32),
+            as_of=pl.lit(self.entry and self.entry.as_of, pl.Datetime("us")),
+        )
+
+
+def train(warehouse: Warehouse, records: Records, settings: Settings, *, retrain: bool) -> Attempt:
+    if not retrain and usable_champions(warehouse, records)[0]:
+        return Attempt("skipped", "this run only scores; the nightly run retrains")
+    try:
+        as_of = evaluation_window(rows.label_times(warehouse), settings).start
+        return _train(warehouse, records, settings, as_of)
+    except TooLittleData as cause:
+        return Attempt("too little data", str(cause))
+    # What estimators raise. The champion must still score, whatever is wrong with the new model.
+    except (
+        ValueError,
+        ArithmeticError,
+        MemoryError,
+        RuntimeError,
+        pl.exceptions.PolarsError,
+    ) as error:
+        cause_line = str(error).strip().partition("\n")[0]
+        return Attempt("failed", f"Training failed, and any champion stays in place: {cause_line}")
+
+
+def _train(warehouse: Warehouse, records: Records, settings: Settings, as_of: datetime) -> Attempt:
+    from fraud_assets.modeling.fitting import fit
+
+    meanings = rows.feature_digests(warehouse)
+    window = rows.training_rows(warehouse, training_window(as_of, settings))
+    seen = (
+        window.select("transaction_id", "occurred_at", "amount", label_at(as_of)).hash_rows().sum()
+    )
+    deliveries = warehouse.query(
+        "select delivery, sha256, recorded_at from deliveries where first_at <= $as_of", as_of=as_of
+    )
+    inputs = digest(
+        as_of, seen, deliveries.rows(), meanings, settings.model_dump(include=MODEL_SETTINGS)
+    )
+    for entry in records.models.trained.entries[-1:]:
+        if entry.inputs_digest == inputs:
+            return Attempt("unchanged", f"nothing new to learn since model {entry.number}", entry)
+
+    model = fit(window, list(meanings), as_of, settings)
+    entry = ModelEntry(
+        as_of=as_of,
+        inputs_digest=inputs,
+        feature_digests=meanings,
+        deliveries=deliveries["delivery"].to_list(),
+    )
+    entry = records.models.trained.append(entry, model.files())
+    training = model.training
+    return Attempt(
+        "trained",
+        f"model {entry.number}: {training.train_frauds:,} frauds in {training.train_rows:,} rows "
+        f"from {training.train_from:%Y-%m-%d} to {training.train_until:%Y-%m-%d}",
+        entry,
+    )

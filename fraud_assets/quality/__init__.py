@@ -1,0 +1,1 @@
+"""Great Expectations suites for files, and pandera schemas for tables."""

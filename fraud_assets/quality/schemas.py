@@ -1,0 +1,59 @@
+"""pandera schemas of the tables that decisions rest on. Each check returns what is wrong."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+
+def check_features(features: pl.DataFrame) -> list[str]:
+    import pandera.polars as pa
+
+    columns = {
+        "transaction_id": pa.Column(pl.String, unique=True),
+        "occurred_at": pa.Column(pl.Datetime("us")),
+        "is_night": pa.Column(pl.Boolean),
+        "is_weekend": pa.Column(pl.Boolean),
+    }
+    is_finite = pa.Check(
+        lambda data: data.lazyframe.select(pl.col(data.key).is_finite().all()), name="is finite"
+    )
+    for name, dtype in features.schema.items():
+        if re.fullmatch(r"card_count_\d+[dh]", name):
+            columns[name] = pa.Column(checks=pa.Check.ge(1), nullable=True)
+        elif re.fullmatch(r"merchant_known_count_\d+d", name):
+            columns[name] = pa.Column(checks=pa.Check.ge(0), nullable=True)
+        elif re.fullmatch(r"merchant_fraud_rate_\d+d", name):
+            columns[name] = pa.Column(checks=pa.Check.in_range(0, 1), nullable=True)
+        elif dtype.is_float():
+            columns[name] = pa.Column(checks=is_finite, nullable=True)
+    has_no_label = pa.Check(
+        lambda data: "is_fraud" not in data.lazyframe.collect_schema(), name="has no is_fraud"
+    )
+    return _violations(pa.DataFrameSchema(columns, checks=has_no_label), features)
+
+
+def check_scores(scores: pl.DataFrame) -> list[str]:
+    import pandera.polars as pa
+
+    columns = {
+        "transaction_id": pa.Column(pl.String, unique=True),
+        "score": pa.Column(pl.Float64, pa.Check.in_range(0, 1)),
+        "is_alert": pa.Column(pl.Boolean),
+        "model_version": pa.Column(pl.Int32, pa.Check.ge(1)),
+    }
+    return _violations(pa.DataFrameSchema(columns), scores)
+
+
+def _violations(schema: Any, rows: pl.DataFrame) -> list[str]:
+    from pandera.errors import SchemaErrors
+
+    try:
+        schema.validate(rows, lazy=True)
+    except SchemaErrors as errors:
+        counts = errors.failure_cases.group_by("column", "check", maintain_order=True).len()
+        return [
+            f"{column or 'the table'} fails `{check}` ({n:,}×)"
+            for column, check, n in counts.rows()
+        ]
+    return []

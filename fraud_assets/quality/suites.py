@@ -1,0 +1,90 @@
+"""Judges a new file by the Great Expectations suites in expectations/."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from fraud_assets.errors import FraudError
+from fraud_assets.findings import Finding
+
+SUITES = "expectations/*.json"
+# What a home's first labelled file is expected to hold: about the rarest of the public data sets.
+ASSUMED_FRAUD_RATE = 0.002
+
+
+def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | None) -> list[Finding]:
+    """`fraud_rate` is that of the home's earlier files, if they had any frauds."""
+    import great_expectations as gx
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
+
+    labelled = rows["is_fraud"].count() if "is_fraud" in rows.columns else 0
+    expected_frauds = labelled * (fraud_rate or ASSUMED_FRAUD_RATE)
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}  # type: ignore[assignment]
+    asset = context.data_sources.add_pandas("files").add_dataframe_asset("file")
+    batches = asset.add_batch_definition_whole_dataframe("whole")
+
+    findings = []
+    for name, text in suites.items():
+        try:
+            suite = gx.ExpectationSuite(**json.loads(text))
+        except (ValueError, TypeError, KeyError, GreatExpectationsError) as error:
+            raise FraudError(f"Fix expectations/{name}.json, which is no suite: {error}") from None
+        suite.expectations = [
+            one for one in suite.expectations if _applies(one, rows, expected_frauds)
+        ]
+        if not suite.expectations:
+            continue
+        # pandas is heavy, so it gets only the columns that the suite mentions.
+        needed = rows.select(
+            "line", *(one for one in rows.columns if one in text and one != "line")
+        )
+        frame = needed.with_columns(pl.col(pl.Decimal, pl.Boolean).cast(pl.Float64)).to_pandas()
+        batch = batches.get_batch({"dataframe": frame})
+        results = batch.validate(suite, result_format="BASIC").results
+        findings += [_finding(name, result) for result in results]
+    return findings
+
+
+def _applies(expectation: Any, rows: pl.DataFrame, expected_frauds: float) -> bool:
+    """Not where the layout lacks its columns, nor where the file is too small to tell."""
+    named = (getattr(expectation, key, None) for key in ("column", "column_A", "column_B"))
+    columns = [column for column in named if column]
+    if not set(columns) <= set(rows.columns):
+        return False
+    meta = expectation.meta or {}
+    values = min((rows[column].count() for column in columns), default=rows.height)
+    return bool(
+        values >= meta.get("min_values", 0)
+        and expected_frauds >= meta.get("min_expected_frauds", 0)
+    )
+
+
+def _finding(suite: str, outcome: Any) -> Finding:
+    """Keeps counts and aggregates only: the library's own results quote values from the rows."""
+    config, result = outcome.expectation_config, outcome.result
+    arguments = {k: v for k, v in config.kwargs.items() if k not in ("batch_id", "result_format")}
+    rule = f"{config.type}({', '.join(f'{k}={v}' for k, v in arguments.items())})"
+    if not result:
+        raise FraudError(f"Fix expectations/{suite}.json: {rule} cannot be applied to its column.")
+    if "unexpected_count" in result:
+        observed = f"{result['unexpected_count']:,} of {result['element_count']:,} rows do not"
+    else:
+        value = result.get("observed_value")
+        observed = f"{value:.4g}" if isinstance(value, int | float) else "see the file"
+    limits = ", ".join(
+        f"{k} {v:g}"
+        for k, v in arguments.items()
+        if isinstance(v, int | float) and not isinstance(v, bool)
+    )
+    return Finding(
+        suite=suite,
+        expectation=f"{config.description}{limits and f' [{limits}]'}"
+        if config.description
+        else rule,
+        observed=observed,
+        passed=bool(outcome.success),
+        is_warning=config.severity.value != "critical",
+    )

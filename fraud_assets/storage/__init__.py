@@ -1,0 +1,1 @@
+"""A home on disk: the records, and the warehouse derived from them."""

@@ -1,0 +1,83 @@
+"""The records of files: accepted, refused and withdrawn."""
+
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from fraud_assets.findings import Finding
+from fraud_assets.storage.journal import Entry, Journal
+
+FileKind = Literal["transactions", "reports"]
+
+
+class Delivery(Entry, frozen=True):
+    """Beside it lie rows.parquet (mapped, typed and tokenised) and rejected.parquet."""
+
+    file: str
+    path: str
+    """Where to look for the file if the mapping changes; relative if it is inside the home."""
+    sha256: str
+    kind: FileKind
+    layout: str
+    mapping_digest: str
+    key_digest: str | None
+    rereads: int | None
+    """The first delivery of this file, if this one reads it again under a changed mapping."""
+    rows_accepted: int
+    rows_rejected: int
+    rows_labelled: int
+    frauds: int
+    total_amount: Decimal | None
+    first_at: datetime | None
+    currencies: list[str]
+    extra_is_number: dict[str, bool]
+    findings: list[Finding]
+
+    @property
+    def position(self) -> int:
+        """A later position corrects an earlier one. Reading a file again keeps its place."""
+        return self.rereads or self.number
+
+
+class Refusal(Entry, frozen=True):
+    file: str
+    sha256: str
+    rules_digest: str
+    reason: str
+    findings: list[Finding]
+
+    @property
+    def message(self) -> str:
+        return f"{self.file} was refused: {self.reason}"
+
+
+class Withdrawal(Entry, frozen=True):
+    sha256: str
+    position: int
+
+
+class DeliveryRecords:
+    def __init__(self, folder: Path) -> None:
+        self.accepted = Journal(folder / "deliveries", Delivery)
+        self.refused = Journal(folder / "refusals", Refusal)
+        self.withdrawn = Journal(folder / "withdrawals", Withdrawal)
+
+    def withdrawn_positions(self) -> set[int]:
+        return {withdrawal.position for withdrawal in self.withdrawn.entries}
+
+    def in_force(self, kind: FileKind | None = None) -> list[Delivery]:
+        """The latest reading of each file that was not withdrawn, oldest file first."""
+        latest = {delivery.position: delivery for delivery in self.accepted.entries}
+        withdrawn = self.withdrawn_positions()
+        return [
+            delivery
+            for position, delivery in latest.items()
+            if position not in withdrawn and kind in (None, delivery.kind)
+        ]
+
+    def scan(self, delivery: Delivery, name: Literal["rows", "rejected"]) -> pl.LazyFrame:
+        rows = self.accepted.scan(delivery, f"{name}.parquet")
+        return rows.select(pl.lit(delivery.position, pl.Int32).alias("delivery"), pl.all())

@@ -1,0 +1,92 @@
+"""Where things are in a home, the folder that holds one portfolio."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fraud_assets.errors import FraudError
+from fraud_assets.storage.durable import write_whole
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def at(cls, path: Path | str | None = None) -> "Home":
+        return cls(Path(path or os.environ.get("FRAUD_HOME") or "data").expanduser().resolve())
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "fraud.toml"
+
+    @property
+    def inbox(self) -> Path:
+        return self.root / "inbox"
+
+    @property
+    def warehouse(self) -> Path:
+        return self.root / "warehouse.duckdb"
+
+    @property
+    def generations(self) -> Path:
+        return self.root / "generations"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def key_file(self) -> Path:
+        return self.root / "token.key"
+
+    @property
+    def stamp(self) -> Path:
+        return self.root / "format-version"
+
+    @property
+    def dagster(self) -> Path:
+        return self.root / "dagster"
+
+    @property
+    def records(self) -> Path:
+        """The records of the user's own files."""
+        return self.root / "records"
+
+    @property
+    def built_in(self) -> Path:
+        """The built-in data and its records, apart from the user's so that they never mix."""
+        return self.root / "built-in"
+
+    @property
+    def has_own_data(self) -> bool:
+        return any(self.records.glob("deliveries/[0-9]*"))
+
+    @contextmanager
+    def locked(self, on_wait: Callable[[str], object]) -> Iterator[None]:
+        """Creates and stamps a new home. The system frees the lock if its holder is killed."""
+        from filelock import FileLock, Timeout
+
+        self.check_format()
+        self.inbox.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / ".lock")
+        try:
+            held = lock.acquire(timeout=0)
+        except Timeout:
+            on_wait("Another run is using this home. Waiting for it to finish.")
+            held = lock.acquire()
+        with held:
+            if not self.stamp.exists():
+                write_whole(self.stamp, f"{FORMAT_VERSION}\n".encode())
+            yield
+
+    def check_format(self) -> None:
+        if self.stamp.exists() and (found := self.stamp.read_text().strip()) != str(FORMAT_VERSION):
+            raise FraudError(
+                f"{self.root} has format version {found}, and this fraud-assets reads version "
+                f"{FORMAT_VERSION}. Upgrade fraud-assets."
+            )

@@ -1,0 +1,31 @@
+"""The secret that keys the card tokens."""
+
+import os
+import secrets
+
+from fraud_assets.digest import digest
+from fraud_assets.errors import FraudError
+from fraud_assets.storage.durable import write_whole
+from fraud_assets.storage.home import Home
+
+VARIABLE = "FRAUD_TOKEN_KEY"
+MIN_LENGTH = 16
+
+
+def token_key(home: Home, recorded_digest: str | None) -> str:
+    """Makes a key only for a home without tokens: another key would split each card in two."""
+    key = os.environ.get(VARIABLE, "").strip()
+    if not key and home.key_file.exists():
+        key = home.key_file.read_text().strip()
+    if recorded_digest and digest(key) != recorded_digest:
+        cause = "is not the one that" if key else "is missing, and"
+        raise FraudError(
+            f"The token key {cause} this home's cards were tokenised with{'' if key else ' it'}. "
+            f"Restore {home.key_file} from your backup, or set {VARIABLE} to its content."
+        )
+    if not key:
+        key = secrets.token_hex(32)
+        write_whole(home.key_file, f"{key}\n".encode(), mode=0o600)
+    if len(key) < MIN_LENGTH:
+        raise FraudError(f"The token key is too short. Give {VARIABLE} {MIN_LENGTH}+ characters.")
+    return key

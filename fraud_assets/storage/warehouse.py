@@ -1,0 +1,104 @@
+"""Reads and writes the warehouse's tables, each with a comment on every column."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fraud_assets import schema
+from fraud_assets.database import connect, identifier, literal
+from fraud_assets.errors import FraudError
+from fraud_assets.storage.generations import last_original
+from fraud_assets.storage.home import Home
+
+if TYPE_CHECKING:
+    import polars as pl
+
+NOTHING_LOADED = (
+    "Nothing has been loaded yet. Run `fraud run` first, for the built-in data, "
+    "or `fraud run FILE` for your own."
+)
+TABLES = tomllib.loads(Path(__file__).with_name("tables.toml").read_text(encoding="utf-8"))
+SHARED_COLUMNS = {
+    name: field.description for name, field in schema.TRANSACTION_FIELDS.items()
+} | TABLES.pop("shared")
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    description: str
+
+
+class Warehouse:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self.connection = connect(path, read_only=read_only)
+
+    @classmethod
+    def published(cls, home: Home) -> "Warehouse":
+        """Read-only, on the product's own copy, which no user holds locked."""
+        home.check_format()
+        if not (original := last_original(home)):
+            raise FraudError(NOTHING_LOADED)
+        return cls(original, read_only=True)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def has(self, table: str) -> bool:
+        return bool(self.columns(table))
+
+    def columns(self, table: str) -> list[Column]:
+        found = self.connection.execute(
+            "select column_name, data_type, comment from duckdb_columns() "
+            "where table_name = ? and database_name = current_database() order by column_index",
+            [table],
+        )
+        return [Column(*row) for row in found.fetchall()]
+
+    def count(self, table: str) -> int:
+        return int(self.value(f"select count(*) from {identifier(table)}"))
+
+    def value(self, query: str, **parameters: object) -> Any:
+        rows = self.connection.execute(query, parameters).fetchall()
+        return rows[0][0] if rows else None
+
+    def query(self, query: str, **parameters: object) -> "pl.DataFrame":
+        rows: pl.DataFrame = self.connection.sql(query, params=parameters).pl()
+        return rows
+
+    def read(self, table: str) -> "pl.DataFrame":
+        return self.query(f"from {identifier(table)}")
+
+    def write(
+        self, table: str, rows: "pl.DataFrame", comments: Mapping[str, str] | None = None
+    ) -> None:
+        self.connection.register("incoming", rows)
+        self.build(table, "from incoming", comments)
+        self.connection.unregister("incoming")
+
+    def build(
+        self,
+        table: str,
+        select: str,
+        comments: Mapping[str, str] | None = None,
+        **parameters: object,
+    ) -> None:
+        # The checkpoint frees the old table's blocks for the new one; `or replace` would not.
+        self.connection.execute(f"drop table if exists {identifier(table)}; checkpoint")
+        self.connection.execute(f"create table {identifier(table)} as {select}", parameters)
+        self._comment("table", table, comments or {})
+
+    def build_view(self, view: str, select: str, comments: Mapping[str, str]) -> None:
+        self.connection.execute(f"create or replace view {identifier(view)} as {select}")
+        self._comment("view", view, comments)
+
+    def _comment(self, kind: str, table: str, given: Mapping[str, str]) -> None:
+        comments = {**SHARED_COLUMNS, **TABLES[table].get("columns", {}), **given}
+        name = identifier(table)
+        statements = [f"comment on {kind} {name} is {literal(TABLES[table]['about'])}"]
+        statements += [
+            f"comment on column {name}.{identifier(column)} is {literal(comments[column])}"
+            for column, _, _ in self.columns(table)
+        ]
+        self.connection.execute(f"begin; {';'.join(statements)}; commit")

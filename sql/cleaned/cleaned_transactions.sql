@@ -1,0 +1,83 @@
+-- One row per transaction: its latest version, with reversals and multi-swipes flagged.
+
+with latest as (
+    select * exclude (delivery, line)
+    from raw_transactions
+    qualify row_number() over (partition by transaction_id order by delivery desc, line desc) = 1
+),
+
+-- The empty select supplies `type` to the layouts that have none.
+typed as (
+    select * from latest
+    union all by name
+    select null::text as type
+    where false
+),
+
+movements as (
+    select
+        transaction_id,
+        occurred_at,
+        card_id,
+        merchant_id,
+        abs(amount) as size,
+        coalesce(type = 'reversal', false) or amount < 0 as is_reversal,
+        coalesce(type = 'purchase', true) and amount >= 0 as is_purchase
+    from typed
+),
+
+-- Reversals pair off with transactions as closing brackets do with opening ones: a transaction
+-- goes one level down, and the next reversal at that level is its own.
+levels as (
+    select
+        *,
+        is_reversal::int + sum(if(is_reversal, -1, 1)) over (
+            partition by card_id, merchant_id, size
+            order by occurred_at, is_reversal, transaction_id
+            rows unbounded preceding
+        ) as level
+    from movements
+    where (card_id, size) in (
+        select reversals.card_id, reversals.size
+        from movements as reversals
+        where reversals.is_reversal
+    )
+),
+
+matches as (
+    select
+        transaction_id,
+        lag(transaction_id) over (
+            partition by card_id, merchant_id, size, level
+            order by occurred_at, is_reversal, transaction_id
+        ) as reverses_id
+    from levels
+    where card_id is not null
+    qualify is_reversal
+),
+
+multi_swipes as (
+    select transaction_id
+    from movements
+    where is_purchase and card_id is not null and merchant_id is not null
+    qualify occurred_at - $multi_swipe_window <= lag(occurred_at) over (
+        partition by card_id, merchant_id, size order by occurred_at, transaction_id
+    )
+),
+
+flagged as (
+    select
+        latest.*,
+        timezone($timezone, timezone('UTC', latest.occurred_at)) as local_time,
+        reversals.transaction_id is not null as is_reversal,
+        matches.reverses_id,
+        multi_swipes.transaction_id is not null as is_multi_swipe
+    from latest
+    left join movements as reversals
+        on latest.transaction_id = reversals.transaction_id and reversals.is_reversal
+    left join matches on latest.transaction_id = matches.transaction_id
+    left join multi_swipes on latest.transaction_id = multi_swipes.transaction_id
+)
+
+select * from flagged
+order by occurred_at, transaction_id
