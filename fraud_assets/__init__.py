@@ -5,3 +5,6 @@ import os
 # These libraries phone home unless told otherwise before they are imported.
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "true"
+
+# XGBoost's threads otherwise spin while they wait, which is many times slower on a busy machine.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")

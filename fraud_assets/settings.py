@@ -3,10 +3,10 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     BaseModel,
@@ -173,6 +173,17 @@ class Settings(Section):
     threshold: ThresholdPolicy = Field(default_factory=ThresholdPolicy)
     transactions: TransactionMapping = Field(default_factory=TransactionMapping)
     labels: ReportMapping = Field(default_factory=ReportMapping)
+
+    def in_utc(self, text: str) -> datetime:
+        """A time that the user typed: in `timezone`, unless it has an offset."""
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise FraudError(
+                f'"{text}" is not a time. Write it as 2024-03-31 or "2024-03-31 14:30".'
+            ) from None
+        zoned = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(self.timezone))
+        return zoned.astimezone(UTC).replace(tzinfo=None)
 
     @field_validator("timezone")
     @classmethod

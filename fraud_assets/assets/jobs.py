@@ -1,17 +1,12 @@
-"""The jobs, and the schedule that runs them unattended."""
+"""The jobs."""
 
 import dagster as dg
 
-from fraud_assets.assets import decisions, loading, modeling
+from fraud_assets.assets import decisions, loading, modeling, studies
 from fraud_assets.assets.run import RunOptions
-from fraud_assets.settings import read_toml, validate
-from fraud_assets.storage.home import Home
 
-SETTLE_SECONDS = 30
-"""An unattended run leaves a file alone until it has not changed for this long."""
-
-ASSETS = dg.load_assets_from_modules([loading, modeling, decisions])
-LOAD = dg.AssetSelection.assets(loading.features, loading.profile).upstream()
+ASSETS = dg.load_assets_from_modules([loading, modeling, decisions, studies])
+LOAD = dg.AssetSelection.assets(loading.training_set, loading.profile).upstream()
 
 load = dg.define_asset_job("load", LOAD, description="Loads new files, and builds the features.")
 nightly = dg.define_asset_job(
@@ -19,20 +14,10 @@ nightly = dg.define_asset_job(
     LOAD | dg.AssetSelection.assets(decisions.report).upstream(),
     description="Loads new files, retrains, scores and reports.",
 )
-JOBS = [nightly, load]
-
-
-def nightly_schedule(home: Home) -> dg.ScheduleDefinition:
-    settings = validate(read_toml(home.settings_file))
-    return dg.ScheduleDefinition(
-        name="every_night",
-        job=nightly,
-        cron_schedule=f"0 {settings.nightly_hour} * * *",
-        execution_timezone=settings.timezone,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-        run_config=dg.RunConfig(resources={"options": RunOptions(settle_seconds=SETTLE_SECONDS)}),
-        description="Its hour is `nightly_hour` in fraud.toml.",
-    )
+run_backtest = dg.define_asset_job(
+    "run_backtest", [studies.backtest], description="Backtests the model."
+)
+JOBS = [nightly, load, run_backtest]
 
 
 def pipeline() -> dg.Definitions:

@@ -1,5 +1,6 @@
 """Runs a job from the command line, into the same history as every other run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,8 +29,12 @@ class RunResult:
         return [check for check in self.checks if not check.passed and not check.is_warning]
 
 
-def launch(job: str, home: Home, **options: Any) -> RunResult:
+def launch(
+    job: str, home: Home, steps: Mapping[str, Any] | None = None, **options: Any
+) -> RunResult:
+    """`steps` holds the config of single assets, and `options` those of `RunOptions`."""
     config = {
+        "ops": {name: {"config": given} for name, given in (steps or {}).items()},
         "resources": {"options": {"config": {"home": str(home.root), **options}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }

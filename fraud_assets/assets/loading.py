@@ -1,5 +1,7 @@
 """From files to features."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import dagster as dg
 import polars as pl
 
@@ -103,11 +105,13 @@ def profile(run: Run) -> Outcome:
 )
 def features(run: Run) -> Outcome:
     transactions = run.warehouse.read("cleaned_transactions")
+    beliefs = run.warehouse.query("select transaction_id, is_fraud, known_at from labels")
     queries = parse_queries(bundled.texts(QUERIES, run.home.root))
-    built = build_features(transactions, run.warehouse.read("labels"), queries)
-    run.warehouse.write(
-        "features", built.table, {one.name: comment(one.description) for one in built.definitions}
-    )
+    built = build_features(transactions, beliefs, queries)
+    with ThreadPoolExecutor() as pool:
+        violations = pool.submit(check_features, built.table)
+        comments = {one.name: comment(one.description) for one in built.definitions}
+        run.warehouse.write("features", built.table, comments)
     run.warehouse.write("feature_definitions", pl.DataFrame(built.definitions))
     leaks = [
         f"{leak} looks at other rows. A row feature may use its own row only."
@@ -116,9 +120,7 @@ def features(run: Run) -> Outcome:
     return Outcome(
         f"{len(built.definitions)} features",
         [
-            FEATURES_SCHEMA.result(
-                check_features(built.table), "Valid.", columns=built.table.width
-            ),
+            FEATURES_SCHEMA.result(violations.result(), "Valid.", columns=built.table.width),
             OWN_ROW_ONLY.result(leaks, "Each sees its own row only.", files=len(queries)),
             _reconciled(FEATURES_RECONCILED, run.warehouse.count("features"), transactions.height),
         ],

@@ -11,10 +11,12 @@ from pydantic import Field, PrivateAttr
 
 from fraud_assets.errors import FraudError
 from fraud_assets.ingest.arrivals import receive
+from fraud_assets.ingest.forgetting import forget
 from fraud_assets.ingest.intake import Receipt
 from fraud_assets.ingest.layouts import settings_of
 from fraud_assets.settings import Settings
 from fraud_assets.storage import generations
+from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import NOTHING_LOADED, Warehouse
@@ -27,6 +29,7 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     home: str = Field(default="", description="The home. Default: $FRAUD_HOME, or ./data.")
     files: list[str] = Field(default=[], description="Files or folders to load, besides the inbox.")
+    forget: list[str] = Field(default=[], description="Loaded files to withdraw first.")
     settle_seconds: float = Field(
         default=0, description="Leave inbox files that changed this recently."
     )
@@ -67,6 +70,9 @@ class Run:
     @cached_property
     def receipt(self) -> Receipt:
         """Accepts the new files. The raw assets call it before they touch anything else."""
+        for file in self.options.forget:
+            for delivery in forget(DeliveryRecords(self.home.records), Path(file)):
+                progress.info(f"Forgot {delivery.file}, and any model that was fitted on it.")
         named = [Path(file) for file in self.options.files]
         return receive(self.home, named, self.options.settle_seconds, progress.info)
 

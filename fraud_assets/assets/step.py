@@ -47,11 +47,12 @@ def step(
     reads: Sequence[dg.AssetsDefinition] = (),
     checks: Sequence[Check] = (),
     kinds: Sequence[str] = ("duckdb",),
+    config: type[dg.Config] | None = None,
     code_version: str | None = None,
-) -> Callable[[Callable[[Run], Outcome]], dg.AssetsDefinition]:
+) -> Callable[[Callable[..., Outcome]], dg.AssetsDefinition]:
     """The function writes the table of its own name. The last step of a run publishes them all."""
 
-    def define(build: Callable[[Run], Outcome]) -> dg.AssetsDefinition:
+    def define(build: Callable[..., Outcome]) -> dg.AssetsDefinition:
         name = build.__name__
         blocking = {check.name for check in checks if check.is_blocking}
         about = [TABLES[name]["about"]] if name in TABLES else []
@@ -63,6 +64,7 @@ def step(
             deps=reads,
             kinds=set(kinds),
             code_version=code_version,
+            config_schema=config.to_fields_dict() if config else None,
             check_specs=[
                 dg.AssetCheckSpec(
                     one.name, asset=name, description=one.description, blocking=one.is_blocking
@@ -75,7 +77,8 @@ def step(
             progress.debug(name)
             with _plain_failures():
                 run.require([source.key.path[-1] for source in reads])
-                outcome = build(run)
+                given = context.op_execution_context.op_config
+                outcome = build(run, config(**given)) if config else build(run)
                 metadata = {
                     "summary": outcome.summary,
                     **outcome.metadata,

@@ -32,8 +32,18 @@ def load(
     build("load", Home.at(home), files or [])
 
 
-def build(job: str, home: Home, files: list[Path]) -> None:
-    result = run_job(job, home, files=[str(file.absolute()) for file in files])
+def forget(
+    file: Annotated[
+        Path, typer.Argument(help="A loaded file, or its name or hash in `deliveries`.")
+    ],
+    home: HomeOption = None,
+) -> None:
+    """Withdraw a delivery, retire the models that were fitted on it, and rebuild."""
+    build("nightly", Home.at(home), [], forget=[str(file.absolute())])
+
+
+def build(job: str, home: Home, files: list[Path], **options: object) -> None:
+    result = run_job(job, home, files=[str(file.absolute()) for file in files], **options)
     from fraud_assets.cli.summary import print_summary
 
     print_summary(home, result, with_model=job == "nightly")

@@ -1,10 +1,12 @@
 """The entry point of `fraud`."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from fraud_assets.cli import building, looking
+from fraud_assets.cli import backtesting, building, fetching, looking, setting_up
+from fraud_assets.cli.common import printable
 from fraud_assets.errors import FraudError
 
 app = typer.Typer(
@@ -14,7 +16,18 @@ app = typer.Typer(
     # Rich's tracebacks can print local variables, and so rows.
     pretty_exceptions_enable=False,
 )
-for command in (building.run, building.load, looking.sql, looking.ui, building.simulate):
+COMMANDS: tuple[Callable[..., None], ...] = (
+    building.run,
+    building.load,
+    setting_up.init,
+    building.forget,
+    backtesting.backtest,
+    looking.sql,
+    looking.ui,
+    building.simulate,
+    fetching.fetch,
+)
+for command in COMMANDS:
     app.command()(command)
 
 
@@ -22,6 +35,6 @@ def main() -> None:
     try:
         app()
     except FraudError as error:
-        sys.exit(str(error))
+        sys.exit(printable(error))
     except OSError as error:
         sys.exit(f"{error}. Free some disk space or fix the path, and try again.")

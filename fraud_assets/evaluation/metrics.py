@@ -6,6 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+RULE = "largest amounts first"
+CONTEXT = ("transaction_id", "occurred_at", "card_id", "day", "amount", "is_fraud")
+"""What is kept of a tested row beside its score."""
 FALSE_POSITIVE_RATE = 0.01
 Floats = NDArray[np.float64]
 

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from fraud_assets.evaluation.metrics import Metrics, Ranking, largest_amounts_first
+from fraud_assets.evaluation.metrics import CONTEXT, RULE, Metrics, Ranking, largest_amounts_first
 from fraud_assets.modeling.windows import MIN_FRAUDS
 
 if TYPE_CHECKING:
     from fraud_assets.modeling.model import Model
 
-CANDIDATE, CHAMPION, RULE = "candidate", "champion", "largest amounts first"
+CANDIDATE, CHAMPION = "candidate", "champion"
 TOLERANCE = 0.01
 """The average precision that a newer model may lose, since that much is noise."""
-CONTEXT = ("transaction_id", "occurred_at", "card_id", "day", "amount", "is_fraud")
 COUNTS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
 SUMMARY = pl.Schema(
     {

@@ -1,6 +1,7 @@
 """All the features of a set of transactions."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
@@ -21,6 +22,7 @@ RESERVED = (
     "is_fraud",
     "known_at",
     "earlier_labels",
+    "weight",
 )
 
 
@@ -51,16 +53,14 @@ def build_features(
         columns[definition.name] = column
         definitions.append(definition)
 
-    history, descriptions = history_features(transactions, labels)
-    for query in queries:
-        features = query.run(transactions)
-        leaks += query.looks_at_other_rows(transactions, features)
-        if not features.select("transaction_id").equals(ids):
-            if features.height != ids.height or features["transaction_id"].is_duplicated().any():
-                raise FraudError(f"Fix {query.file}: it must give one row for each transaction.")
-            features = ids.join(features, on="transaction_id", how="left", maintain_order="left")
-        for column in features.drop("transaction_id"):
-            add(column, query.definition(column.name), query.file)
+    with ThreadPoolExecutor() as pool:
+        in_background = pool.submit(history_features, transactions, labels)
+        for query in queries:
+            features = query.run(transactions)
+            leaks += query.looks_at_other_rows(transactions, features)
+            for column in _aligned(features, ids, query.file):
+                add(column, query.definition(column.name), query.file)
+        history, descriptions = in_background.result()
     for column in history:
         group = "merchant" if column.name.startswith("merchant_") else "card"
         description = descriptions[column.name]
@@ -74,3 +74,11 @@ def build_features(
         meaning = digest(extra, transactions[extra].dtype.is_numeric())
         add(transactions[extra], Definition(name, "extra", f"{extra} is {{}}", meaning), "`extra`")
     return Features(pl.DataFrame(columns), definitions, leaks)
+
+
+def _aligned(features: pl.DataFrame, ids: pl.DataFrame, file: str) -> pl.DataFrame:
+    if not features.select("transaction_id").equals(ids):
+        if not features.select("transaction_id").sort(pl.all()).equals(ids.sort(pl.all())):
+            raise FraudError(f"Fix {file}: it must give one row for each transaction.")
+        features = ids.join(features, on="transaction_id", maintain_order="left")
+    return features.drop("transaction_id")

@@ -133,6 +133,18 @@ def _against_labels(card: Timeline) -> Iterator[Feature]:
             card.sum(pl.col("is_outlier").cast(pl.Int32), days * DAY),
             pl.Int32,
         )
+    card.add(earlier_ratio=card.previous(ratio(AMOUNT, mean)).fill_null(0))
+    yield Feature(
+        "card_max_amount_to_genuine_7d",
+        "this card paid up to {}× its usual genuine amount in the last week",
+        card.max("earlier_ratio", 7 * DAY),
+    )
+    last_outlier = pl.when("is_outlier").then(CLOCK).forward_fill().shift()
+    yield Feature(
+        "card_days_since_outlier",
+        "this card's last unusually large amount was {} days ago",
+        card.days_since(last_outlier),
+    )
     frauds = card.known(pl.col("is_fraud"))
     yield Feature("card_known_frauds", "this card has {} known frauds", frauds.count(), pl.Int32)
     yield Feature(

@@ -1,6 +1,7 @@
 """Runs the history features: first over whole cards, then over whole merchants."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from fraud_assets.features.feature import Feature
 from fraud_assets.features.merchant import CARD_INPUTS, merchant_features
 from fraud_assets.features.timeline import Timeline
 
+SHARD_ROWS = 200_000
 CARD_COLUMNS = ("merchant_id", "category", "merchant_latitude", "merchant_longitude")
 
 
@@ -37,11 +39,14 @@ def history_features(
 
 
 def _beliefs(transactions: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """Each label with its transaction's `row`, in the order of those rows."""
+    in_order = labels if labels["known_at"].is_sorted() else labels.sort("known_at")
     places = transactions.select("transaction_id").with_row_index("row")
-    beliefs = labels.join(places, on="transaction_id").select("row", "is_fraud", "known_at")
-    next_is_same = pl.col("row") == pl.col("row").shift(-1)
-    superseded_at = pl.when(next_is_same).then(pl.col("known_at").shift(-1))
-    return beliefs.sort("row", "known_at").with_columns(superseded_at=superseded_at)
+    beliefs = places.join(in_order, on="transaction_id", maintain_order="left_right")
+    superseded_at = pl.when(pl.col("row") == pl.col("row").shift(-1)).then(
+        pl.col("known_at").shift(-1)
+    )
+    return beliefs.select("row", "is_fraud", "known_at", superseded_at=superseded_at)
 
 
 def _over(
@@ -50,10 +55,29 @@ def _over(
     key: str,
     define: Callable[[Timeline], Iterator[Feature]],
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    timeline = Timeline(rows, beliefs, key)
-    features = list(define(timeline))
-    expressions = {one.name: one.expression.cast(one.dtype) for one in features}
-    columns = timeline.rows.lazy().select(**expressions).collect()
+    """Works on shards of whole keys, which fit the processor's cache and run side by side."""
+    first_row = pl.col("key").first().over(key)
+    keyed = rows.with_columns(key=pl.int_range(pl.len())).with_columns(first_row).drop(key)
+    order = keyed["key"].arg_sort()
+    rank = order.clone().scatter(order, pl.int_range(len(order), eager=True))
+    beliefs = beliefs.with_columns(index=rank.gather(beliefs["row"])).drop("row")
+    keys = keyed["key"].gather(order)
+    starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
+    descriptions: dict[str, str] = {}
+
+    def shard(start: int, end: int) -> pl.DataFrame:
+        index = pl.col("index")
+        labels = beliefs.filter(index.is_between(start, end - 1)).with_columns(index - start)
+        timeline = Timeline(keyed[order[start:end]], labels)
+        features = list(define(timeline))
+        descriptions.update((one.name, one.description) for one in features)
+        columns = (one.expression.cast(one.dtype).alias(one.name) for one in features)
+        return timeline.rows.lazy().select(columns).collect(engine="in-memory")
+
     # A row without a card has no history: it is not one card with all other such rows.
-    places = timeline.rank.set(rows[key].is_null(), None)
-    return columns.select(pl.all().gather(places)), {one.name: one.description for one in features}
+    places = rank.set(rows[key].is_null(), None)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        by_key = pl.concat(pool.map(shard, starts or [0], [*starts[1:], rows.height])).get_columns()
+        # Popping frees each column as soon as its reordered copy exists.
+        by_time = pool.map(lambda _: by_key.pop().rechunk().gather(places), range(len(by_key)))
+        return pl.DataFrame(list(by_time)).select(list(descriptions)), descriptions

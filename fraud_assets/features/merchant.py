@@ -61,10 +61,20 @@ def _run_of_frauds(merchant: Timeline) -> Iterator[Feature]:
     key = pl.col("since") // STRETCH
     starts_run = IS_FRAUD & ~(IS_FRAUD.shift() & (key == key.shift())).fill_null(False)
     start = pl.when(IS_FRAUD).then(pl.when(starts_run).then(CLOCK).forward_fill())
+    place = pl.int_range(pl.len())
+    length = pl.when(IS_FRAUD).then(place - pl.when(starts_run).then(place).forward_fill() + 1)
+    merchant.add(days_into_run=merchant.days_since(merchant.as_of_last_label(start)))
+    is_in_run = pl.col("days_into_run").is_not_null()
+    yield Feature(
+        "merchant_fraud_run_length",
+        "this merchant's last {} labels are all frauds",
+        pl.when(is_in_run).then(merchant.as_of_last_label(length)).otherwise(0),
+        pl.Int32,
+    )
     yield Feature(
         "merchant_days_into_fraud_run",
         "this merchant has had only frauds since {} days ago",
-        merchant.days_since(merchant.as_of_last_label(start)),
+        pl.col("days_into_run"),
     )
 
 

@@ -41,7 +41,6 @@ class RowQuery:
         self.file = f"sql/features/{name}.sql"
         self.text = text
         self.connection = connect()
-        self.connection.execute("set threads = 1")
         found = self.connection.execute("select json_serialize_sql(?)", [text]).fetchall()
         parsed = json.loads(found[0][0])
         if parsed["error"] or len(parsed["statements"]) != 1:
@@ -75,7 +74,7 @@ class RowQuery:
             (place for node in _walk(item) if (place := node.get("query_location", -1)) >= 0),
             default=0,
         )
-        above = self.text.encode()[:start].decode(errors="ignore").splitlines()[:-1]
+        above = self.text.encode()[:start].decode(errors="ignore").split("\n")[:-1]
         comments = re.search(
             r"((?:^\s*--.*\n)*)\Z", "".join(f"{line}\n" for line in above), re.MULTILINE
         )

@@ -1,6 +1,6 @@
 """Looks back over the rows of one card or merchant, and over the labels known so far.
 
-Every key gets its own stretch of one integer clock. A window is then a binary search, and a sum is
+Every key gets its own stretch of one integer clock. A window is then one ordered search, and a sum is
 the difference of two running totals. The totals are integers, so a row's result is exactly the
 same whichever other keys and later rows are in the frame.
 """
@@ -25,8 +25,10 @@ def _on_clock(time: pl.Expr, *, round_up: bool = False) -> pl.Expr:
 
 
 def _search(ordered: pl.Series, moments: pl.Series) -> pl.Series:
-    """How many of `ordered` are at or before each moment."""
-    return ordered.search_sorted(moments, side="right")
+    """How many of `ordered` are at or before each moment. Both rise, so one merge finds all."""
+    counted = ordered.to_frame("at").with_row_index("count", 1)
+    found = moments.to_frame("at").join_asof(counted, on="at", check_sortedness=False)
+    return found["count"].fill_null(0).cast(pl.Int32)
 
 
 def _totals(values: pl.Series) -> pl.Expr:
@@ -35,22 +37,24 @@ def _totals(values: pl.Series) -> pl.Expr:
 
 
 class Timeline:
-    """`rows` are in (time, id) order. A label's `row` is its transaction's place in them."""
+    """Whole cards or whole merchants.
 
-    def __init__(self, rows: pl.DataFrame, labels: pl.DataFrame, key: str) -> None:
-        place = pl.int_range(pl.len(), dtype=pl.Int64)
-        keyed = rows.with_columns(key=place).with_columns(pl.col("key").first().over(key))
-        order = keyed["key"].arg_sort()
-        self.rank = order.clone().scatter(order, pl.int_range(len(order), eager=True))
-        """Where each of the given rows is in `self.rows`."""
-        self.rows = keyed[order].with_columns(index=place, clock=_on_clock(pl.col("occurred_at")))
+    `rows` are in (key, time, id) order, and `key` is an integer. Each label has the `index` of its
+    row, and the time when a later label superseded it, if one did. A key's labels are in the order
+    of their rows.
+    """
+
+    def __init__(self, rows: pl.DataFrame, labels: pl.DataFrame) -> None:
+        self.rows = rows.with_columns(
+            index=pl.int_range(pl.len(), dtype=pl.Int32), clock=_on_clock(pl.col("occurred_at"))
+        )
         is_first = pl.col("key").ne_missing(pl.col("key").shift())
         self.add(first_index=pl.when(is_first).then(INDEX).forward_fill())
         self._labels = labels
 
     def add(self, **columns: pl.Expr) -> None:
         """Computes columns that later expressions use."""
-        self.rows = self.rows.lazy().with_columns(**columns).collect()
+        self.rows = self.rows.lazy().with_columns(**columns).collect(engine="in-memory")
 
     def count(self, window: int) -> pl.Expr:
         """The rows of the last `window` seconds, up to and including this one."""
@@ -93,8 +97,7 @@ class Timeline:
     @cached_property
     def news(self) -> pl.DataFrame:
         """The labels in the order they became known. Each holds from `since` to `until`."""
-        index = self.rank.gather(self._labels["row"])
-        labels = self._labels.hstack(self.rows.select("index", "key", "clock")[index])
+        labels = self._labels.hstack(self.rows.select("key", "clock")[self._labels["index"]])
         # A label never counts in its transaction's own second, so never for its own row.
         since = pl.max_horizontal(_on_clock(pl.col("known_at"), round_up=True), CLOCK + 1)
         until = _on_clock(pl.col("superseded_at"), round_up=True).clip(lower_bound=since)
@@ -106,7 +109,7 @@ class Timeline:
             until=until.fill_null((pl.col("key") + 1) * STRETCH - 1),
             is_final=pl.col("superseded_at").is_null(),
         )
-        return news.filter(pl.col("since") < pl.col("until")).sort("since", "index")
+        return news.filter(pl.col("since") < pl.col("until")).sort("since", maintain_order=True)
 
     @cached_property
     def _news_seen(self) -> pl.Series:
@@ -130,7 +133,8 @@ class KnownLabels:
 
     def count(self, window: int = EVER) -> pl.Expr:
         """The labels that became known in the last `window` seconds."""
-        return pl.lit(self._begun - self._ended(window)[1])
+        _, ended = self._superseded if window == EVER else self._ended(window)
+        return pl.lit(self._begun - ended)
 
     def sum(self, column: str) -> pl.Expr:
         values = self.timeline.rows[column].gather(self.news["index"])
@@ -149,10 +153,14 @@ class KnownLabels:
         passing = self.news.filter(~pl.col("is_final"))
         if passing.height:
             outdone = (
-                final["since"].extend_constant(None, 1).gather(_search(best, passing["clock"]))
+                final["since"]
+                .extend_constant(None, 1)
+                .gather(best.search_sorted(passing["clock"], "right"))
             )
             until = passing.select(pl.min_horizontal("until", outdone)).to_series()
-            rows = pl.int_ranges(_search(clock, passing["since"] - 1), _search(clock, until - 1))
+            rows = pl.int_ranges(
+                clock.search_sorted(passing["since"], "left"), clock.search_sorted(until, "left")
+            )
             spans = passing.select("clock", index=rows).explode("index", empty_as_null=False)
             better = spans.group_by("index").agg(pl.max("clock"))
             others = pl.repeat(None, len(clock), dtype=pl.Int64, eager=True)

@@ -46,8 +46,7 @@ def receive(
 
 
 def is_settled(path: Path, seconds: float) -> bool:
-    """By ctime, since a copy may be given the original's mtime."""
-    return not seconds or time.time() - path.stat().st_ctime >= seconds
+    return abs(time.time() - path.stat().st_mtime) >= seconds
 
 
 def _expanded(named: Sequence[Path]) -> list[Path]:

@@ -51,7 +51,7 @@ def are_card_numbers(numbers: pl.Series) -> pl.Series:
 
 
 def holds_card_numbers(ours: str, header: str, values: pl.Series) -> bool:
-    sample = values.drop_nulls().head(10_000).unique(maintain_order=True).head(500)
+    sample = values.unique(maintain_order=True).head(500)
     long_numbers = sample.filter(sample.str.contains(f"^{CARD_NUMBER}$"))
     if len(long_numbers) and CARD_HEADERS.fullmatch(plain_name(header)):
         return True

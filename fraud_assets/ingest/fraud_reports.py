@@ -15,7 +15,6 @@ def map_reports(table: Table, layout: Layout) -> MappedFile:
     file = MappedFile(table, layout.mapping("reports"), "labels", layout.settings.timezone)
     file.require("transaction_id", "known_at", "is_fraud")
     file.keep("transaction_id", file.given["transaction_id"])
-    file.refuse_secrets("transaction_id", file.typed["transaction_id"])
     file.keep("known_at", file.times.instants(file.given["known_at"], date_means_end_of_day=True))
     # A report dated today is known tonight.
     file.require_past("known_at", grace=timedelta(days=1))

@@ -11,11 +11,11 @@ from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile
 from fraud_assets.findings import Finding
 from fraud_assets.ingest.formats import read_table
-from fraud_assets.ingest.fraud_reports import map_reports
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
 from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import Source, sources_in
-from fraud_assets.ingest.transactions import Precedent, map_transactions
+from fraud_assets.ingest.transactions import Precedent
 from fraud_assets.quality.suites import SUITES, judge
 from fraud_assets.schema import is_extra
 from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal
@@ -64,11 +64,11 @@ class Intake:
         wanted = {delivery.sha256 for delivery in outdated}
         for path in dict.fromkeys(self.home.root / delivery.path for delivery in outdated):
             for source in sources_in(path) if path.is_file() else []:
-                if _identity(source) in wanted:
+                if source.identity in wanted:
                     self._offer(source, is_named=False)
 
     def _offer(self, source: Source, is_named: bool) -> None:
-        sha256, receipt = _identity(source), self.receipt
+        sha256, receipt = source.identity, self.receipt
         earlier = next((one for one in self.records.in_force() if one.sha256 == sha256), None)
         if earlier and not self._is_outdated(earlier):
             if is_named and earlier not in receipt.accepted:
@@ -96,7 +96,8 @@ class Intake:
             layout, kind, file = self._read(source)
             if kind == "transactions":
                 findings = judge(file.every_row(), self.suites, self._usual_fraud_rate())
-            _check(file, findings, layout.settings.max_rejected_share)
+            check_readable(file, layout.settings.max_rejected_share)
+            _check_findings(findings)
         except BadFile as cause:
             refusal = Refusal(
                 file=source.name,
@@ -115,16 +116,12 @@ class Intake:
         exports = self.records.in_force("transactions")
         portfolio = exports[-1].layout if exports else None
         layout, kind = recognise(table, self.layouts, portfolio, source.path)
-        if kind == "reports":
-            return layout, kind, map_reports(table, layout)
-        if not len(table.lines) and not table.broken_lines:
-            raise BadFile("it is empty: it has a header and no rows. Export it again.")
         peers = [delivery for delivery in exports if not self._is_outdated(delivery)]
         precedent = Precedent(
             currencies={currency for peer in peers for currency in peer.currencies},
             extra_is_number={k: v for peer in peers for k, v in peer.extra_is_number.items()},
         )
-        return layout, kind, map_transactions(table, layout.settings, self._key, precedent)
+        return layout, kind, map_file(table, layout, kind, self._key, precedent)
 
     def _record(
         self,
@@ -179,26 +176,7 @@ class Intake:
         return token_key(self.home, self._key_digest())
 
 
-def _identity(source: Source) -> str:
-    """The content's hash or, for a file that cannot be read to its end, what shows a change."""
-    try:
-        return source.sha256
-    except BadFile:
-        status = source.path.stat()
-        return digest(source.name, status.st_size, status.st_mtime_ns, status.st_mode)
-
-
-def _check(file: MappedFile, findings: list[Finding], max_share: float) -> None:
-    rejected = file.rejected()
-    rows_read = len(file.table.lines) + len(file.table.broken_lines)
-    if rejected.height > max_share * rows_read or 0 < rows_read == rejected.height:
-        line, column, reason = rejected.row(0)
-        subject = f'where "{column}"' if column else "which"
-        raise BadFile(
-            f"{rejected.height:,} of its {rows_read:,} rows cannot be read, over the "
-            f"{max_share:.4g} that `max_rejected_share` allows. The first is line {line}, "
-            f"{subject} {reason}."
-        )
+def _check_findings(findings: list[Finding]) -> None:
     if failed := [one for one in findings if not one.passed and not one.is_warning]:
         suites = " and ".join(sorted({f"expectations/{finding.suite}.json" for finding in failed}))
         raise BadFile(

@@ -23,6 +23,7 @@ EXPECTED: dict[Kind, str] = {
     "flag": "a word for yes or no (for labels, see `fraud_words` and `genuine_words`)",
 }
 EARLIEST = datetime(1970, 1, 2)
+SECRETS_SAMPLE = 10_000
 CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -31,7 +32,7 @@ class MappedFile:
         self.table = table
         self.mapping = mapping
         self.given = {
-            ours: self._joined(headers, mapping.fields[ours].kind)
+            ours: self._joined(ours, headers)
             for ours, headers in mapping.columns.items()
             if all(map(table.has, headers))
         }
@@ -75,8 +76,8 @@ class MappedFile:
         header = pl.lit(self.given[ours].name)
         self._problems.append(lines.with_columns(column_name=header, reason=pl.lit(reason)))
 
-    def refuse_secrets(self, ours: str, text: pl.Series) -> None:
-        header = self.given[ours].name
+    def refuse_secrets(self, ours: str, column: pl.Series) -> None:
+        header, text = column.name, words.read_text(column.drop_nulls().head(SECRETS_SAMPLE))
         if cards.holds_card_numbers(ours, header, text):
             raise BadFile(
                 f'column "{header}" looks like card numbers, which are never stored. In '
@@ -97,11 +98,14 @@ class MappedFile:
     def accepted(self) -> pl.DataFrame:
         return self.every_row().filter(~pl.col("line").is_in(self.rejected()["line"].implode()))
 
-    def _joined(self, headers: list[str], kind: Kind) -> pl.Series:
+    def _joined(self, ours: str, headers: list[str]) -> pl.Series:
+        kind = self.kind(ours)
         markers = words.MISSING_VALUE if kind in EXPECTED else words.MISSING_TEXT
         parts = [words.without_missing(self.table.column(header), markers) for header in headers]
         if kind in ("id", "secret"):
             parts = [words.read_id(part) for part in parts]
+        for part in parts if kind in ("id", "text", "code") else ():
+            self.refuse_secrets(ours, part)
         if len(parts) == 1:
             return parts[0]
         if kind in ("id", "secret"):

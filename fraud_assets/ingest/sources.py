@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
+from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile
 from fraud_assets.ingest.limits import MAX_ARCHIVE_FILES, MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_ROWS
 
@@ -47,6 +48,15 @@ class Source:
             for chunk in _within_limits(stream):
                 hasher.update(chunk)
         return hasher.hexdigest()
+
+    @cached_property
+    def identity(self) -> str:
+        """The hash or, for a file that cannot be read to its end, what would show a change."""
+        try:
+            return self.sha256
+        except BadFile:
+            status = self.path.stat()
+            return digest(self.name, status.st_size, status.st_mtime_ns, status.st_mode)
 
     def read(self) -> bytes:
         expected = self.sha256

@@ -114,7 +114,7 @@ def _keep_extra(
 ) -> None:
     ours = extra_name(header)
     column = file.given[ours] = words.without_missing(file.table.column(header), words.MISSING_TEXT)
-    file.refuse_secrets(ours, words.read_text(column.drop_nulls().head(10_000)))
+    file.refuse_secrets(ours, column)
     if not column.count():
         return
     filled = words.without_missing(column, words.MISSING_VALUE)
@@ -134,7 +134,6 @@ def _protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
     of_this_file = set(card_numbers.drop_nulls().unique())
     for ours, column in typed.items():
         if column.dtype == pl.String:
-            file.refuse_secrets(ours, column)
             is_id = ours in TRANSACTION_FIELDS and file.kind(ours) == "id"
             typed[ours] = cards.mask_card_numbers(column, of_this_file, is_id=is_id)
         elif column.dtype.is_numeric():

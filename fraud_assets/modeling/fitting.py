@@ -1,17 +1,17 @@
 """`fit(as_of)`: the one way to a model, for the night and for every fold of a backtest."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
-from xgboost import XGBClassifier
 
 from fraud_assets.modeling.calibration import Calibration
-from fraud_assets.modeling.encoding import FeatureEncoder
-from fraud_assets.modeling.model import Model, Training, log_odds
-from fraud_assets.modeling.thresholds import pick_threshold
+from fraud_assets.modeling.estimator import PARAMETERS, fit_pipeline, log_odds
+from fraud_assets.modeling.model import Model, Training
+from fraud_assets.modeling.sampling import informative_sample
+from fraud_assets.modeling.thresholds import DECIDING_COLUMNS, pick_threshold
 from fraud_assets.modeling.windows import (
     IS_FRAUD,
     MIN_FRAUDS,
@@ -21,41 +21,36 @@ from fraud_assets.modeling.windows import (
 )
 from fraud_assets.settings import Settings
 
-HELD_OUT_SHARE = 0.3
-MAX_GENUINE_ROWS = 150_000
-PARAMETERS = {"n_estimators": 200, "learning_rate": 0.08, "max_depth": 5, "max_bin": 1024}
+BLOCKS, FOLDS = 12, 3
+ENOUGH_HELD_OUT_FRAUDS = 1_000
 
 
 def fit(rows: pl.DataFrame, features: Sequence[str], as_of: datetime, settings: Settings) -> Model:
     """`rows` are of the training set, in (time, id) order. Those it may not see are ignored."""
     known = training_rows(rows, as_of, settings)
-    fraud_places = known["is_fraud"].arg_true()
-    cut = fraud_places[round(len(fraud_places) * (1 - HELD_OUT_SHARE))]
-    earlier, held_out = known.head(cut), known.slice(cut)
-    keep_share = min(1, MAX_GENUINE_ROWS / (known.height - len(fraud_places)))
-
-    held_out_odds = log_odds(_fit_pipeline(earlier, features, keep_share), held_out)
-    calibration = Calibration.fit(
-        held_out_odds, held_out["is_fraud"].to_numpy(), np.ones(held_out.height)
-    )
-    scored = held_out.select(
-        "transaction_id",
-        "occurred_at",
-        "card_id",
-        "day",
-        "amount",
-        "is_fraud",
-        score=calibration(held_out_odds),
-    )
     training = Training(
         as_of=as_of,
         train_from=known["occurred_at"][0],
         train_until=known["occurred_at"][-1],
         train_rows=known.height,
-        train_frauds=len(fraud_places),
+        train_frauds=known["is_fraud"].sum(),
     )
-    threshold = pick_threshold(scored, settings.threshold)
-    return Model(_fit_pipeline(known, features, keep_share), calibration, threshold, training)
+    sample = informative_sample(known, features)
+    held_out = _held_out(sample, features)
+    odds, is_fraud, weights = (
+        held_out[name].to_numpy() for name in ("log_odds", "is_fraud", "weight")
+    )
+    calibration = Calibration.fit(odds, is_fraud, weights)
+    days = (
+        (training.train_until - training.train_from)
+        / timedelta(days=1)
+        * weights.sum()
+        / known.height
+    )
+    threshold = pick_threshold(
+        held_out.with_columns(score=calibration(odds)), days, settings.threshold
+    )
+    return Model(_fit(sample, features), calibration, threshold, training)
 
 
 def training_rows(rows: pl.DataFrame, as_of: datetime, settings: Settings) -> pl.DataFrame:
@@ -71,10 +66,24 @@ def training_rows(rows: pl.DataFrame, as_of: datetime, settings: Settings) -> pl
     return known.drop("known_at", "earlier_labels")
 
 
-def _fit_pipeline(rows: pl.DataFrame, features: Sequence[str], keep_share: float) -> Pipeline:
-    is_drawn = np.random.default_rng(0).random(rows.height) < keep_share
-    sample = rows.filter(IS_FRAUD | pl.Series(is_drawn))
-    kinds = ["c" if rows[name].dtype == pl.String else "q" for name in features]
-    estimator = XGBClassifier(**PARAMETERS, enable_categorical=True, feature_types=kinds)
-    pipeline = Pipeline([("encode", FeatureEncoder(list(features))), ("estimate", estimator)])
-    return pipeline.fit(sample, sample["is_fraud"].to_numpy())
+def _held_out(sample: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
+    """Predictions for blocks of time, each by a model that was fitted on the other blocks.
+
+    Whole blocks keep a burst of frauds on one side. Taking every third block, and not the last
+    third, lets both sides hold the newest pattern, as the final model will.
+    """
+    block = (IS_FRAUD.cum_sum(reverse=True) * BLOCKS // (IS_FRAUD.sum() + 1)) % FOLDS
+    folds = sample.select(block).to_series()
+    parts: list[pl.DataFrame] = []
+    for fold in range(FOLDS):
+        rest, part = sample.filter(folds != fold), sample.filter(folds == fold)
+        odds = log_odds(_fit(rest, features), part)
+        parts.append(part.select(*DECIDING_COLUMNS, log_odds=odds))
+        if sum(part["is_fraud"].sum() for part in parts) >= ENOUGH_HELD_OUT_FRAUDS:
+            break
+    return pl.concat(parts)
+
+
+def _fit(sample: pl.DataFrame, features: Sequence[str]) -> Pipeline:
+    # Full weights would spend most of the histogram's bins on rows that are plainly genuine.
+    return fit_pipeline(sample, features, PARAMETERS, np.sqrt(sample["weight"].to_numpy()))

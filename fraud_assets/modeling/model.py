@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from fraud_assets.modeling.calibration import Calibration
 from fraud_assets.modeling.encoding import FeatureEncoder
+from fraud_assets.modeling.estimator import log_odds
 
 MANIFEST, BOOSTER = "model.json", "booster.ubj"
 
@@ -33,10 +34,6 @@ class Manifest(BaseModel, frozen=True):
     calibration: Calibration
     threshold: float
     training: Training
-
-
-def log_odds(pipeline: Pipeline, rows: pl.DataFrame) -> NDArray[np.float64]:
-    return np.asarray(pipeline.predict(rows, output_margin=True), dtype=np.float64)
 
 
 @dataclass(frozen=True)

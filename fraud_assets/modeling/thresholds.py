@@ -7,28 +7,27 @@ from fraud_assets.settings import ThresholdPolicy
 DEFAULT_BETA = 2.0
 CASE = pl.struct(pl.col("card_id").fill_null(pl.col("transaction_id")), "day")
 """An alert is one card on one day. A transaction without a card is a case of its own."""
+DECIDING_COLUMNS = ("transaction_id", "card_id", "day", "amount", "is_fraud", "weight")
 
 
-def operating_points(rows: pl.DataFrame) -> pl.DataFrame:
+def operating_points(rows: pl.DataFrame, days: float) -> pl.DataFrame:
     """What flagging from each distinct `score` gives, strictest first."""
-    is_fraud, time = pl.col("is_fraud"), pl.col("occurred_at")
-    fraud_money = pl.col("amount").abs() * is_fraud
-    days = pl.max_horizontal((time.max() - time.min()).dt.total_seconds(), 1) / 86_400
-    flagged = pl.int_range(1, pl.len() + 1)
-    points = rows.sort("score", descending=True).select(
+    weight = pl.col("weight")
+    frauds = pl.col("is_fraud") * weight
+    points = rows.sort("score", descending=True, maintain_order=True).select(
         threshold="score",
-        flagged=flagged,
-        alerts_per_day=CASE.is_first_distinct().cum_sum() / days,
-        precision=is_fraud.cum_sum() / flagged,
-        recall=is_fraud.cum_sum() / is_fraud.sum(),
-        money_caught=fraud_money.cum_sum(),
+        flagged=weight.cum_sum(),
+        alerts_per_day=(CASE.is_first_distinct() * weight).cum_sum() / days,
+        precision=frauds.cum_sum() / weight.cum_sum(),
+        recall=frauds.cum_sum() / frauds.sum(),
+        money_caught=(pl.col("amount").abs() * frauds).cum_sum(),
     )
     return points.filter(pl.col("threshold").is_last_distinct())
 
 
-def pick_threshold(rows: pl.DataFrame, policy: ThresholdPolicy) -> float:
+def pick_threshold(rows: pl.DataFrame, days: float, policy: ThresholdPolicy) -> float:
     """Where a target cannot be met, the point that comes nearest."""
-    points = operating_points(rows)
+    points = operating_points(rows, days)
     precision, recall = pl.col("precision"), pl.col("recall")
     if policy.min_recall:
         best = (recall >= policy.min_recall).arg_max()

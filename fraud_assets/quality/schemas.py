@@ -10,7 +10,7 @@ def check_features(features: pl.DataFrame) -> list[str]:
     import pandera.polars as pa
 
     columns = {
-        "transaction_id": pa.Column(pl.String, unique=True),
+        "transaction_id": _id_column(),
         "occurred_at": pa.Column(pl.Datetime("us")),
         "is_night": pa.Column(pl.Boolean),
         "is_weekend": pa.Column(pl.Boolean),
@@ -37,12 +37,23 @@ def check_scores(scores: pl.DataFrame) -> list[str]:
     import pandera.polars as pa
 
     columns = {
-        "transaction_id": pa.Column(pl.String, unique=True),
+        "transaction_id": _id_column(),
         "score": pa.Column(pl.Float64, pa.Check.in_range(0, 1)),
         "is_alert": pa.Column(pl.Boolean),
         "model_version": pa.Column(pl.Int32, pa.Check.ge(1)),
     }
     return _violations(pa.DataFrameSchema(columns), scores)
+
+
+def _id_column() -> Any:
+    import pandera.polars as pa
+
+    # A third of the time of `unique=True`, which also finds out which rows repeat.
+    is_unique = pa.Check(
+        lambda data: data.lazyframe.select(pl.col(data.key).n_unique() == pl.len()),
+        name="is unique",
+    )
+    return pa.Column(pl.String, is_unique)
 
 
 def _violations(schema: Any, rows: pl.DataFrame) -> list[str]:

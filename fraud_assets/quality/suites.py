@@ -57,7 +57,8 @@ def _applies(expectation: Any, rows: pl.DataFrame, expected_frauds: float) -> bo
     meta = expectation.meta or {}
     values = min((rows[column].count() for column in columns), default=rows.height)
     return bool(
-        values >= meta.get("min_values", 0)
+        rows.height >= meta.get("min_rows", 0)
+        and values >= meta.get("min_values", 0)
         and expected_frauds >= meta.get("min_expected_frauds", 0)
     )
 

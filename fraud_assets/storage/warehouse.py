@@ -33,6 +33,9 @@ class Column(NamedTuple):
 class Warehouse:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.connection = connect(path, read_only=read_only)
+        if not read_only:
+            # A draft is worth nothing until it is published, and publishing flushes it.
+            self.connection.execute("set fsync_mode = 'none'")
 
     @classmethod
     def published(cls, home: Home) -> "Warehouse":

@@ -74,4 +74,6 @@ def currency_of(column: pl.Series) -> pl.Series:
 
 
 def as_money(numbers: pl.Series) -> pl.Series:
-    return numbers.round(MONEY.scale).cast(MONEY, strict=False)
+    """Null where a number is too large to be money."""
+    fits = (numbers.abs() < 10 ** (MONEY.precision - MONEY.scale - 1)).fill_null(False)
+    return numbers.set(~fits, None).round(MONEY.scale).cast(MONEY)

@@ -1,0 +1,46 @@
+"""Assets that take minutes, and so are built on demand."""
+
+import dagster as dg
+import polars as pl
+from pydantic import Field
+
+from fraud_assets.assets.loading import training_set
+from fraud_assets.assets.run import Run, progress
+from fraud_assets.assets.step import Outcome, step
+from fraud_assets.evaluation import backtest as backtesting
+from fraud_assets.nightly import rows
+
+
+class BacktestConfig(dg.Config):
+    test_from: str | None = Field(default=None, description="The first fold's start, in ISO form.")
+    test_days: float | None = Field(default=None, description="The length of each fold.")
+    folds: int | None = Field(default=None, description="How many folds.")
+    train_days: float | None = Field(default=None, description="Default: as in fraud.toml.")
+    top_k: int = Field(default=backtesting.TOP_K, description="Cards reviewed a day.")
+
+
+@step("studies", reads=[training_set], config=BacktestConfig, kinds=["xgboost", "polars"])
+def backtest(run: Run, config: BacktestConfig) -> Outcome:
+    """Also writes `backtest_scores`."""
+    settings = run.settings.model_copy(
+        update={"train_days": config.train_days or run.settings.train_days}
+    )
+    start = settings.in_utc(config.test_from) if config.test_from else None
+    folds = backtesting.lay_out_folds(
+        rows.label_times(run.warehouse), settings, start, config.test_days, config.folds
+    )
+    table = rows.training_rows(run.warehouse, backtesting.rows_needed(folds, settings))
+    scored = []
+    for fold in backtesting.score_folds(
+        table, list(rows.feature_digests(run.warehouse)), folds, settings
+    ):
+        scored.append(fold)
+        progress.info(f"fold {len(scored)} of {len(folds)}: {fold.height:,} rows scored")
+    summary = backtesting.summarise(pl.concat(scored), folds, config.top_k)
+    run.warehouse.write("backtest", summary)
+    run.warehouse.write("backtest_scores", pl.concat(scored))
+    overall = summary.filter(
+        pl.col("fold").is_null(), population=backtesting.ALL_ROWS, scorer=backtesting.MODEL
+    )
+    figures = dict(overall.select("metric", "value").drop_nulls().rows())
+    return Outcome(f"{len(folds)} folds from {folds[0].start:%Y-%m-%d %H:%M} UTC", metadata=figures)

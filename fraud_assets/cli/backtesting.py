@@ -1,0 +1,101 @@
+"""`fraud backtest`."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from fraud_assets.cli.common import HomeOption, command_for, console
+from fraud_assets.cli.progress import run_job
+from fraud_assets.storage.home import Home
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def backtest(
+    test_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="The first fold's start. Default: the folds end the data."
+        ),
+    ] = None,
+    test_days: Annotated[
+        float | None,
+        typer.Option(
+            min=0.001, max=36_500, help="Each fold's length. Default: 7, or all after --test-from."
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=1, max=1_000, help="Default: 4, or as many as fit.")
+    ] = None,
+    train_days: Annotated[
+        float | None,
+        typer.Option(min=0.001, max=36_500, help="Default: `train_days` in fraud.toml."),
+    ] = None,
+    top_k: Annotated[
+        int, typer.Option(min=1, help="Cards reviewed a day, for card precision.")
+    ] = 100,
+    home: HomeOption = None,
+) -> None:
+    """Test on consecutive windows, each with a model fitted on what was known at its start."""
+    from fraud_assets.storage.warehouse import Warehouse
+
+    place = Home.at(home)
+    config = {
+        "test_from": test_from,
+        "test_days": test_days,
+        "folds": folds,
+        "train_days": train_days,
+        "top_k": top_k,
+    }
+    run_job("run_backtest", place, steps={"backtest": config})
+    with closing(Warehouse.published(place)) as warehouse:
+        results = warehouse.read("backtest")
+    for population in results.partition_by("population"):
+        console.print()
+        console.print(_table(population), soft_wrap=False)
+    query = command_for(place, 'sql "from backtest"')
+    console.print(
+        f"Overall is the mean of the folds, with a 95% interval over cards. More: {query}"
+    )
+
+
+def _table(results: "pl.DataFrame") -> Table:
+    model, rule = results.partition_by("scorer")
+    *folds, overall = model.partition_by("fold")
+    # More folds than this would not fit a terminal.
+    folds = folds if 1 < len(folds) <= 4 else []
+    first = overall.row(0, named=True)
+    title = "{population}: {transactions:,} rows, {frauds:,} frauds".format(**first).capitalize()
+    table = Table(
+        "",
+        title=title,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        padding=(0, 0, 0, 1),
+        show_edge=False,
+    )
+    for heading in (
+        *(f"fold {fold['fold'][0]}" for fold in folds),
+        "overall",
+        "interval",
+        "largest\nfirst",
+    ):
+        table.add_column(heading, justify="right")
+    by_rule = rule.partition_by("fold")[-1]["value"]
+    for place, row in enumerate(overall.rows(named=True)):
+        table.add_row(
+            row["metric"].replace("_", " "),
+            *(_figure(fold["value"][place]) for fold in folds),
+            _figure(row["value"]),
+            f"{_figure(row['low'])}–{_figure(row['high'])}",
+            _figure(by_rule[place]),
+        )
+    return table
+
+
+def _figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"

@@ -1,0 +1,34 @@
+"""From a file to mapped rows. Stores nothing, so a preview can use it too."""
+
+from collections.abc import Callable
+
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.fraud_reports import map_reports
+from fraud_assets.ingest.layouts import Layout
+from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.transactions import Precedent, map_transactions
+from fraud_assets.storage.deliveries import FileKind
+
+
+def map_file(
+    table: Table, layout: Layout, kind: FileKind, key: Callable[[], str], precedent: Precedent
+) -> MappedFile:
+    if kind == "reports":
+        return map_reports(table, layout)
+    if not len(table.lines) and not table.broken_lines:
+        raise BadFile("it is empty: it has a header and no rows. Export it again.")
+    return map_transactions(table, layout.settings, key, precedent)
+
+
+def check_readable(file: MappedFile, max_rejected_share: float) -> None:
+    rejected = file.rejected()
+    rows_read = len(file.table.lines) + len(file.table.broken_lines)
+    if rejected.height > max_rejected_share * rows_read or 0 < rows_read == rejected.height:
+        line, column, reason = rejected.row(0)
+        subject = f'where "{column}"' if column else "which"
+        raise BadFile(
+            f"{rejected.height:,} of its {rows_read:,} rows cannot be read, and "
+            f"`max_rejected_share` is {max_rejected_share:g}. The first is line {line}, "
+            f"{subject} {reason}."
+        )

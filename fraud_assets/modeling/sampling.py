@@ -1,0 +1,36 @@
+"""Bounds the training rows without losing those that matter."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from fraud_assets.modeling.estimator import fit_pipeline, log_odds
+
+GENUINE_ROWS = 60_000
+PILOT_ROWS = 20_000
+PILOT = {"n_estimators": 30, "learning_rate": 0.3, "max_depth": 4, "max_delta_step": 2}
+SLICE_ROWS = 200_000
+
+
+def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
+    """Every fraud and a sample of the rest, each with the `weight` of the rows it stands for.
+
+    Half of the sample is drawn evenly, and half by how much a quick model suspects the row.
+    Precision is decided among the few genuine rows that look like fraud, and an even sample
+    would lose most of those.
+    """
+    is_fraud = rows["is_fraud"].to_numpy()
+    genuine = np.count_nonzero(~is_fraud)
+    if genuine <= GENUINE_ROWS:
+        return rows.with_columns(weight=1.0)
+    random = np.random.default_rng(0)
+    is_in_pilot = is_fraud | (random.random(rows.height) < PILOT_ROWS / genuine)
+    pilot = fit_pipeline(rows.filter(is_in_pilot), features, PILOT)
+    suspicion = expit(
+        np.concatenate([log_odds(pilot, part) for part in rows.iter_slices(SLICE_ROWS)])
+    )
+    share = (1 / genuine + suspicion / suspicion[~is_fraud].sum()) / 2
+    chance = np.where(is_fraud, 1, np.minimum(1, GENUINE_ROWS * share))
+    return rows.with_columns(weight=1 / chance).filter(random.random(rows.height) < chance)

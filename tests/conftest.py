@@ -1,0 +1,112 @@
+import io
+import os
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, settings
+
+from fraud_assets.cli.main import main
+from fraud_assets.simulation.files import simulate
+from tests.support import ROOT, Result, TestHome, copy_home
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=15,
+    database=None,
+    phases=[Phase.generate],
+)
+settings.load_profile("seeded")
+
+for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
+    os.environ.pop(variable, None)
+
+
+@pytest.fixture(scope="session")
+def fraud():
+    """The command, in this process: each new process would import every library again."""
+
+    def call(*arguments):
+        output, given = io.StringIO(), sys.argv
+        sys.argv = ["fraud", *map(str, arguments)]
+        try:
+            with redirect_stdout(output), redirect_stderr(output), pytest.raises(SystemExit) as end:
+                main()
+        finally:
+            sys.argv = given
+        code = end.value.code
+        if isinstance(code, str):
+            return Result(1, f"{output.getvalue()}{code}\n")
+        return Result(code, output.getvalue())
+
+    return call
+
+
+@pytest.fixture
+def home(tmp_path):
+    return TestHome(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def small_simulation():
+    return simulate(cards=500, days=90, seed=1)
+
+
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory, fraud, small_simulation):
+    """A home after one whole run. Tests that change it take `trained`."""
+    home = TestHome(tmp_path_factory.mktemp("trained") / "home")
+    small_simulation.write(home.inbox)
+    result = fraud("run", "--home", home.root)
+    assert result.code == 0, result.output
+    return home
+
+
+@pytest.fixture
+def trained(trained_once, tmp_path):
+    return copy_home(trained_once, tmp_path / "home")
+
+
+@pytest.fixture
+def start():
+    """Starts one of the environment's commands as a real process, and ends it after the test."""
+    started = []
+
+    def popen(command, *arguments, cwd=ROOT, env=None, **options):
+        process = subprocess.Popen(
+            [Path(sys.executable).with_name(command), *map(str, arguments)],
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options},
+        )
+        started.append(process)
+        return process
+
+    yield popen
+    for process in started:
+        process.terminate()
+        process.communicate(timeout=90)
+
+
+@pytest.fixture
+def page():
+    from shutil import which
+
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := which("chromium") or which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        # Pages must work offline, so nothing else is let through.
+        page.route(
+            lambda url: not url.startswith(("file:", "http://127.0.0.1:")),
+            lambda route: route.abort(),
+        )
+        yield page
+        browser.close()

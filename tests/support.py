@@ -1,0 +1,170 @@
+"""What the tests share."""
+
+import os
+import shutil
+import socket
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+import polars as pl
+import pytest
+
+from fraud_assets import bundled
+from fraud_assets.database import connect
+from fraud_assets.ingest import raw
+from fraud_assets.ingest.intake import Intake
+from fraud_assets.ingest.layouts import layouts_of, settings_of
+from fraud_assets.ingest.sources import files_in
+from fraud_assets.storage.deliveries import DeliveryRecords
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.records import Records
+
+ROOT = Path(__file__).parent.parent
+PUBLIC_DATA = Path(os.environ.get("FRAUD_PUBLIC_DATA", ROOT.parent / "shared" / "data"))
+START = datetime(2024, 3, 1)
+# Numbers that the card networks publish for testing.
+VISA, MASTERCARD = "4012888888881881", "5555555555554444"
+
+MAPPING = """
+[transactions.columns]
+transaction_id = "Id"
+occurred_at = "Time"
+card_id = "Card"
+merchant_id = "Shop"
+amount = "Amount"
+type = "Type"
+is_fraud = "Fraud"
+
+[labels.columns]
+transaction_id = "Original"
+known_at = "Reported"
+is_fraud = "Upheld"
+"""
+HEADER = "Id,Time,Card,Shop,Amount,Type"
+
+
+class Result(NamedTuple):
+    code: int
+    output: str
+
+
+def day(number):
+    return START + timedelta(days=number)
+
+
+def purchases(count, first=0):
+    """Lines under HEADER: an hour apart, on five cards."""
+    return [
+        f"t{n},{day(n / 24)},c{n % 5},m{n % 3},{10 + n % 90}.50,purchase"
+        for n in range(first, first + count)
+    ]
+
+
+def public(name):
+    if not (path := PUBLIC_DATA / name).exists():
+        pytest.skip(f"needs the public data file {name}; see docs/public-data.md")
+    return path
+
+
+class TestHome(Home):
+    """A home with shortcuts. `accept` and `table` do what a run does, without Dagster."""
+
+    __test__ = False
+
+    def __init__(self, root):
+        super().__init__(root)
+        self.inbox.mkdir(parents=True, exist_ok=True)
+
+    def configure(self, text):
+        self.settings_file.write_text(text, encoding="utf-8")
+
+    def deliver(self, name, *lines):
+        content = (
+            lines[0]
+            if lines and isinstance(lines[0], bytes)
+            else "".join(f"{line}\n" for line in lines).encode()
+        )
+        path = self.inbox / name
+        path.write_bytes(content)
+        # The file system's clock is too coarse to order files that are written this fast.
+        os.utime(path, ns=(time.time_ns(), time.time_ns()))
+        return path
+
+    def accept(self, *named):
+        intake = Intake(self, DeliveryRecords(self.records), layouts_of(self.settings_file))
+        return intake.take(files_in(self.inbox), named)
+
+    def refusal(self):
+        receipt = self.accept()
+        assert not receipt.accepted
+        (refusal,) = receipt.refused
+        return refusal.reason
+
+    def table(self, name):
+        """Accepts the inbox, none of which may be refused."""
+        assert [refusal.message for refusal in self.accept().refused] == []
+        records = Records(self)
+        if hasattr(raw, name):
+            return getattr(raw, name)(records.deliveries)
+        settings = settings_of(self, records)
+        with connect() as connection:
+            connection.register("raw_transactions", raw.raw_transactions(records.deliveries))
+            connection.register("raw_labels", raw.raw_labels(records.deliveries))
+            cleaning = bundled.sql("cleaned/cleaned_transactions")
+            connection.execute(
+                f"create table cleaned_transactions as {cleaning}",
+                settings.model_dump(include={"multi_swipe_window", "timezone"}),
+            )
+            connection.execute(
+                f"create table labels as {bundled.sql('cleaned/labels')}",
+                {"label_delay": settings.label_delay},
+            )
+            return connection.table(name).pl()
+
+    def query(self, sql) -> pl.DataFrame:
+        """As a user would, on the published warehouse."""
+        with duckdb.connect(self.warehouse.resolve(), read_only=True) as connection:
+            return connection.sql(sql).pl()
+
+    def value(self, sql):
+        return self.query(sql).item()
+
+    def holds(self, *secrets):
+        """The files that the product wrote in which a secret appears, also once unpacked."""
+        found = []
+        for path in self.root.rglob("*"):
+            if not path.is_file() or self.inbox in path.parents:
+                continue
+            content = path.read_bytes()
+            if path.suffix == ".parquet":
+                content += pl.read_parquet(path).write_ndjson().encode()
+            if path.suffix == ".duckdb" and not path.is_symlink():
+                with duckdb.connect(path, read_only=True) as connection:
+                    for (table,) in connection.sql(
+                        "select table_name from duckdb_tables()"
+                    ).fetchall():
+                        content += connection.table(table).pl().write_ndjson().encode()
+            found += [(path, secret) for secret in secrets if secret.encode() in content]
+        return found
+
+
+def copy_home(home, root):
+    shutil.copytree(home.root, root, symlinks=True)
+    return TestHome(root)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result

@@ -1,0 +1,34 @@
+"""A made-up `training_set` with a planted signal."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from tests.support import day
+
+FEATURES = ["amount", "signal", "noise", "category"]
+
+
+def training_set(count=24_000, days=80):
+    random = np.random.default_rng(0)
+    signal, category = random.normal(size=count), random.choice(["food", "fuel", "travel"], count)
+    log_odds = -6.5 + 2.5 * signal + 1.5 * (category == "travel")
+    rows = pl.DataFrame(
+        {
+            "transaction_id": [f"t{n:05}" for n in range(count)],
+            "occurred_at": [day(n * days / count) for n in range(count)],
+            "card_id": random.integers(400, size=count).astype(str),
+            "amount": random.lognormal(3, 1, count),
+            "signal": signal,
+            "noise": random.normal(size=count),
+            "category": category,
+            "is_fraud": random.random(count) < 1 / (1 + np.exp(-log_odds)),
+        }
+    )
+    beliefs = pl.List(pl.Struct({"is_fraud": pl.Boolean, "known_at": pl.Datetime("us")}))
+    return rows.with_columns(
+        day=pl.col("occurred_at").dt.date(),
+        known_at=pl.col("occurred_at") + timedelta(days=7),
+        earlier_labels=pl.lit(None, beliefs),
+    )
