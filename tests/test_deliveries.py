@@ -138,7 +138,7 @@ def test_an_amount_above_the_credit_limit_only_warns(home):
     home.deliver("export.csv", HEADER, f"a,{day(0)},c,m,900,500", f"b,{day(0)},c,m,500,500")
     (delivery,) = home.accept().accepted
     (warning,) = (finding for finding in delivery.findings if not finding.passed)
-    assert (warning.suite, warning.observed) == ("credit_limit", "1 of 2 rows do not")
+    assert (warning.suite, warning.observed) == ("credit_limit", "1 of 2 rows fail")
 
 
 def test_a_changed_mapping_rereads_the_files_that_are_there_and_names_the_others(home):

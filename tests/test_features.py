@@ -190,8 +190,10 @@ def test_one_sql_column_is_a_feature_whose_meaning_ignores_layout_and_comments()
         select("count(*) over (partition by occurred_at) as x"),
         select("(select max(amount) from cleaned_transactions) as x"),
         select("random() as x"),
-        "with t as (select *, lead(amount) over (order by occurred_at) as x from cleaned_transactions) select transaction_id, x from t",
-        "select a.transaction_id, count(*) as x from cleaned_transactions a join cleaned_transactions b using (occurred_at) group by all",
+        "with t as (select *, lead(amount) over (order by occurred_at) as x "
+        "from cleaned_transactions) select transaction_id, x from t",
+        "select a.transaction_id, count(*) as x from cleaned_transactions a "
+        "join cleaned_transactions b using (occurred_at) group by all",
     ],
 )
 def test_a_column_that_looks_at_other_rows_is_caught(query):

@@ -14,7 +14,7 @@ from fraud_assets.quality.schemas import check_scores
 SCORES_SCHEMA = Check("schema", "Has the types and ranges of its pandera schema.", is_blocking=True)
 
 
-@step("decisions", reads=[features, champion], checks=[SCORES_SCHEMA], kinds=["xgboost", "duckdb"])
+@step(reads=[features, champion], checks=[SCORES_SCHEMA], kinds=["xgboost", "duckdb"])
 def scores(run: Run) -> Outcome:
     new = score_new_rows(run.warehouse, run.records)
     rows = all_scores(run.warehouse, run.records)
@@ -23,19 +23,19 @@ def scores(run: Run) -> Outcome:
     return Outcome(f"{new:,} new, {rows.height:,} in all", [valid], {"new_scores": new})
 
 
-@step("decisions", reads=[features, scores])
+@step(reads=[features, scores])
 def alerts(run: Run) -> Outcome:
     run.warehouse.build("alerts", bundled.sql("marts/alerts"))
     return Outcome(f"{run.warehouse.count('alerts'):,} alerts")
 
 
-@step("reports", reads=[features, alerts])
+@step(reads=[features, alerts])
 def monitoring(run: Run) -> Outcome:
     run.warehouse.build("monitoring", bundled.sql("marts/monitoring"))
     return Outcome(f"{run.warehouse.count('monitoring'):,} days")
 
 
-@step("reports", reads=[features, monitoring], kinds=["python"])
+@step(reads=[features, monitoring], kinds=["python"])
 def report(run: Run) -> Outcome:
     """reports/index.html: the data, the model and the newest alerts. It opens offline."""
     from fraud_assets.reports.overview import render_overview

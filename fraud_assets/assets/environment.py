@@ -15,6 +15,11 @@ DEFINITIONS = "fraud_assets.definitions"
 INSTANCE_SETTINGS = b"""\
 telemetry:
   enabled: false
+# The home's lock makes runs take turns. A limit here would let killed runs, which stay "started"
+# in the history, hold up the schedule for ever.
+concurrency:
+  runs:
+    max_concurrent_runs: -1
 nux:
   enabled: false
 # Capturing each step's output would cost a process per step. Steps log events instead.

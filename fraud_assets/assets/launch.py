@@ -1,13 +1,20 @@
 """Runs a job from the command line, into the same history as every other run."""
 
+import shutil
+import sqlite3
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import dagster as dg
+from sqlalchemy.exc import DBAPIError
 
 from fraud_assets.assets.environment import dagster_home
 from fraud_assets.assets.jobs import pipeline
+from fraud_assets.errors import FraudError
 from fraud_assets.storage.home import Home
 
 
@@ -38,12 +45,16 @@ def launch(
         "resources": {"options": {"config": {"home": str(home.root), **options}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    with dg.DagsterInstance.from_config(str(dagster_home(home))) as instance:
-        result = (
-            pipeline()
-            .resolve_job_def(job)
-            .execute_in_process(config, instance, raise_on_error=False)
-        )
+    try:
+        with _history(home) as instance:
+            definition = pipeline().resolve_job_def(job)
+            result = definition.execute_in_process(config, instance, raise_on_error=False)
+    except (DBAPIError, sqlite3.Error) as error:
+        cause = getattr(error, "orig", error)
+        raise FraudError(
+            f"The run history could not be written: {cause}. No record is lost. Free some disk "
+            "space, and run again."
+        ) from None
     checks = [
         CheckResult(
             f"{check.asset_key.path[-1]}.{check.check_name}",
@@ -54,6 +65,21 @@ def launch(
         for check in result.get_asset_check_evaluations()
     ]
     return RunResult(checks, None if result.success else _cause(result))
+
+
+def _history(home: Home) -> dg.DagsterInstance:
+    folder = dagster_home(home)
+    if folder == home.dagster and not (folder / "history").exists():
+        # Dagster sets up its databases in many steps, and cannot finish a set-up that was cut off.
+        with TemporaryDirectory(dir=folder, prefix=".") as draft:
+            shutil.copy(folder / "dagster.yaml", draft)
+            with dg.DagsterInstance.from_config(draft) as instance:
+                _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+            for name in ("schedules", "history"):
+                # It exists if another first run was quicker.
+                with suppress(OSError):
+                    Path(draft, name).rename(folder / name)
+    return dg.DagsterInstance.from_config(str(folder))
 
 
 def _cause(result: dg.ExecuteInProcessResult) -> str:
@@ -75,4 +101,4 @@ def _cause(result: dg.ExecuteInProcessResult) -> str:
             f"The step {step} failed, so nothing was published: {error and error.message.strip()} "
             "`fraud ui` shows the run's full log."
         )
-    return "The run was stopped, so nothing was published. Run it again."
+    return "The run was stopped before its end. Check the disk space, and run it again."

@@ -43,7 +43,7 @@ def _extra_comments(run: Run) -> dict[str, str]:
     return dict.fromkeys(extras, "One of the mapping's extra columns.")
 
 
-@step("raw", checks=[*file_checks.CHECKS, RAW_RECONCILED], kinds=["polars", "duckdb"])
+@step(checks=[*file_checks.CHECKS, RAW_RECONCILED], kinds=["polars", "duckdb"])
 def raw_transactions(run: Run) -> Outcome:
     """Accepts new files first, and writes `deliveries`, `rejected_rows` and `refused_files`."""
     receipt, records = run.receipt, run.records.deliveries
@@ -59,7 +59,7 @@ def raw_transactions(run: Run) -> Outcome:
     )
 
 
-@step("raw", kinds=["polars", "duckdb"])
+@step(kinds=["polars", "duckdb"])
 def raw_labels(run: Run) -> Outcome:
     """Accepts new files first."""
     _ = run.receipt
@@ -68,7 +68,7 @@ def raw_labels(run: Run) -> Outcome:
     return Outcome(f"{rows.height:,} rows, {rows['known_at'].count():,} of them reports")
 
 
-@step("cleaned", reads=[raw_transactions], checks=[CLEANED_RECONCILED])
+@step(reads=[raw_transactions], checks=[CLEANED_RECONCILED])
 def cleaned_transactions(run: Run) -> Outcome:
     run.warehouse.build(
         "cleaned_transactions",
@@ -82,7 +82,7 @@ def cleaned_transactions(run: Run) -> Outcome:
     return Outcome(f"{rows:,} transactions", [_reconciled(CLEANED_RECONCILED, rows, ids)])
 
 
-@step("cleaned", reads=[raw_labels, cleaned_transactions])
+@step(reads=[raw_labels, cleaned_transactions])
 def labels(run: Run) -> Outcome:
     run.warehouse.build(
         "labels", bundled.sql("cleaned/labels"), label_delay=run.settings.label_delay
@@ -90,14 +90,13 @@ def labels(run: Run) -> Outcome:
     return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
 
 
-@step("cleaned", reads=[cleaned_transactions, labels])
+@step(reads=[cleaned_transactions, labels])
 def profile(run: Run) -> Outcome:
     run.warehouse.build("profile", bundled.sql("marts/profile"))
     return Outcome(f"{run.warehouse.count('profile')} columns")
 
 
 @step(
-    "features",
     reads=[cleaned_transactions, labels],
     checks=[FEATURES_SCHEMA, OWN_ROW_ONLY, FEATURES_RECONCILED],
     kinds=["polars", "duckdb"],
@@ -127,7 +126,7 @@ def features(run: Run) -> Outcome:
     )
 
 
-@step("features", reads=[features, labels])
+@step(reads=[features, labels])
 def training_set(run: Run) -> Outcome:
     comments = {name: text for name, _, text in run.warehouse.columns("features")}
     run.warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)

@@ -17,7 +17,6 @@ HEADLINE = ("average_precision", "roc_auc", "precision", "recall", "f2")
 
 
 @step(
-    "model",
     reads=[features, training_set],
     checks=[ENOUGH_FRAUDS, TRAINING_SUCCEEDED],
     kinds=["xgboost", "scikitlearn"],
@@ -36,7 +35,7 @@ def candidate(run: Run) -> Outcome:
     )
 
 
-@step("model", reads=[features, candidate], kinds=["duckdb"])
+@step(reads=[features, candidate], kinds=["duckdb"])
 def evaluation(run: Run) -> Outcome:
     """None of the models was fitted on those days. Also writes `evaluation_scores`."""
     summary, scored = champions.evaluate_contenders(run.warehouse, run.records, run.settings)
@@ -56,7 +55,7 @@ def evaluation(run: Run) -> Outcome:
     )
 
 
-@step("model", reads=[features, evaluation], checks=[CHAMPION_IN_PLACE])
+@step(reads=[features, evaluation], checks=[CHAMPION_IN_PLACE])
 def champion(run: Run) -> Outcome:
     """A candidate that beats largest amounts first, and is no worse than the champion, wins."""
     verdict = champions.promote_if_better(run.warehouse, run.records)

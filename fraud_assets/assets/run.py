@@ -57,6 +57,7 @@ class Run:
         self.options = options
         self.cleanup = cleanup
         self.finished: set[dg.AssetKey] = set()
+        self.failure: str | None = None
         self.pages: dict[str, str] = {}
         """Reports, which are published with the warehouse."""
 
@@ -95,6 +96,11 @@ class Run:
             if not self.warehouse.has("raw_transactions"):
                 raise FraudError(NOTHING_LOADED)
             raise FraudError(f"{missing[0]} has not been built yet. Run `fraud run` first.")
+
+    def abandon(self, failure: str) -> None:
+        """Drops the draft at once: on a full disk, Dagster needs the room to record the failure."""
+        self.failure = failure
+        self.cleanup.close()
 
     def publish(self) -> list[Path]:
         # Closing would checkpoint too, but would swallow the error of a full disk.

@@ -14,6 +14,9 @@ from fraud_assets.errors import FraudError
 from fraud_assets.storage.warehouse import TABLES
 
 
+WRITE_ERRORS = (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
+
+
 @dataclass(frozen=True)
 class Check:
     name: str
@@ -42,7 +45,6 @@ class Outcome:
 
 
 def step(
-    group: str,
     *,
     reads: Sequence[dg.AssetsDefinition] = (),
     checks: Sequence[Check] = (),
@@ -60,7 +62,7 @@ def step(
         @dg.asset(
             name=name,
             description=" ".join([*about, " ".join((build.__doc__ or "").split())]).strip(),
-            group_name=group,
+            group_name="fraud",
             deps=reads,
             kinds=set(kinds),
             code_version=code_version,
@@ -75,7 +77,7 @@ def step(
         def asset(context: dg.AssetExecutionContext, options: RunOptions) -> dg.MaterializeResult:  # type: ignore[type-arg]
             run, started = options.run, perf_counter()
             progress.debug(name)
-            with _plain_failures():
+            with _plain_failures(run):
                 run.require([source.key.path[-1] for source in reads])
                 given = context.op_execution_context.op_config
                 outcome = build(run, config(**given)) if config else build(run)
@@ -123,18 +125,17 @@ def _publish_if_last(context: dg.AssetExecutionContext, run: Run) -> None:
 
 
 @contextmanager
-def _plain_failures() -> Iterator[None]:
-    try:
-        yield
-    except FraudError as error:
-        raise dg.Failure(f"{error} Nothing was published.", allow_retries=False) from None
-    except (
-        OSError,
-        duckdb.IOException,
-        duckdb.FatalException,
-        duckdb.TransactionException,
-    ) as error:
-        raise dg.Failure(
-            f"The home could not be written: {error}. Nothing was published, and no record is "
-            "lost. Free some disk space or fix the permissions, and run again."
-        ) from None
+def _plain_failures(run: Run) -> Iterator[None]:
+    """Any failure dooms the run, so the steps that Dagster still starts fail at once."""
+    if not run.failure:
+        try:
+            yield
+            return
+        except FraudError as error:
+            run.abandon(f"{error} Nothing was published.")
+        except WRITE_ERRORS as error:
+            run.abandon(
+                f"The home could not be written: {error}. Nothing was published, and no record is "
+                "lost. Free some disk space or fix the permissions, and run again."
+            )
+    raise dg.Failure(run.failure, allow_retries=False) from None

@@ -19,7 +19,7 @@ class BacktestConfig(dg.Config):
     top_k: int = Field(default=backtesting.TOP_K, description="Cards reviewed a day.")
 
 
-@step("studies", reads=[training_set], config=BacktestConfig, kinds=["xgboost", "polars"])
+@step(reads=[training_set], config=BacktestConfig, kinds=["xgboost", "polars"])
 def backtest(run: Run, config: BacktestConfig) -> Outcome:
     """Also writes `backtest_scores`."""
     settings = run.settings.model_copy(

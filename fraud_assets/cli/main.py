@@ -1,5 +1,6 @@
 """The entry point of `fraud`."""
 
+import io
 import sys
 from collections.abc import Callable
 
@@ -32,6 +33,8 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except FraudError as error:

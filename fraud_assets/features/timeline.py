@@ -1,7 +1,7 @@
 """Looks back over the rows of one card or merchant, and over the labels known so far.
 
-Every key gets its own stretch of one integer clock. A window is then one ordered search, and a sum is
-the difference of two running totals. The totals are integers, so a row's result is exactly the
+Every key gets its own stretch of one integer clock. A window is then one ordered search, and a sum
+is the difference of two running totals. The totals are integers, so a row's result is exactly the
 same whichever other keys and later rows are in the frame.
 """
 

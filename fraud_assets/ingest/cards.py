@@ -19,7 +19,7 @@ ENOUGH_VALUES = 5
 
 
 def digits(numbers: pl.Series) -> pl.Series:
-    return numbers.str.replace_all(r"[\s-]", "")
+    return numbers.str.replace_all(r"[\s.,'-]", "")
 
 
 def tokenise(numbers: pl.Series, key: str) -> pl.Series:

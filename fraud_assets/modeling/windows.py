@@ -49,6 +49,8 @@ def training_window(as_of: datetime, settings: Settings) -> Window:
 def labelled_span(rows: pl.DataFrame, settings: Settings) -> Window:
     """The stretch of time whose labels are in, now. It ends early if the reports have stalled."""
     first, now = rows.select(first=TIME.min(), now=TIME.max()).row(0)
+    if now is None:
+        raise TooLittleData("There are no transactions to train on.")
     is_in = label_at(now).not_() & (now - settings.label_delay >= TIME)
     last = rows.select(TIME.filter(is_in).max()).item()
     if last is None or last - first <= settings.label_delay:

@@ -71,12 +71,12 @@ def _finding(suite: str, outcome: Any) -> Finding:
     if not result:
         raise FraudError(f"Fix expectations/{suite}.json: {rule} cannot be applied to its column.")
     if "unexpected_count" in result:
-        observed = f"{result['unexpected_count']:,} of {result['element_count']:,} rows do not"
+        observed = f"{result['unexpected_count']:,} of {result['element_count']:,} rows fail"
     else:
         value = result.get("observed_value")
         observed = f"{value:.4g}" if isinstance(value, int | float) else "see the file"
     limits = ", ".join(
-        f"{k} {v:g}"
+        f"{k} {v:,.10g}"
         for k, v in arguments.items()
         if isinstance(v, int | float) and not isinstance(v, bool)
     )

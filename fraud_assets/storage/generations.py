@@ -9,12 +9,13 @@ import filecmp
 import shutil
 from pathlib import Path
 
-from fraud_assets.storage.durable import commit, flush, write_whole
+from fraud_assets.storage.durable import commit, flush
 from fraud_assets.storage.home import Home
 
 # DuckDB names the catalog after the file, so the name never changes.
 NAME = "warehouse.duckdb"
 ORIGINAL = Path("original", NAME)
+PAGES = ("index.html",)
 BUILT_IN_MARK = "of-built-in-data"
 
 
@@ -54,6 +55,9 @@ def publish(home: Home, pages: dict[str, str]) -> list[Path]:
     shutil.copyfile(draft / ORIGINAL, draft / NAME)
     if not home.has_own_data:
         (draft / BUILT_IN_MARK).touch()
+    for name, text in pages.items():
+        (draft / name).write_text(text, encoding="utf-8")
+    home.reports.mkdir(exist_ok=True)
     generation = home.generations / f"{int(older[-1].name) + 1 if older else 1:06d}"
     commit(draft, generation)
 
@@ -64,11 +68,11 @@ def publish(home: Home, pages: dict[str, str]) -> list[Path]:
     link.replace(home.warehouse)
     flush(home.root)
 
-    home.reports.mkdir(exist_ok=True)
     if home.has_own_data and any((old / BUILT_IN_MARK).exists() for old in older[-1:]):
-        (home.reports / "index.html").unlink(missing_ok=True)
-    for name, html in pages.items():
-        write_whole(home.reports / name, html.encode())
+        for name in PAGES:
+            (home.reports / name).unlink(missing_ok=True)
+    for name in pages:
+        (generation / name).replace(home.reports / name)
     return kept + [old / NAME for old in older if _prune(old)]
 
 

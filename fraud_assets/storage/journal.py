@@ -1,5 +1,6 @@
 """The form of every record: a numbered folder that appears whole, and is never changed."""
 
+import io
 import shutil
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -54,11 +55,13 @@ class Journal(Generic[E]):
         draft.mkdir(parents=True)
         (draft / "entry.json").write_text(entry.model_dump_json(indent=2), encoding="utf-8")
         for name, content in (files or {}).items():
-            with (draft / name).open("wb") as file:
-                if isinstance(content, bytes):
-                    file.write(content)
-                else:
-                    content.write_parquet(file)
+            (draft / name).write_bytes(content if isinstance(content, bytes) else _parquet(content))
         commit(draft, self.folder_of(number))
         self.entries.append(entry)
         return entry
+
+
+def _parquet(rows: pl.DataFrame) -> bytes:
+    """In memory first, so that a full disk is an OSError and not one of Polars' own."""
+    rows.write_parquet(content := io.BytesIO())
+    return content.getvalue()

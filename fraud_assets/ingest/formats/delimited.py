@@ -52,7 +52,7 @@ def read_delimited(text: str, known_headers: Set[str]) -> Table:
     broken_lines = [
         BrokenLine(
             lines[row.number - 1] + offset,
-            f"has {row.actual_columns} values where the header has {row.expected_columns}",
+            f"has not the header's {row.expected_columns} values, but {row.actual_columns}",
         )
         for row in broken
         for offset, line in enumerate(row.text.split("\n"))

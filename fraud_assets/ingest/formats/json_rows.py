@@ -10,7 +10,11 @@ from fraud_assets.ingest.limits import MAX_JSON_DEPTH
 
 
 def read_json_lines(text: str) -> Table:
-    documents = pl.Series("document", [text]).str.split("\n").explode(empty_as_null=True)
+    documents = (
+        pl.Series("document", [text])
+        .str.split("\n" if "\n" in text else "\r")
+        .explode(empty_as_null=True)
+    )
     _check_depth(documents)
     table = _read_objects(documents)
     if table.broken_lines and table.broken_lines[-1].line == len(documents):

@@ -36,7 +36,7 @@ class Table:
     ) -> "Table":
         """Leaves out empty rows."""
         cells = cells.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-        trimmed = pl.col(pl.String).str.strip_chars()
+        trimmed = pl.col(pl.String).str.strip_chars().str.replace_all("\xa0", " ", literal=True)
         cells = cells.with_columns(pl.when(trimmed != "").then(trimmed))
         if cells.width:
             is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()

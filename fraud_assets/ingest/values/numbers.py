@@ -35,6 +35,7 @@ def _proof(mark: str, other: str) -> str:
     return (
         rf"{mark}(\d{{1,2}}|\d{{4,}})[^\d.,]*$"
         rf"|(^[^\d.,]*0|\d{{4}}|{other}\d{{3}}){mark}\d+[^\d.,]*$"
+        rf"|{mark}\d+[eE][-+]?\d"
         rf"|\d{other}\d{{3}}{other}\d{{3}}"
     )
 

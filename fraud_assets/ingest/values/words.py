@@ -44,9 +44,11 @@ def read_id(column: pl.Series) -> pl.Series:
             "ids. Export the file again, and do not save it in Excel or import that column as text."
         )
     text = read_text(column)
-    # The two ways of making Excel keep an id as text.
-    if text.str.contains(r"^[=']").any():
-        return text.str.replace(r"""^(?:="(.*)"|'(\d+))$""", "${1}${2}")
+    if text.str.contains(r"^[=']|^\d+,\d").any():
+        # The two ways of making Excel keep an id as text, and its thousands separators.
+        text = text.str.replace(r"""^(?:="(.*)"|'(\d+))$""", "${1}${2}")
+        is_grouped = text.str.contains(r"^\d{1,3}(,\d{3})+$").fill_null(False)
+        return text.str.replace_all(",", "").zip_with(is_grouped, text)
     return text
 
 

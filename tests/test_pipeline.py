@@ -1,0 +1,184 @@
+"""Whole runs, through the command."""
+
+import polars as pl
+import pytest
+
+from tests.support import HEADER, MAPPING, purchases
+
+pytestmark = pytest.mark.slow
+
+
+def add_feature(home, column):
+    path = home.root / "sql/features/mine.sql"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"select transaction_id,\n{column}\nfrom cleaned_transactions")
+    return path
+
+
+def test_the_built_in_data_runs_and_is_dropped_whole_by_the_first_real_file(home, fraud):
+    result = fraud("run", "--home", home.root)
+    assert result.code == 0, result.output
+    assert "built-in" in result.output
+    model = home.query("from evaluation where role = 'candidate'").row(0, named=True)
+    assert 0.3 < model["average_precision"] < 0.9
+    assert home.value("select count(*) from alerts where len(reasons) = 3") > 0
+
+    home.configure(MAPPING)
+    home.deliver("export.csv", HEADER, *purchases(30))
+    assert fraud("load", "--home", home.root).code == 0
+    assert home.value("select count(*) from features") == 30
+    assert "scores" not in home.query("show tables")["name"]
+    assert not (home.reports / "index.html").exists()
+    assert list(home.root.rglob("model.json")) == []
+
+
+def test_every_column_has_a_comment_and_the_counts_add_up(trained_once, small_simulation):
+    columns = trained_once.query("from duckdb_columns() where not internal")
+    assert columns["table_name"].n_unique() >= 15
+    assert columns.filter(pl.col("comment").is_null()).is_empty()
+    total = trained_once.value("select sum(frauds + genuine + not_known)::int from monitoring")
+    assert total == small_simulation.transactions.height
+
+
+def test_a_night_without_news_trains_nothing_and_changes_no_score(trained, fraud):
+    before = trained.query("from scores")
+    assert fraud("run", "--home", trained.root).code == 0
+    assert trained.value("select outcome from candidate") == "unchanged"
+    assert trained.query("from scores").equals(before)
+
+
+def test_each_row_of_a_later_file_is_scored_by_a_model_that_had_not_seen_it(
+    home, fraud, small_simulation
+):
+    rows, reports = small_simulation.transactions, small_simulation.reports
+    cut = rows["authorised_at"].quantile(0.6)
+    first_scores = None
+    for name, is_part in (("train", pl.Expr.le), ("test", pl.Expr.gt)):
+        rows.filter(is_part(pl.col("authorised_at"), cut)).write_parquet(
+            home.inbox / f"{name}.parquet"
+        )
+        reports.filter(is_part(pl.col("reported_at"), cut)).write_parquet(
+            home.inbox / f"{name}-reports.parquet"
+        )
+        assert fraud("run", "--home", home.root).code == 0
+        first_scores = home.query("from scores") if first_scores is None else first_scores
+    scored = home.query("from cleaned_transactions left join scores using (transaction_id)")
+    test_rows = scored.filter(pl.col("occurred_at") > cut)
+    assert test_rows["score"].null_count() == 0
+    second_as_of = home.value("select as_of from candidate")
+    assert (
+        test_rows["model_version"] == 1 + (test_rows["occurred_at"] >= second_as_of).cast(int)
+    ).all()
+    assert home.query("from scores").head(first_scores.height).equals(first_scores)
+
+
+def test_with_too_few_frauds_the_warehouse_is_still_built(home, fraud):
+    home.configure(MAPPING)
+    home.deliver(
+        "export.csv",
+        f"{HEADER},Fraud",
+        *(f"{line},{int(n % 100 == 0)}" for n, line in enumerate(purchases(900))),
+    )
+    result = fraud("run", "--home", home.root)
+    assert result.code == 0
+    assert "20 are needed" in result.output
+    assert home.value("select count(*) from features") == 900
+    assert "20 are needed" in (home.reports / "index.html").read_text()
+
+
+def test_a_refused_file_fails_the_command_once_while_the_others_load_and_are_scored(
+    trained, fraud, small_simulation
+):
+    more = small_simulation.transactions.tail(50).with_columns(auth_id="new" + pl.col("auth_id"))
+    trained.deliver("cut.csv", more.write_csv().encode()[:-60])
+    trained.deliver("whole.csv", more.write_csv().encode())
+    result = fraud("run", "--home", trained.root)
+    assert result.code == 1
+    assert result.output.count("cut.csv was refused") == 1
+    assert trained.value("select count(*) from scores where transaction_id like 'new%'") == 50
+    assert fraud("run", "--home", trained.root).code == 0
+
+
+def test_a_first_file_that_is_refused_does_not_bring_the_built_in_data(home, fraud):
+    home.deliver("export.csv", "when,how much", "today,5")
+    for _ in range(2):
+        result = fraud("run", "--home", home.root)
+        assert result.code == 1
+        assert "fraud init" in result.output
+    assert not home.built_in.exists()
+
+
+def test_a_new_sql_column_retrains_and_shows_before_and_after(trained, fraud):
+    add_feature(trained, "-- a round amount\namount % 10 = 0 as is_round")
+    assert "before → after: average precision" in fraud("run", "--home", trained.root).output
+    comment = "select distinct comment from duckdb_columns() where column_name = 'is_round'"
+    assert trained.value(comment) == "A round amount."
+    assert trained.value("select model_version from candidate") == 2
+
+
+def test_a_blocking_check_publishes_nothing(trained, fraud):
+    published = trained.warehouse.resolve()
+    add_feature(trained, "avg(amount) over () as mean_amount")
+    result = fraud("run", "--home", trained.root)
+    assert result.code == 1
+    assert "mean_amount" in result.output
+    assert "nothing was published" in result.output
+    assert trained.warehouse.resolve() == published
+
+
+def test_forgetting_a_file_retires_its_models_and_the_inbox_does_not_bring_it_back(trained, fraud):
+    result = fraud("forget", trained.inbox / "fraud_reports.csv", "--home", trained.root)
+    assert result.code == 0
+    assert "forgotten" in result.output
+    assert trained.value("select count(*) from labels") == 0
+    assert trained.value("select count(*) from champion where is_champion") == 0
+    assert fraud("forget", "transactions.csv", "--home", trained.root).code == 0
+    assert trained.value("select count(*) from features") == 0
+    assert trained.value("select count(*) from scores") == 0
+
+
+def test_the_backtest_command(trained, fraud):
+    result = fraud("backtest", "--home", trained.root, "--folds", 2, "--test-days", 10)
+    assert result.code == 0, result.output
+    assert "average precision" in result.output
+    assert trained.query("select distinct fold from backtest_scores order by 1")[
+        "fold"
+    ].to_list() == [1, 2]
+    assert (
+        "must lie within"
+        in fraud("backtest", "--home", trained.root, "--test-from", "1999-01-01").output
+    )
+
+
+def test_sql_is_read_only(trained_once, fraud):
+    assert (
+        "transaction_id" in fraud("sql", "from alerts limit 1", "--home", trained_once.root).output
+    )
+    result = fraud("sql", "drop table alerts", "--home", trained_once.root)
+    assert result.code == 1
+    assert "read-only" in result.output
+
+
+def test_a_home_of_a_later_format_is_refused(trained, fraud):
+    trained.stamp.write_text("99")
+    assert "Upgrade" in fraud("run", "--home", trained.root).output
+
+
+def test_the_report_opens_offline_with_charts_and_text_from_files_stays_text(
+    trained, fraud, page, small_simulation
+):
+    markup = "<img src=x onerror=alert(1)>'; drop table scores; --"
+    alerted = trained.value(
+        "select transaction_id from alerts order by day desc, score desc limit 1"
+    )
+    correction = small_simulation.transactions.filter(auth_id=alerted).with_columns(
+        merchant=pl.lit(markup)
+    )
+    correction.write_csv(trained.inbox / "<b>correction.csv")
+    assert fraud("run", "--home", trained.root).code == 0
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.goto((trained.reports / "index.html").as_uri())
+    assert page.locator("svg").count() >= 4
+    assert page.get_by_text(markup).count() >= 1
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
