@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: run test quick lint check fmt install
+.PHONY: run test quick lint check fmt docs install
 
 run: install  ## Build the warehouse, the model, the alerts and the report
 	$(BIN)/fraud run
@@ -26,6 +26,9 @@ fmt: install  ## Fix what can be fixed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/sqlfluff fix sql
+
+docs: install  ## Regenerate the reference tables
+	$(BIN)/python docs/generate.py
 
 install: $(UV)
 	@$(UV) sync --locked --compile-bytecode --python $(PYTHON)

@@ -1,8 +1,9 @@
 import io
 import os
+import signal
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,7 @@ def start():
         process = subprocess.Popen(
             [Path(sys.executable).with_name(command), *map(str, arguments)],
             cwd=cwd,
+            start_new_session=True,
             env=os.environ | (env or {}),
             **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options},
         )
@@ -88,8 +90,9 @@ def start():
 
     yield popen
     for process in started:
-        process.terminate()
-        process.communicate(timeout=90)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from fraud_assets import bundled
 from fraud_assets.features.build import build_features
 from fraud_assets.features.rows import QUERIES, parse_queries
+from fraud_assets.settings import Settings
 from tests.support import START
 
 DAY = 86_400
@@ -97,4 +98,4 @@ def shipped_queries():
 
 
 def features_of(transactions, labels):
-    return build_features(transactions, labels, shipped_queries()).table
+    return build_features(transactions, labels, shipped_queries(), Settings()).table

@@ -7,8 +7,10 @@ from hypothesis import given, settings
 
 from fraud_assets.errors import FraudError
 from fraud_assets.features.build import build_features
+from fraud_assets.features.card import WINDOWS
 from fraud_assets.features.rows import parse_queries
 from fraud_assets.quality.schemas import check_features, check_scores
+from fraud_assets.settings import Settings
 from tests.histories import DAY, EVENTS, features_of, shipped_queries, tables
 
 
@@ -151,7 +153,7 @@ def test_rows_without_a_card_have_no_card_history():
 
 def test_a_feature_exists_when_its_inputs_do_and_each_is_described():
     transactions, labels = tables([(0, "c", "m", 5, {})])
-    built = build_features(transactions, labels, shipped_queries())
+    built = build_features(transactions, labels, shipped_queries(), Settings())
     assert all(one.description != one.name.replace("_", " ") for one in built.definitions)
     fewer = features_of(transactions.drop("credit_limit", "home_latitude"), labels)
     assert set(built.table.columns) - set(fewer.columns) == {
@@ -163,7 +165,7 @@ def test_a_feature_exists_when_its_inputs_do_and_each_is_described():
 
 def with_query(text):
     events = [(n * 60, "c", "m", n + 1, {}) for n in range(20)]
-    return build_features(*tables(events), parse_queries({"mine": text}))
+    return build_features(*tables(events), parse_queries({"mine": text}), Settings())
 
 
 def select(columns):
@@ -181,6 +183,25 @@ def test_one_sql_column_is_a_feature_whose_meaning_ignores_layout_and_comments()
         == first.digest
     )
     assert with_query(select("amount % 5 = 0 as is_round")).definitions[0].digest != first.digest
+
+
+def test_a_meaning_changes_with_the_code_or_the_setting_behind_it(monkeypatch):
+    def meanings(**given):
+        built = build_features(
+            *tables([(0, "c", "m", 5, {})]), shipped_queries(), Settings(**given)
+        )
+        return {(one.name, one.digest) for one in built.definitions}
+
+    def changed(**given):
+        return {name for name, _ in meanings(**given) - before}
+
+    before = meanings()
+    assert changed(train_days=3) == set()
+    assert changed(multi_swipe_window="1m") == {"is_multi_swipe"}
+    assert {"is_night", "card_previous_hour_1"} <= changed(timezone="Asia/Tokyo")
+    assert "merchant_days_since_genuine" in changed(label_delay="30d")
+    monkeypatch.setitem(WINDOWS, "7d", ("7 days", 8 * DAY))
+    assert changed() == {"card_count_7d", "card_mean_amount_7d", "card_max_amount_7d"}
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def features(run: Run) -> Outcome:
     transactions = run.warehouse.read("cleaned_transactions")
     beliefs = run.warehouse.query("select transaction_id, is_fraud, known_at from labels")
     queries = parse_queries(bundled.texts(QUERIES, run.home.root))
-    built = build_features(transactions, beliefs, queries)
+    built = build_features(transactions, beliefs, queries, run.settings)
     with ThreadPoolExecutor() as pool:
         violations = pool.submit(check_features, built.table)
         comments = {one.name: comment(one.description) for one in built.definitions}

@@ -13,7 +13,6 @@ from fraud_assets.assets.run import Run, RunOptions, progress
 from fraud_assets.errors import FraudError
 from fraud_assets.storage.warehouse import TABLES
 
-
 WRITE_ERRORS = (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
 
 

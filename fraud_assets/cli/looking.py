@@ -1,6 +1,7 @@
 """The commands that look at a home."""
 
 import os
+import signal
 import sys
 from contextlib import closing
 from typing import Annotated
@@ -47,4 +48,6 @@ def ui(
     environment = {"FRAUD_HOME": str(place.root), "DAGSTER_HOME": str(dagster_home(place))}
     console.print(f"Dagster is starting at http://127.0.0.1:{port}. Stop it with Ctrl+C.")
     command = [sys.executable, "-m", "dagster", "dev", "-m", DEFINITIONS, "--port", str(port)]
+    # A shell ignores SIGINT in background jobs, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, command, os.environ | environment)

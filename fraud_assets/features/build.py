@@ -10,8 +10,10 @@ from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.history import history_features
+from fraud_assets.features.probe import history_digests
 from fraud_assets.features.rows import RowQuery
 from fraud_assets.schema import is_extra
+from fraud_assets.settings import Settings
 
 # Names that `training_set` uses beside the features.
 RESERVED = (
@@ -35,7 +37,10 @@ class Features:
 
 
 def build_features(
-    transactions: pl.DataFrame, labels: pl.DataFrame, queries: Sequence[RowQuery]
+    transactions: pl.DataFrame,
+    labels: pl.DataFrame,
+    queries: Sequence[RowQuery],
+    settings: Settings,
 ) -> Features:
     """`transactions` are cleaned, and in (time, id) order."""
     # The match may be a row of the same second with a later id, so no feature may read it.
@@ -59,16 +64,14 @@ def build_features(
             features = query.run(transactions)
             leaks += query.looks_at_other_rows(transactions, features)
             for column in _aligned(features, ids, query.file):
-                add(column, query.definition(column.name), query.file)
+                add(column, query.definition(column.name, settings), query.file)
+        meanings = history_digests(settings)
         history, descriptions = in_background.result()
     for column in history:
         group = "merchant" if column.name.startswith("merchant_") else "card"
-        description = descriptions[column.name]
-        add(
-            column,
-            Definition(column.name, group, description, digest(description)),
-            "sql/features/",
-        )
+        description, grows = descriptions[column.name]
+        definition = Definition(column.name, group, description, meanings[column.name], grows)
+        add(column, definition, "sql/features/")
     for extra in filter(is_extra, transactions.columns):
         name = f"extra_{extra}" if extra in (*RESERVED, *columns) else extra
         meaning = digest(extra, transactions[extra].dtype.is_numeric())

@@ -89,8 +89,10 @@ def _habits(card: Timeline) -> Iterator[Feature]:
     card.add(usual=ratio(card.sum(MILLS, EVER) - MILLS, earlier) / 1000)
     card.add(spread=_deviation(card.sum(SQUARE, EVER) - SQUARE, earlier, pl.col("usual")))
     usual, spread = pl.col("usual"), pl.col("spread")
-    yield Feature("card_usual_amount", "this card's earlier amounts average {}", usual)
-    yield Feature("card_amount_deviation", "this card's earlier amounts deviate by {}", spread)
+    yield Feature("card_usual_amount", "this card's earlier amounts average {}", usual, grows=True)
+    yield Feature(
+        "card_amount_deviation", "this card's earlier amounts deviate by {}", spread, grows=True
+    )
     yield Feature("amount_to_usual", "the amount is {}× this card's usual", ratio(AMOUNT, usual))
     yield Feature(
         "amount_z_score",
@@ -105,6 +107,7 @@ def _habits(card: Timeline) -> Iterator[Feature]:
                 pl.struct("key", "merchant_id").is_first_distinct()
             ),
             pl.Boolean,
+            grows=True,
         )
 
 
@@ -144,13 +147,17 @@ def _against_labels(card: Timeline) -> Iterator[Feature]:
         "card_days_since_outlier",
         "this card's last unusually large amount was {} days ago",
         card.days_since(last_outlier),
+        grows=True,
     )
     frauds = card.known(pl.col("is_fraud"))
-    yield Feature("card_known_frauds", "this card has {} known frauds", frauds.count(), pl.Int32)
+    yield Feature(
+        "card_known_frauds", "this card has {} known frauds", frauds.count(), pl.Int32, grows=True
+    )
     yield Feature(
         "card_days_since_fraud",
         "this card's last known fraud was {} days ago",
         card.days_since(frauds.newest_transaction()),
+        grows=True,
     )
 
 
@@ -167,6 +174,7 @@ def _categories(card: Timeline) -> Iterator[Feature]:
         "card_category_share",
         "this category has a share of {} in this card's earlier transactions",
         ratio(earlier, card.count(EVER) - 1),
+        grows=True,
     )
 
 
@@ -208,7 +216,9 @@ def _places(card: Timeline) -> Iterator[Feature]:
         "the merchant is {} km from where this card is usually used",
         distance,
     )
-    yield Feature("card_place_deviation_km", "this card is usually used within {} km", radius)
+    yield Feature(
+        "card_place_deviation_km", "this card is usually used within {} km", radius, grows=True
+    )
     yield Feature(
         "place_z_score",
         "the merchant is {}× as far away as this card's usual ones",

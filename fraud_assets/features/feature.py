@@ -11,6 +11,8 @@ class Feature(NamedTuple):
     """Plain words, with {} where the value goes."""
     expression: pl.Expr
     dtype: type[pl.DataType] = pl.Float32
+    grows: bool = False
+    """Whether it shifts as history piles up, so that a shift is no sign of drift."""
 
 
 class Definition(NamedTuple):
@@ -19,6 +21,7 @@ class Definition(NamedTuple):
     description: str
     digest: str
     """Changes with the feature's meaning, so that no model scores with a new one."""
+    grows: bool = False
 
 
 def comment(description: str) -> str:

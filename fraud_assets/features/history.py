@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,13 +15,18 @@ SHARD_ROWS = 200_000
 CARD_COLUMNS = ("merchant_id", "category", "merchant_latitude", "merchant_longitude")
 
 
+class About(NamedTuple):
+    description: str
+    grows: bool
+
+
 def history_features(
     transactions: pl.DataFrame, labels: pl.DataFrame
-) -> tuple[pl.DataFrame, dict[str, str]]:
+) -> tuple[pl.DataFrame, dict[str, About]]:
     """`transactions` are in (time, id) order, as is the result. Also returns the descriptions."""
     beliefs = _beliefs(transactions, labels)
     columns = pl.DataFrame()
-    descriptions: dict[str, str] = {}
+    descriptions: dict[str, About] = {}
     if "card_id" in transactions.columns:
         rows = transactions.select(
             "card_id",
@@ -54,7 +60,7 @@ def _over(
     beliefs: pl.DataFrame,
     key: str,
     define: Callable[[Timeline], Iterator[Feature]],
-) -> tuple[pl.DataFrame, dict[str, str]]:
+) -> tuple[pl.DataFrame, dict[str, About]]:
     """Works on shards of whole keys, which fit the processor's cache and run side by side."""
     first_row = pl.col("key").first().over(key)
     keyed = rows.with_columns(key=pl.int_range(pl.len())).with_columns(first_row).drop(key)
@@ -63,14 +69,14 @@ def _over(
     beliefs = beliefs.with_columns(index=rank.gather(beliefs["row"])).drop("row")
     keys = keyed["key"].gather(order)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
-    descriptions: dict[str, str] = {}
+    descriptions: dict[str, About] = {}
 
     def shard(start: int, end: int) -> pl.DataFrame:
         index = pl.col("index")
         labels = beliefs.filter(index.is_between(start, end - 1)).with_columns(index - start)
         timeline = Timeline(keyed[order[start:end]], labels)
         features = list(define(timeline))
-        descriptions.update((one.name, one.description) for one in features)
+        descriptions.update((one.name, About(one.description, one.grows)) for one in features)
         columns = (one.expression.cast(one.dtype).alias(one.name) for one in features)
         return timeline.rows.lazy().select(columns).collect(engine="in-memory")
 

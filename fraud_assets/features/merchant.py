@@ -45,6 +45,7 @@ def merchant_features(merchant: Timeline) -> Iterator[Feature]:
         "merchant_days_since_fraud",
         "this merchant's last known fraud was {} days ago",
         merchant.days_since(frauds.newest_transaction()),
+        grows=True,
     )
     yield Feature(
         "merchant_days_since_genuine",
@@ -93,4 +94,5 @@ def _own_frauds(merchant: Timeline) -> Iterator[Feature]:
         "merchant_days_since_normal_fraud",
         "this merchant's last known fraud of normal size was {} days ago",
         merchant.days_since(frauds.newest_transaction()),
+        grows=True,
     )

@@ -1,9 +1,9 @@
 """Runs the row features of sql/features/, and proves that each sees only its own row."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 import duckdb
@@ -14,6 +14,7 @@ from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.features.feature import Definition
 from fraud_assets.schema import TRANSACTION_FIELDS
+from fraud_assets.settings import Settings
 
 QUERIES = "sql/features/*.sql"
 TABLE = "cleaned_transactions"
@@ -29,6 +30,8 @@ OPTIONAL_INPUTS = {
     for name, field in TRANSACTION_FIELDS.items()
     if field.kind != "secret" and name != "is_fraud"
 }
+# A feature that reads one of these columns changes its meaning with the setting.
+SHAPED_BY = {"local_time": "timezone", "is_multi_swipe": "multi_swipe_window"}
 ROWS_TRIED_ALONE = 5
 
 Node = dict[str, Any]
@@ -67,24 +70,19 @@ class RowQuery:
             raise FraudError(f"Fix {self.file}: {error}") from None
         return self._as_model_inputs(features)
 
-    def definition(self, name: str) -> Definition:
-        """The comment lines above a column describe it."""
-        item = self.items.get(name, {})
-        start = min(
-            (place for node in _walk(item) if (place := node.get("query_location", -1)) >= 0),
-            default=0,
-        )
-        above = self.text.encode()[:start].decode(errors="ignore").split("\n")[:-1]
-        comments = re.search(
-            r"((?:^\s*--.*\n)*)\Z", "".join(f"{line}\n" for line in above), re.MULTILINE
-        )
-        described = " ".join(re.findall(r"--\s*(.*\S)", comments[1])) if comments and item else ""
-        meaning = [self.items.get(one) for one in sorted({name} | self._inputs(name))]
-        frame = {
-            part: node for part, node in self.tree.items() if part != "select_list" or not item
-        }
+    def definition(self, name: str, settings: Settings) -> Definition:
+        inputs = self._inputs(name)
+        expressions = [self.items.get(one) for one in sorted({name} | inputs)]
+        rest = self.tree | {"select_list": None} if name in self.items else self.tree
+        shaping = [
+            getattr(settings, SHAPED_BY[column]) for column in sorted(inputs & SHAPED_BY.keys())
+        ]
         return Definition(
-            name, "row", described or name.replace("_", " "), digest(_bare([meaning, frame]))
+            name,
+            "row",
+            self._comment_above(name) or name.replace("_", " "),
+            digest(_bare([expressions, rest]), shaping),
+            grows=any(OPTIONAL_INPUTS.get(column) == "date" for column in inputs),
         )
 
     def looks_at_other_rows(self, transactions: pl.DataFrame, features: pl.DataFrame) -> list[str]:
@@ -108,6 +106,18 @@ class RowQuery:
             if node.get("type") == "BASE_TABLE"
         )
         return [self.file] if _has_window(self.tree) or max(reads.values(), default=0) > 1 else []
+
+    def _comment_above(self, name: str) -> str:
+        starts = [
+            node["query_location"]
+            for node in _walk(self.items.get(name))
+            if "query_location" in node
+        ]
+        above = (
+            self.text.encode()[: min(starts, default=0)].decode(errors="ignore").split("\n")[:-1]
+        )
+        comments = takewhile(lambda line: line.startswith("--"), map(str.strip, reversed(above)))
+        return " ".join(line.strip("- ") for line in reversed(list(comments)))
 
     def _inputs(self, name: str) -> set[str]:
         """The columns that a feature reads, also through other features of the same select."""

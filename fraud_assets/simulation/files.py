@@ -14,7 +14,8 @@ START = datetime(2024, 1, 1)
 CARDS, DAYS = 2_000, 120
 NAMES = ("transactions.csv", "fraud_reports.csv")
 CHANGE_SHARE = 0.5
-"""How far into the period the thieves change their ways."""
+"""How far into the period the issuer launches a mobile wallet, and thieves turn to it."""
+WALLET_SHARE = 0.3
 REVERSAL_SHARE, DOUBLE_SWIPE_SHARE = 0.015, 0.008
 
 
@@ -62,6 +63,10 @@ def simulate(
     in_person = pl.Series(
         random.choice(["chip", "contactless", "swipe"], rows.height, p=[0.45, 0.5, 0.05])
     )
+    wallet_share = pl.when("is_fraud").then(0.9).otherwise(WALLET_SHARE)
+    is_wallet = (pl.col("day") >= days * CHANGE_SHARE) & (
+        wallet_share > pl.Series(random.random(rows.height))
+    )
     transactions = rows.select(
         "auth_id",
         moment(pl.col("day")).alias("authorised_at"),
@@ -77,7 +82,11 @@ def simulate(
         "home_lon",
         "merchant_lat",
         "merchant_lon",
-        entry_mode=pl.when("is_online").then(pl.lit("online")).otherwise(in_person),
+        entry_mode=pl.when("is_online")
+        .then(pl.lit("online"))
+        .when(is_wallet)
+        .then(pl.lit("wallet"))
+        .otherwise(in_person),
         card_present=~pl.col("is_online"),
         account_opened=moment(-pl.col("account_age_days")).dt.date(),
     )

@@ -1,0 +1,80 @@
+"""Writes the reference tables from the code, below the marker in each page."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import tomlkit
+
+from fraud_assets import bundled, settings
+from fraud_assets.features.build import build_features
+from fraud_assets.features.feature import comment
+from fraud_assets.features.probe import probe_history
+from fraud_assets.features.rows import QUERIES, parse_queries
+from fraud_assets.storage.warehouse import SHARED_COLUMNS, TABLES
+
+MARKER = "<!-- generated -->\n"
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def spelt(default):
+    if isinstance(default, timedelta):
+        default = settings.spell_duration(default)
+    return "" if default in (None, [], {}) else f"`{tomlkit.item(default).as_string()}`"
+
+
+def settings_reference():
+    sections = {
+        "At the top": settings.Settings,
+        "[threshold]": settings.ThresholdPolicy,
+        "[transactions]": settings.TransactionMapping,
+        "[labels]": settings.ReportMapping,
+    }
+    for title, section in sections.items():
+        rows = [
+            (f"`{name}`", spelt(field.default), field.description)
+            for name, field in section.model_fields.items()
+            if field.description
+        ]
+        yield f"## {title}\n\n{table(('Setting', 'Default', 'Meaning'), rows)}"
+        if issubclass(section, settings.FileMapping):
+            rows = [(f"`{name}`", field.description) for name, field in section.fields.items()]
+            yield f"## {title[:-1]}.columns]\n\n{table(('Ours', 'Meaning'), rows)}"
+
+
+def tables_reference():
+    for name, entry in TABLES.items():
+        rows = [(f"`{column}`", text) for column, text in entry.get("columns", {}).items()]
+        yield f"## {name}\n\n{entry['about']}\n" + (
+            f"\n{table(('Column', 'Holds'), rows)}" if rows else ""
+        )
+    fields = settings.TransactionMapping.fields
+    rows = [(f"`{name}`", text) for name, text in SHARED_COLUMNS.items() if name not in fields]
+    yield f"## Columns of several tables\n\n{table(('Column', 'Holds'), rows)}"
+
+
+def features_reference():
+    defaults, queries = settings.Settings(), parse_queries(bundled.texts(QUERIES))
+    built = build_features(*probe_history(defaults), queries, defaults)
+    rows = [(f"`{one.name}`", one.group, comment(one.description)) for one in built.definitions]
+    yield table(("Feature", "Of", "Says"), rows)
+
+
+def pages():
+    references = {
+        "settings": settings_reference,
+        "tables": tables_reference,
+        "features": features_reference,
+    }
+    for name, reference in references.items():
+        path = Path(__file__).with_name(f"{name}.md")
+        written = path.read_text(encoding="utf-8").partition(MARKER)[0]
+        yield path, f"{written}{MARKER}\n" + "\n".join(reference())
+
+
+if __name__ == "__main__":
+    for path, text in pages():
+        path.write_text(text, encoding="utf-8")
