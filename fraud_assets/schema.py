@@ -52,7 +52,16 @@ REPORT_FIELDS = {
 }
 
 # Columns that the pipeline adds to a file's own.
-DERIVED_COLUMNS = ("delivery", "line", "local_time", "is_reversal", "reverses_id", "is_multi_swipe")
+DERIVED_COLUMNS = (
+    "delivery",
+    "line",
+    "day",
+    "label",
+    "local_time",
+    "is_reversal",
+    "reverses_id",
+    "is_multi_swipe",
+)
 
 
 def plain_name(header: str) -> str:

@@ -170,6 +170,16 @@ class Settings(Section):
     """How many days of transactions a model is fitted on, at most."""
     nightly_hour: int = Field(2, ge=0, le=23)
     """The hour of the nightly run."""
+    auto_promote: bool = True
+    """If false, a model that passes the gate waits for `fraud promote`."""
+    promotion_tolerance: float = Field(0.01, ge=0, le=1)
+    """How much average precision a newer model may lose, since that much is noise."""
+    drift_threshold: float = Field(0.25, gt=0)
+    """The population stability index above which a feature or the score has drifted."""
+    max_data_age: Duration = timedelta(days=2)
+    """The data is stale when its newest transaction is older than this."""
+    webhook_url: str | None = Field(None, pattern="^https?://")
+    """Hears of failed runs, refused files, drift, a fall in performance, and promotions."""
     threshold: ThresholdPolicy = Field(default_factory=ThresholdPolicy)
     transactions: TransactionMapping = Field(default_factory=TransactionMapping)
     labels: ReportMapping = Field(default_factory=ReportMapping)

@@ -94,7 +94,7 @@ def test_the_gate(candidate, champion, frauds, is_promoted):
     summary = pl.DataFrame(
         {"role": ["candidate", "champion", RULE], "average_precision": [candidate, champion, 0.2]}
     )
-    verdict = gate(summary.with_columns(frauds=frauds), has_champion=champion is not None)
+    verdict = gate(summary.with_columns(frauds=frauds), 0.01, has_champion=champion is not None)
     assert verdict.is_promoted == is_promoted
 
 

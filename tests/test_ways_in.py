@@ -22,6 +22,7 @@ NIGHTLY_PATH = {
     "candidate",
     "evaluation",
     "champion",
+    "registry",
     "scores",
     "alerts",
     "monitoring",

@@ -1,45 +1,84 @@
-"""From a champion to alerts and the report."""
-
-import dagster as dg
+"""From a champion to alerts and the reports."""
 
 from fraud_assets import bundled
 from fraud_assets.assets.loading import features
 from fraud_assets.assets.modeling import champion
 from fraud_assets.assets.run import Run
 from fraud_assets.assets.step import Check, Outcome, step
-from fraud_assets.nightly.scoring import all_scores, score_new_rows
+from fraud_assets.evaluation.health import SIGNS
+from fraud_assets.nightly.scoring import alerts_of_day, all_scores, score_new_rows
 from fraud_assets.nightly.status import read_status
+from fraud_assets.nightly.watching import watch
+from fraud_assets.nightly.webhook import News
 from fraud_assets.quality.schemas import check_scores
+from fraud_assets.reports.export import alerts_csv
+from fraud_assets.storage.journal import wall_clock
 
 SCORES_SCHEMA = Check("schema", "Has the types and ranges of its pandera schema.", is_blocking=True)
+HEALTH = {name: Check(name, description, is_warning=True) for name, description in SIGNS.items()}
+VIEWS = ("transaction_details", "daily_fraud", "riskiest_merchants")
 
 
 @step(reads=[features, champion], checks=[SCORES_SCHEMA], kinds=["xgboost", "duckdb"])
 def scores(run: Run) -> Outcome:
-    new = score_new_rows(run.warehouse, run.records)
+    new = score_new_rows(run.warehouse, run.standing)
     rows = all_scores(run.warehouse, run.records)
     run.warehouse.write("scores", rows)
-    valid = SCORES_SCHEMA.result(check_scores(rows), "Valid.", rows=rows.height)
-    return Outcome(f"{new:,} new, {rows.height:,} in all", [valid], {"new_scores": new})
+    return Outcome(
+        f"{new:,} new, {rows.height:,} in all",
+        [SCORES_SCHEMA.result(check_scores(rows), "Valid.", rows=rows.height)],
+        {"new_scores": new},
+        changes=[f"Scored {new:,} transactions."] if new else [],
+    )
 
 
-@step(reads=[features, scores])
+@step(reads=[features, scores], page="alerts.csv")
 def alerts(run: Run) -> Outcome:
+    """The newest day's are also written to reports/alerts.csv."""
     run.warehouse.build("alerts", bundled.sql("marts/alerts"))
-    return Outcome(f"{run.warehouse.count('alerts'):,} alerts")
+    newest = alerts_of_day(run.warehouse)
+    run.pages["alerts.csv"] = alerts_csv(newest)
+    summary = f"{newest.height:,} on the newest day, {run.warehouse.count('alerts'):,} in all"
+    return Outcome(summary, metadata={"newest_day": newest.height})
 
 
-@step(reads=[features, alerts])
+@step(reads=[features, alerts], checks=list(HEALTH.values()), page="index.html")
 def monitoring(run: Run) -> Outcome:
-    run.warehouse.build("monitoring", bundled.sql("marts/monitoring"))
-    return Outcome(f"{run.warehouse.count('monitoring'):,} days")
+    """Also writes `drift`, `null_rates` and `health`, and the views for direct queries."""
+    warehouse = run.warehouse
+    known = (
+        warehouse.query("from health where not passed")["name"] if warehouse.has("health") else []
+    )
+    signs = watch(warehouse, run.standing, run.settings)
+    comments = {name: text for name, _, text in warehouse.columns("features")}
+    for view in VIEWS:
+        warehouse.build_view(view, bundled.sql(f"marts/{view}"), comments)
+    failed = {sign.name: sign.message for sign in signs if not sign.passed}
+    return Outcome(
+        f"needs a look: {', '.join(failed)}" if failed else "all is well",
+        [
+            HEALTH[one.name].result(
+                [] if one.passed else [one.message], one.message, observed=one.observed
+            )
+            for one in signs
+        ],
+        {sign.name: sign.observed for sign in signs},
+        # An alarm that already stood is no news.
+        news=[
+            News(name, failed[name])
+            for name in ("drift", "performance")
+            if name in failed and name not in known
+        ],
+    )
 
 
-@step(reads=[features, monitoring], kinds=["python"])
+@step(reads=[features, monitoring], kinds=["python"], page="index.html")
 def report(run: Run) -> Outcome:
-    """reports/index.html: the data, the model and the newest alerts. It opens offline."""
+    """The overview and the model's page, which open offline."""
+    from fraud_assets.reports.model_page import render_model_page
     from fraud_assets.reports.overview import render_overview
 
-    run.pages["index.html"] = render_overview(read_status(run.warehouse, run.records))
-    path = run.home.reports / "index.html"
-    return Outcome(str(path), metadata={"report": dg.MetadataValue.path(path)})
+    status = read_status(run.warehouse, run.records)
+    run.pages["index.html"] = render_overview(status, run.settings, wall_clock(), run.changes)
+    run.pages["model.html"] = render_model_page(status)
+    return Outcome(str(run.home.reports / "index.html"))

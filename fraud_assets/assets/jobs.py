@@ -11,13 +11,18 @@ LOAD = dg.AssetSelection.assets(loading.training_set, loading.profile).upstream(
 load = dg.define_asset_job("load", LOAD, description="Loads new files, and builds the features.")
 nightly = dg.define_asset_job(
     "nightly",
-    LOAD | dg.AssetSelection.assets(decisions.report).upstream(),
+    LOAD | dg.AssetSelection.assets(decisions.report, modeling.registry).upstream(),
     description="Loads new files, retrains, scores and reports.",
 )
 run_backtest = dg.define_asset_job(
     "run_backtest", [studies.backtest], description="Backtests the model."
 )
-JOBS = [nightly, load, run_backtest]
+refresh = dg.define_asset_job(
+    "refresh",
+    dg.AssetSelection.assets(modeling.evaluation).downstream(),
+    description="Brings the tables, the registry and the reports into line with a new champion.",
+)
+JOBS = [nightly, load, refresh, run_backtest]
 
 
 def pipeline() -> dg.Definitions:

@@ -88,14 +88,12 @@ def _cause(result: dg.ExecuteInProcessResult) -> str:
         if failure.user_failure_data and failure.user_failure_data.description:
             return failure.user_failure_data.description
         blocked = [
-            f"{check.description}"
-            for check in result.get_asset_check_evaluations()
-            if check.blocking and not check.passed
+            str(one.description)
+            for one in result.get_asset_check_evaluations()
+            if one.blocking and not one.passed
         ]
         if blocked:
-            return (
-                f"A blocking check failed on {step}, so nothing was published: {' '.join(blocked)}"
-            )
+            return f"A blocking check stopped {step}, so nothing was published: {' '.join(blocked)}"
         error = failure.error and (failure.error.cause or failure.error)
         return (
             f"The step {step} failed, so nothing was published: {error and error.message.strip()} "

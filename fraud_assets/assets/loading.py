@@ -14,6 +14,7 @@ from fraud_assets.features.build import build_features
 from fraud_assets.features.feature import comment
 from fraud_assets.features.rows import QUERIES, parse_queries
 from fraud_assets.ingest import raw
+from fraud_assets.nightly.profiling import read_data_status
 from fraud_assets.quality.schemas import check_features
 
 RAW_RECONCILED = Check(
@@ -56,6 +57,9 @@ def raw_transactions(run: Run) -> Outcome:
     return Outcome(
         f"{rows:,} rows; files: {len(receipt.accepted)} new, {len(receipt.refused)} refused",
         [*file_checks.results(receipt, records), _reconciled(RAW_RECONCILED, rows, accepted)],
+        changes=[
+            f"Loaded {one.file}: {one.rows_accepted:,} rows." for one in receipt.accepted[-5:]
+        ],
     )
 
 
@@ -90,10 +94,16 @@ def labels(run: Run) -> Outcome:
     return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
 
 
-@step(reads=[cleaned_transactions, labels])
+@step(reads=[cleaned_transactions, labels], page="data.html")
 def profile(run: Run) -> Outcome:
-    run.warehouse.build("profile", bundled.sql("marts/profile"))
-    return Outcome(f"{run.warehouse.count('profile')} columns")
+    """Also writes reports/data.html."""
+    from fraud_assets.reports.data_page import render_data_page
+
+    data = read_data_status(run.warehouse, run.records, run.settings)
+    run.warehouse.write("profile", data.columns)
+    run.pages["data.html"] = render_data_page(data)
+    counts = {name: getattr(data.counts, name) for name in ("frauds", "genuine", "not_known")}
+    return Outcome(f"{data.columns.height} columns", metadata=counts)
 
 
 @step(

@@ -3,17 +3,21 @@
 from fraud_assets.assets.loading import features, training_set
 from fraud_assets.assets.run import Run
 from fraud_assets.assets.step import Check, Outcome, step
-from fraud_assets.evaluation.nightly import CANDIDATE, CHAMPION
-from fraud_assets.nightly import champions, training
+from fraud_assets.evaluation.nightly import HEADLINE, before_and_after
+from fraud_assets.nightly.champions import HELD
+from fraud_assets.nightly.judging import evaluate_contenders, judge_candidate
+from fraud_assets.nightly.registering import update_registry
+from fraud_assets.nightly.training import train
+from fraud_assets.nightly.webhook import News
 
 ENOUGH_FRAUDS = Check(
     "enough_frauds", "There are enough known frauds to train on.", is_warning=True
 )
 TRAINING_SUCCEEDED = Check("training_succeeded", "Training ran without an error.")
 CHAMPION_IN_PLACE = Check(
-    "champion_in_place", "There is a champion that can score.", is_warning=True
+    "champion_in_place", "The last model to be promoted can score.", is_warning=True
 )
-HEADLINE = ("average_precision", "roc_auc", "precision", "recall", "f2")
+MIRRORED = Check("mirrored", "MLflow holds what the records hold.", is_warning=True)
 
 
 @step(
@@ -23,46 +27,57 @@ HEADLINE = ("average_precision", "roc_auc", "precision", "recall", "f2")
 )
 def candidate(run: Run) -> Outcome:
     """Fitted on what was known at the start of the newest days whose labels are in."""
-    attempt = training.train(run.warehouse, run.records, run.settings, retrain=run.options.retrain)
+    attempt = train(run.warehouse, run.standing, run.settings, retrain=run.options.retrain)
     run.warehouse.write("candidate", attempt.table())
-    problem = [attempt.message]
+    shortage = [attempt.message] if attempt.outcome == "too little data" else []
+    failure = [attempt.message] if attempt.outcome == "failed" else []
     return Outcome(
         attempt.message,
         [
-            ENOUGH_FRAUDS.result(problem * (attempt.outcome == "too little data"), "There are."),
-            TRAINING_SUCCEEDED.result(problem * (attempt.outcome == "failed"), "No error."),
+            ENOUGH_FRAUDS.result(shortage, "There are."),
+            TRAINING_SUCCEEDED.result(failure, "No error."),
         ],
+        news=[News("run_failed", text) for text in failure],
     )
 
 
-@step(reads=[features, candidate], kinds=["duckdb"])
+@step(reads=[features, candidate], page="model.html")
 def evaluation(run: Run) -> Outcome:
     """None of the models was fitted on those days. Also writes `evaluation_scores`."""
-    summary, scored = champions.evaluate_contenders(run.warehouse, run.records, run.settings)
+    summary, scored = evaluate_contenders(run.warehouse, run.standing, run.settings)
     run.warehouse.write("evaluation", summary)
     run.warehouse.write("evaluation_scores", scored)
-    roles = {row["role"]: row for row in summary.drop_nulls("average_precision").rows(named=True)}
-    if not roles:
-        return Outcome("nothing to evaluate")
-    models = [roles[role] for role in (CHAMPION, CANDIDATE) if role in roles]
-    changes = [
-        f"{name.replace('_', ' ')} " + " → ".join(f"{model[name] or 0:.3f}" for model in models)
-        for name in HEADLINE
-    ]
-    compared = "before → after: " if len(models) > 1 else ""
+    figures = summary.select(HEADLINE).row(0, named=True) if summary.height else {}
+    return Outcome(before_and_after(summary), metadata=figures)
+
+
+@step(reads=[features, evaluation], checks=[CHAMPION_IN_PLACE], page="model.html")
+def champion(run: Run) -> Outcome:
+    """A candidate that beats largest amounts first, and is no worse than the champion, wins."""
+    standing, models = run.standing, run.records.models
+    lost = standing.problem()
+    verdict = judge_candidate(run.warehouse, standing, run.settings)
+    models.prune()
+    run.warehouse.write("champion", standing.history())
+    changes = [verdict.message] if verdict else []
+    entry = standing.champion()
+    state = f"Model {entry.number} is the champion." if entry else "No champion, so no scores."
+    summary = " ".join(filter(None, [lost, *changes, state, HELD if models.is_held() else None]))
+    is_in_place = entry and not standing.problem()
     return Outcome(
-        compared + ", ".join(changes), metadata={name: models[-1][name] for name in HEADLINE}
+        summary,
+        [CHAMPION_IN_PLACE.result([] if is_in_place else [summary], summary)],
+        {"model_version": entry.number if entry else None},
+        changes=changes,
+        news=[News("promotion", verdict.message)]
+        if verdict and verdict.outcome != "rejected"
+        else [],
     )
 
 
-@step(reads=[features, evaluation], checks=[CHAMPION_IN_PLACE])
-def champion(run: Run) -> Outcome:
-    """A candidate that beats largest amounts first, and is no worse than the champion, wins."""
-    verdict = champions.promote_if_better(run.warehouse, run.records)
-    usable, problems = champions.usable_champions(run.warehouse, run.records)
-    run.warehouse.write("champion", champions.verdicts(run.records, usable))
-    standing = f"model {usable[0].number} is the champion" if usable else "there is no champion"
-    summary = f"{verdict}; {standing}" if verdict else standing
-    if not usable:
-        problems.append(f"No transaction is scored: {summary}.")
-    return Outcome(summary, [CHAMPION_IN_PLACE.result(problems, summary)])
+@step(reads=[features, champion], checks=[MIRRORED], kinds=["mlflow"])
+def registry(run: Run) -> Outcome:
+    """Mirrors the models into MLflow, where the alias `champion` follows the records."""
+    problem = update_registry(run.home, run.warehouse, run.standing)
+    summary = problem or f"{len(run.records.models.trained.entries)} in MLflow"
+    return Outcome(summary, [MIRRORED.result([problem] if problem else [], summary)])

@@ -14,6 +14,8 @@ from fraud_assets.ingest.arrivals import receive
 from fraud_assets.ingest.forgetting import forget
 from fraud_assets.ingest.intake import Receipt
 from fraud_assets.ingest.layouts import settings_of
+from fraud_assets.nightly.champions import Standing
+from fraud_assets.nightly.webhook import News, tell
 from fraud_assets.settings import Settings
 from fraud_assets.storage import generations
 from fraud_assets.storage.deliveries import DeliveryRecords
@@ -37,6 +39,8 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
         default=True, description="If false, train only when there is no champion."
     )
 
+    change: str = Field(default="", description="What a person did that this run follows up.")
+
     _run: "Run" = PrivateAttr()
 
     @property
@@ -58,6 +62,8 @@ class Run:
         self.cleanup = cleanup
         self.finished: set[dg.AssetKey] = set()
         self.failure: str | None = None
+        self.changes = [options.change] if options.change else []
+        """What this run has changed, for the overview."""
         self.pages: dict[str, str] = {}
         """Reports, which are published with the warehouse."""
 
@@ -75,7 +81,10 @@ class Run:
             for delivery in forget(DeliveryRecords(self.home.records), Path(file)):
                 progress.info(f"Forgot {delivery.file}, and any model that was fitted on it.")
         named = [Path(file) for file in self.options.files]
-        return receive(self.home, named, self.options.settle_seconds, progress.info)
+        receipt = receive(self.home, named, self.options.settle_seconds, progress.info)
+        for refusal in receipt.refused:
+            self.tell(News("file_refused", refusal.message))
+        return receipt
 
     @cached_property
     def records(self) -> Records:
@@ -91,6 +100,14 @@ class Run:
         self.cleanup.callback(warehouse.close)
         return warehouse
 
+    @property
+    def standing(self) -> Standing:
+        return Standing.of(self.warehouse, self.records)
+
+    def tell(self, news: News) -> None:
+        if problem := tell(Home.at(self.options.home), news):
+            progress.info(problem)
+
     def require(self, tables: list[str]) -> None:
         if missing := [table for table in tables if not self.warehouse.has(table)]:
             if not self.warehouse.has("raw_transactions"):
@@ -101,6 +118,7 @@ class Run:
         """Drops the draft at once: on a full disk, Dagster needs the room to record the failure."""
         self.failure = failure
         self.cleanup.close()
+        self.tell(News("run_failed", failure))
 
     def publish(self) -> list[Path]:
         # Closing would checkpoint too, but would swallow the error of a full disk.

@@ -11,6 +11,7 @@ import duckdb
 
 from fraud_assets.assets.run import Run, RunOptions, progress
 from fraud_assets.errors import FraudError
+from fraud_assets.nightly.webhook import News
 from fraud_assets.storage.warehouse import TABLES
 
 WRITE_ERRORS = (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
@@ -41,6 +42,10 @@ class Outcome:
     summary: str
     checks: Sequence[dg.AssetCheckResult] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    changes: Sequence[str] = ()
+    """For the overview."""
+    news: Sequence[News] = ()
+    """For the webhook."""
 
 
 def step(
@@ -48,6 +53,7 @@ def step(
     reads: Sequence[dg.AssetsDefinition] = (),
     checks: Sequence[Check] = (),
     kinds: Sequence[str] = ("duckdb",),
+    page: str | None = None,
     config: type[dg.Config] | None = None,
     code_version: str | None = None,
 ) -> Callable[[Callable[..., Outcome]], dg.AssetsDefinition]:
@@ -80,14 +86,21 @@ def step(
                 run.require([source.key.path[-1] for source in reads])
                 given = context.op_execution_context.op_config
                 outcome = build(run, config(**given)) if config else build(run)
-                metadata = {
-                    "summary": outcome.summary,
-                    **outcome.metadata,
-                    **_table_metadata(run, name),
-                }
+                metadata = {"summary": outcome.summary, **outcome.metadata}
+                metadata |= _table_metadata(run, name) | _page_metadata(run, page)
                 context.log.info(outcome.summary)
-                if any(one.check_name in blocking and not one.passed for one in outcome.checks):
-                    context.log.error("A blocking check failed, so this run publishes nothing.")
+                run.changes += outcome.changes
+                for news in outcome.news:
+                    run.tell(news)
+                stops = [
+                    str(one.description)
+                    for one in outcome.checks
+                    if one.check_name in blocking and not one.passed
+                ]
+                if stops:
+                    failure = f"A blocking check stopped {name}: {' '.join(stops)}"
+                    run.abandon(f"{failure} Nothing was published.")
+                    context.log.error(str(run.failure))
                 else:
                     progress.info(
                         outcome.summary, extra={"step": name, "seconds": perf_counter() - started}
@@ -108,6 +121,14 @@ def _table_metadata(run: Run, table: str) -> dict[str, Any]:
         "dagster/row_count": run.warehouse.count(table),
         "dagster/column_schema": dg.TableSchema(columns),
     }
+
+
+def _page_metadata(run: Run, page: str | None) -> dict[str, Any]:
+    """Some browsers follow no link from a web page to a file, so the path is given too."""
+    if page is None:
+        return {}
+    path = run.home.reports / page
+    return {"page": dg.MetadataValue.url(path.as_uri()), "path": dg.MetadataValue.path(path)}
 
 
 def _publish_if_last(context: dg.AssetExecutionContext, run: Run) -> None:
@@ -137,4 +158,7 @@ def _plain_failures(run: Run) -> Iterator[None]:
                 f"The home could not be written: {error}. Nothing was published, and no record is "
                 "lost. Free some disk space or fix the permissions, and run again."
             )
+        except Exception as error:
+            run.abandon(f"A step failed with {type(error).__name__}. Nothing was published.")
+            raise
     raise dg.Failure(run.failure, allow_retries=False) from None

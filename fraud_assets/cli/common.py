@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
 from fraud_assets.storage.home import Home
 
@@ -31,3 +32,8 @@ def printable(value: object) -> str:
 def command_for(home: Home, command: str) -> str:
     """A command to suggest, which works on this home."""
     return f"fraud {command}" + ("" if home == Home.at() else f" --home {quote(str(home.root))}")
+
+
+def print_section(title: str, *lines: str) -> None:
+    for place, line in enumerate(lines):
+        console.print(Text.assemble((f"{'' if place else title:<8}", "bold"), printable(line)))

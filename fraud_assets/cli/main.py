@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from fraud_assets.cli import backtesting, building, fetching, looking, setting_up
+from fraud_assets.cli import backtesting, building, fetching, looking, models, setting_up
 from fraud_assets.cli.common import printable
 from fraud_assets.errors import FraudError
 
@@ -23,6 +23,11 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     setting_up.init,
     building.forget,
     backtesting.backtest,
+    models.models,
+    models.promote,
+    models.rollback,
+    models.explain,
+    models.alerts,
     looking.sql,
     looking.ui,
     building.simulate,

@@ -2,10 +2,8 @@
 
 from contextlib import closing
 
-from rich.text import Text
-
 from fraud_assets.assets.launch import RunResult
-from fraud_assets.cli.common import command_for, console, printable
+from fraud_assets.cli.common import command_for, console, print_section
 from fraud_assets.nightly.status import read_counts, read_status
 from fraud_assets.reports.status import Counts, Status
 from fraud_assets.storage.home import Home
@@ -23,18 +21,18 @@ def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
     _print_counts(counts)
     warnings = [check for check in result.checks if not check.passed and check.is_warning]
     passed = sum(check.passed for check in result.checks)
-    _section(
+    print_section(
         "Checks",
         f"{passed} passed, {len(warnings)} warned, {len(result.errors)} failed",
         *(line for check in warnings for line in check.description.splitlines()[:5]),
     )
     if not status:
-        _section("Next", f"{command_for(home, 'run')}    to train and score")
+        print_section("Next", f"{command_for(home, 'run')}    to train and score")
         return
     _print_model(status)
-    _section("Report", str(home.reports / "index.html"))
+    print_section("Report", str(home.reports / "index.html"))
     table = "alerts" if status.alerts.height else "features"
-    _section(
+    print_section(
         "Next",
         f"{command_for(home, 'ui')}    the lineage, the checks and the nightly schedule",
         command_for(home, f'sql "from {table} limit 10"'),
@@ -46,7 +44,7 @@ def _print_counts(counts: Counts) -> None:
     period = (
         f" from {counts.first_at:%Y-%m-%d} to {counts.now_at:%Y-%m-%d}" if counts.now_at else ""
     )
-    _section(
+    print_section(
         "Rows",
         f"{counts.transactions:,} transactions{period}",
         f"{counts.reversals:,} reversals ({counts.matched_reversals:,} matched), "
@@ -60,7 +58,7 @@ def _print_counts(counts: Counts) -> None:
         known.append(f"{counts.eventual_frauds:,} frauds once all the delivered labels count")
     if counts.unmatched_reports:
         known.append(f"{counts.unmatched_reports:,} reports match no transaction yet")
-    _section("Labels", *known)
+    print_section("Labels", *known)
 
 
 def _print_model(status: Status) -> None:
@@ -71,15 +69,10 @@ def _print_model(status: Status) -> None:
             "average precision {average_precision:.3f}, ROC AUC {roc_auc:.3f}",
             "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}, F2 {f2:.3f}",
         )
-        _section("Model", *(line.format(**metrics) for line in lines))
+        print_section("Model", *(line.format(**metrics) for line in lines))
     top = [
         f"{alert['day']}  score {alert['score']:.3f}  {alert['amount']:>9,.2f}  "
         f"{alert['card_id'] or alert['transaction_id']}: {alert['reasons'][0]}"
         for alert in status.alerts.head(TOP_ALERTS).rows(named=True)
     ]
-    _section("Alerts", *top or ["none"])
-
-
-def _section(title: str, *lines: str) -> None:
-    for place, line in enumerate(lines):
-        console.print(Text.assemble((f"{'' if place else title:<8}", "bold"), printable(line)))
+    print_section("Alerts", *top or ["none"])

@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from fraud_assets.modeling.model import Model
 
 CANDIDATE, CHAMPION = "candidate", "champion"
-TOLERANCE = 0.01
-"""The average precision that a newer model may lose, since that much is noise."""
+HEADLINE = ("average_precision", "roc_auc", "precision", "recall", "f2")
 COUNTS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
 SUMMARY = pl.Schema(
     {
@@ -72,7 +71,19 @@ def evaluate(
     return pl.DataFrame(summary, SUMMARY).fill_nan(None), pl.concat([no_scores, *versioned])
 
 
-def gate(summary: pl.DataFrame, *, has_champion: bool) -> Verdict:
+def before_and_after(summary: pl.DataFrame) -> str:
+    """The champion's figures and then the candidate's, where there are both."""
+    models = summary.drop_nulls(["model_version", "average_precision"]).reverse()
+    changes = [
+        f"{name.replace('_', ' ')} " + " → ".join(f"{value or 0:.3f}" for value in models[name])
+        for name in HEADLINE
+    ]
+    if models.is_empty():
+        return "nothing to evaluate"
+    return ("before → after: " if models.height > 1 else "") + ", ".join(changes)
+
+
+def gate(summary: pl.DataFrame, tolerance: float, *, has_champion: bool) -> Verdict:
     """Whether the candidate takes over, by average precision."""
     by_role = dict(summary.select("role", "average_precision").rows())
     frauds = summary["frauds"][0] if summary.height else 0
@@ -85,7 +96,7 @@ def gate(summary: pl.DataFrame, *, has_champion: bool) -> Verdict:
     if not has_champion:
         return Verdict(True, f"{stated} beats {RULE} ({by_role[RULE]:.3f})")
     champion = f"the champion's {by_role[CHAMPION]:.3f}"
-    if candidate < by_role[CHAMPION] - TOLERANCE:
-        return Verdict(False, f"{stated} is more than {TOLERANCE} below {champion}")
-    comparison = "beats" if candidate > by_role[CHAMPION] else f"is within {TOLERANCE} of"
+    if candidate < by_role[CHAMPION] - tolerance:
+        return Verdict(False, f"{stated} is more than {tolerance} below {champion}")
+    comparison = "beats" if candidate > by_role[CHAMPION] else f"is within {tolerance} of"
     return Verdict(True, f"{stated} {comparison} {champion}")

@@ -15,7 +15,7 @@ from fraud_assets.features.rows import RowQuery
 from fraud_assets.schema import is_extra
 from fraud_assets.settings import Settings
 
-# Names that `training_set` uses beside the features.
+# Names that the views and the fitting use beside the features.
 RESERVED = (
     "transaction_id",
     "occurred_at",
@@ -25,6 +25,11 @@ RESERVED = (
     "known_at",
     "earlier_labels",
     "weight",
+    "merchant_id",
+    "score",
+    "is_alert",
+    "reasons",
+    "model_version",
 )
 
 

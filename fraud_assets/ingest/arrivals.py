@@ -31,6 +31,7 @@ def receive(
     if home.has_own_data:
         if home.built_in.exists():
             tell("Dropped the built-in data, with its models and decisions.")
+            shutil.rmtree(home.mlflow, ignore_errors=True)
             shutil.rmtree(home.built_in)
     elif refusals := receipt.refused or (
         receipt.refused_before if not home.built_in.exists() else []

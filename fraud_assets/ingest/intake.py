@@ -155,6 +155,7 @@ class Intake:
             first_at=rows["occurred_at" if is_export else "known_at"].min(),
             currencies=file.currencies,
             extra_is_number={name: rows[name].dtype.is_numeric() for name in extras},
+            source_columns=file.source_columns(),
             findings=findings,
         )
         files = {"rows.parquet": rows, "rejected.parquet": rejected}

@@ -1,5 +1,6 @@
 """Collects a file's columns under our names, with the reason for each row that is rejected."""
 
+import re
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -9,8 +10,9 @@ from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.values import words
 from fraud_assets.ingest.values.times import TimeReader
-from fraud_assets.schema import Kind
+from fraud_assets.schema import Kind, plain_name
 from fraud_assets.settings import FileMapping
+from fraud_assets.storage.deliveries import SourceColumn
 from fraud_assets.storage.journal import wall_clock
 
 REJECTED = pl.Schema({"line": pl.Int64, "column_name": pl.String, "reason": pl.String})
@@ -97,6 +99,25 @@ class MappedFile:
 
     def accepted(self) -> pl.DataFrame:
         return self.every_row().filter(~pl.col("line").is_in(self.rejected()["line"].implode()))
+
+    def source_columns(self) -> list[SourceColumn]:
+        ours = {plain_name(column.name): name for name, column in self.given.items()}
+        ours |= {
+            plain_name(header): name
+            for name, headers in self.mapping.columns.items()
+            for header in headers
+        }
+        stored = {header: name for header, name in ours.items() if name in self.typed}
+        return [
+            SourceColumn(
+                name=re.sub(cards.CARD_NUMBER, "****", header),
+                stored_as=stored.get(plain_name(header)),
+                rows=len(column),
+                nulls=column.null_count(),
+                distinct=column.drop_nulls().hash().approx_n_unique(),
+            )
+            for header, column in zip(self.table.headers, self.table.columns, strict=True)
+        ]
 
     def _joined(self, ours: str, headers: list[str]) -> pl.Series:
         kind = self.kind(ours)

@@ -62,6 +62,15 @@ class Model:
         )
         return np.asarray(booster.predict(matrix, pred_contribs=True)[:, :-1])
 
+    def importances(self) -> dict[str, float]:
+        """Each feature's share of the trees' total gain, the greatest first."""
+        gains = self.pipeline["estimate"].get_booster().get_score(importance_type="total_gain")
+        total = sum(gains.values()) or 1
+        shares = {
+            name: gains.get(f"f{place}", 0) / total for place, name in enumerate(self.features)
+        }
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
     def files(self) -> dict[str, bytes]:
         manifest = Manifest(
             features=self.features,

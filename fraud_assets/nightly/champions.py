@@ -1,20 +1,20 @@
-"""Which model is in charge, and whether the candidate takes over."""
+"""Which model is in charge."""
 
-from datetime import datetime
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fraud_assets.evaluation.nightly import CANDIDATE, CHAMPION, Contender, evaluate, gate
-from fraud_assets.modeling.windows import TooLittleData, Window, evaluation_window, label_at
+from fraud_assets.errors import FraudError
 from fraud_assets.nightly import rows
-from fraud_assets.settings import Settings
 from fraud_assets.storage.models import ModelEntry, Promotion
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
 if TYPE_CHECKING:
     from fraud_assets.modeling.model import Model
+
+HELD = "A rollback holds: no model is promoted until you run `fraud promote VERSION`."
 
 
 def load_model(records: Records, version: int) -> "Model":
@@ -23,84 +23,91 @@ def load_model(records: Records, version: int) -> "Model":
     return Model.load(records.models.trained.folder_of(version))
 
 
-def usable_champions(warehouse: Warehouse, records: Records) -> tuple[list[ModelEntry], list[str]]:
-    """The champion and those before it; and why any that would come first cannot score."""
-    meanings, withdrawn = rows.feature_digests(warehouse), records.deliveries.withdrawn_positions()
-    usable: list[ModelEntry] = []
-    problems = []
-    for entry in records.models.champions():
-        if not (cause := entry.why_unusable(meanings, withdrawn)):
-            usable.append(entry)
-        elif not usable:
-            problems.append(f"Model {entry.number} can no longer score: {cause}.")
-    return usable, problems[:1]
+@dataclass(frozen=True)
+class Standing:
+    """The models, held against today's features and deliveries."""
 
+    records: Records
+    feature_digests: dict[str, str]
 
-def evaluate_contenders(
-    warehouse: Warehouse, records: Records, settings: Settings
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    champion = next(iter(usable_champions(warehouse, records)[0]), None)
-    entries = {CANDIDATE: _candidate(warehouse, records), CHAMPION: champion}
-    if entries[CANDIDATE] == champion:
-        del entries[CANDIDATE]
-    present = {role: entry for role, entry in entries.items() if entry}
-    try:
-        window = evaluation_window(rows.label_times(warehouse), settings)
-        window = Window(
-            max([window.start, *(entry.as_of for entry in present.values())]), window.end
-        )
-    except TooLittleData:
-        window = Window(datetime.min, datetime.min)
-    tested = rows.training_rows(warehouse, window).with_columns(label_at(rows.now(warehouse)))
-    contenders = {
-        role: Contender(entry.number, load_model(records, entry.number))
-        for role, entry in present.items()
-    }
-    return evaluate(tested.drop_nulls("is_fraud"), contenders)
+    @classmethod
+    def of(cls, warehouse: Warehouse, records: Records) -> "Standing":
+        return cls(records, rows.feature_digests(warehouse))
 
+    def why_unusable(self, entry: ModelEntry) -> str | None:
+        withdrawn = self.records.deliveries.withdrawn_positions()
+        return entry.why_unusable(self.feature_digests, withdrawn)
 
-def promote_if_better(warehouse: Warehouse, records: Records) -> str | None:
-    """Judges the evaluated candidate, and says what came of it."""
-    candidate, summary = _candidate(warehouse, records), warehouse.read("evaluation")
-    if not candidate or candidate in records.models.champions():
+    def line(self) -> list[ModelEntry]:
+        """The champion and those before it, as far as they can still score."""
+        return [entry for entry in self.records.models.champions() if not self.why_unusable(entry)]
+
+    def champion(self) -> ModelEntry | None:
+        return next(iter(self.line()), None)
+
+    def problem(self) -> str | None:
+        """Why the model that was last put in charge is not."""
+        for entry in self.records.models.champions()[:1]:
+            if cause := self.why_unusable(entry):
+                return f"Model {entry.number} can no longer score: {cause}."
         return None
-    champions = usable_champions(warehouse, records)[0]
-    # Assets can be materialised one by one, so `evaluation` may be of other models than these.
-    expected = [entry.number for entry in (candidate, *champions[:1])]
-    if summary.height and summary["model_version"].drop_nulls().to_list() != expected:
-        return f"model {candidate.number} has not been evaluated yet"
-    verdict = gate(summary, has_champion=bool(champions))
-    promotion = Promotion(
-        version=candidate.number,
-        outcome="promoted" if verdict.is_promoted else "rejected",
-        reason=verdict.reason,
-    )
-    last = records.models.last_verdict(candidate.number)
-    if not last or last.reason != promotion.reason:
-        records.models.promotions.append(promotion)
-    return f"{promotion.outcome} model {candidate.number}: {verdict.reason}"
 
+    def status(self, entry: ModelEntry) -> tuple[str, str]:
+        """One word for where a model stands, and the reason."""
+        verdicts = self.records.models.verdicts(entry.number)
+        if cause := self.why_unusable(entry):
+            return "unusable", cause
+        if not verdicts:
+            return "candidate", "it has not been judged yet"
+        if entry == self.champion():
+            return "champion", verdicts[-1].reason
+        if verdicts[-1].outcome in ("rejected", "waiting"):
+            return verdicts[-1].outcome, verdicts[-1].reason
+        return "former champion" if entry in self.line() else "rolled back", verdicts[-1].reason
 
-def verdicts(records: Records, usable: list[ModelEntry]) -> pl.DataFrame:
-    in_force = records.models.last_verdict(usable[0].number) if usable else None
-    columns = pl.Schema(
-        {
+    def promote(self, version: int) -> str:
+        """A person's promotion needs no gate, and ends a rollback's hold."""
+        if not (entry := self.records.models.entry(version)):
+            raise FraudError(f"There is no model {version}. `fraud models` lists them.")
+        if cause := self.why_unusable(entry):
+            raise FraudError(
+                f"Model {version} cannot be promoted: {cause}. `fraud run` trains anew."
+            )
+        promotion = Promotion(
+            version=version, outcome="promoted", reason="promoted by a person", by_person=True
+        )
+        self.records.models.promotions.append(promotion)
+        return f"Model {version} is the champion."
+
+    def roll_back(self) -> str:
+        champions, champion = self.records.models.champions(), self.champion()
+        earlier = champions[champions.index(champion) + 1 :] if champion else champions[1:]
+        if not earlier:
+            raise FraudError(
+                "There is no earlier champion to go back to. `fraud models` lists all."
+            )
+        version = earlier[0].number
+        if cause := self.why_unusable(earlier[0]):
+            raise FraudError(f"The rollback to model {version} is refused: {cause}.")
+        promotion = Promotion(
+            version=version, outcome="restored", reason="a person rolled back to it", by_person=True
+        )
+        self.records.models.promotions.append(promotion)
+        return f"Model {version} is the champion again. {HELD}"
+
+    def history(self) -> pl.DataFrame:
+        champion, models = self.champion(), self.records.models
+        in_force = models.verdicts(champion.number)[-1] if champion else None
+        columns = {
             "model_version": pl.Int32(),
             "outcome": pl.String(),
             "reason": pl.String(),
+            "by_person": pl.Boolean(),
             "is_champion": pl.Boolean(),
             "recorded_at": pl.Datetime("us"),
         }
-    )
-    history = [
-        (one.version, one.outcome, one.reason, one == in_force, one.recorded_at)
-        for one in records.models.promotions.entries
-    ]
-    return pl.DataFrame(history, columns, orient="row")
-
-
-def _candidate(warehouse: Warehouse, records: Records) -> ModelEntry | None:
-    if (version := warehouse.value("select model_version from candidate")) is None:
-        return None
-    entry, withdrawn = records.models.entry(version), records.deliveries.withdrawn_positions()
-    return None if entry.why_unusable(rows.feature_digests(warehouse), withdrawn) else entry
+        verdicts = [
+            (one.version, one.outcome, one.reason, one.by_person, one == in_force, one.recorded_at)
+            for one in models.promotions.entries
+        ]
+        return pl.DataFrame(verdicts, columns, orient="row")

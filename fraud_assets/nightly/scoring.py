@@ -1,12 +1,12 @@
 """Scores each transaction once, with a model that had not seen it."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 import polars as pl
 
 from fraud_assets.modeling.reasons import reasons
 from fraud_assets.nightly import rows
-from fraud_assets.nightly.champions import load_model, usable_champions
+from fraud_assets.nightly.champions import Standing, load_model
 from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
@@ -26,12 +26,13 @@ UNSCORED = """
 """
 
 
-def score_new_rows(warehouse: Warehouse, records: Records) -> int:
+def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
     """The champion takes the rows from its `as_of` on, and leaves older ones to those before it."""
+    records = standing.records
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
     warehouse.connection.register("decided", _decided(records).select("transaction_id"))
     scored, end = 0, datetime.max
-    for entry in usable_champions(warehouse, records)[0]:
+    for entry in standing.line():
         new = warehouse.query(UNSCORED, start=entry.as_of, end=end)
         end = min(end, entry.as_of)
         if new.is_empty():
@@ -53,6 +54,13 @@ def score_new_rows(warehouse: Warehouse, records: Records) -> int:
 def all_scores(warehouse: Warehouse, records: Records) -> pl.DataFrame:
     ids = warehouse.query("select transaction_id from features")
     return _decided(records).join(ids, on="transaction_id", how="semi", maintain_order="left")
+
+
+def alerts_of_day(warehouse: Warehouse, day: date | None = None) -> pl.DataFrame:
+    day = day or warehouse.value("select max(local_time)::date from cleaned_transactions")
+    return warehouse.query(
+        "from alerts where day = $day order by score desc, transaction_id", day=day
+    )
 
 
 def _decided(records: Records) -> pl.DataFrame:

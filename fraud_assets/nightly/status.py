@@ -1,13 +1,34 @@
-"""Gathers what the report and the command's summary say."""
+"""Gathers what the reports and the command's summary say."""
 
 import polars as pl
 
 from fraud_assets import bundled
-from fraud_assets.reports.status import Counts, ModelStatus, Status
+from fraud_assets.evaluation.health import OF_THE_DATA
+from fraud_assets.nightly.champions import HELD, Standing, load_model
+from fraud_assets.reports.status import Counts, ModelStatus, Note, Status
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
-NEWEST_ALERTS = 20
+NEWEST_ALERTS = 10
+RECENT_REFUSALS = """
+    from refused_files
+    anti join deliveries as later
+        on later.file = refused_files.file and later.recorded_at > refused_files.recorded_at
+    where recorded_at > now()::timestamp - interval 7 day
+"""
+EVALUATED_ROWS = """
+    with first_seen as (
+        select card_id, min(occurred_at) as first_at from cleaned_transactions group by card_id
+    )
+    select evaluation_scores.*, first_at > $train_until as is_new_card, transactions.category
+    from evaluation_scores
+    inner join (
+        select * exclude (card_id) from cleaned_transactions
+        union all by name select null::text as category where false
+    ) as transactions using (transaction_id)
+    left join first_seen using (card_id)
+    where model_version = $version
+"""
 
 
 def read_counts(warehouse: Warehouse) -> Counts:
@@ -15,30 +36,71 @@ def read_counts(warehouse: Warehouse) -> Counts:
 
 
 def read_status(warehouse: Warehouse, records: Records) -> Status:
+    standing = Standing.of(warehouse, records)
+    signs = {
+        name: Note(passed, message) for name, passed, message, _ in warehouse.read("health").rows()
+    }
+    refusals = [
+        Note(False, f"{file} was refused: {reason}")
+        for file, _, reason in warehouse.query(RECENT_REFUSALS).tail(5).rows()
+    ]
     return Status(
         is_built_in=records.is_built_in,
         counts=read_counts(warehouse),
-        deliveries=warehouse.read("deliveries"),
-        refused=warehouse.read("refused_files"),
-        training_note=warehouse.value("select message from candidate"),
+        data_notes=refusals + [note for name, note in signs.items() if name in OF_THE_DATA],
+        model_notes=_model_notes(warehouse, standing)
+        + [note for name, note in signs.items() if name not in OF_THE_DATA],
         verdicts=warehouse.read("champion"),
-        model=_model(warehouse),
+        model=_model(warehouse, standing),
         days=warehouse.read("monitoring"),
+        report_delays=warehouse.query(bundled.sql("marts/report_delays"))["days"],
         alerts=warehouse.query(
             "from alerts order by day desc, score desc, transaction_id limit $n", n=NEWEST_ALERTS
         ),
     )
 
 
-def _model(warehouse: Warehouse) -> ModelStatus | None:
+def _model_notes(warehouse: Warehouse, standing: Standing) -> list[Note]:
+    champion, models = standing.champion(), standing.records.models
+    notes = [
+        Note(True, f"Model {champion.number} is the champion.")
+        if champion
+        else Note(False, "There is no champion, so no transaction is scored.")
+    ]
+    outcome, message = warehouse.query("select outcome, message from candidate").row(0)
+    problems = [
+        standing.problem(),
+        message if outcome in ("failed", "too little data") else None,
+        HELD if models.is_held() else None,
+    ]
+    for entry in models.trained.entries[-1:]:
+        status, _ = standing.status(entry)
+        if status in ("waiting", "rejected"):
+            notes.append(Note(status == "rejected", models.verdicts(entry.number)[-1].message))
+    return notes + [Note(False, problem) for problem in problems if problem]
+
+
+def _model(warehouse: Warehouse, standing: Standing) -> ModelStatus | None:
     """The champion's results or, where there is none, the candidate's."""
-    summary = warehouse.read("evaluation")
-    champion = warehouse.value("select model_version from champion where is_champion")
-    models = summary.drop_nulls("model_version").sort(pl.col("model_version") != (champion or 0))
-    if models.is_empty():
-        return None
-    metrics = models.row(0, named=True)
-    scored = warehouse.query(
-        "from evaluation_scores where model_version = $v", v=metrics["model_version"]
-    )
-    return ModelStatus(metrics["model_version"] == champion, metrics, summary, scored)
+    summary, champion = warehouse.read("evaluation"), standing.champion()
+    is_other = pl.col("model_version") != (champion.number if champion else 0)
+    for metrics in summary.drop_nulls("model_version").sort(is_other).rows(named=True):
+        if entry := standing.records.models.entry(metrics["model_version"]):
+            model = load_model(standing.records, entry.number)
+            gains = model.importances()
+            return ModelStatus(
+                is_champion=entry == champion,
+                metrics=metrics,
+                comparison=summary,
+                scored=warehouse.query(
+                    EVALUATED_ROWS, version=entry.number, train_until=model.training.train_until
+                ),
+                training=model.training,
+                importances=[
+                    (name, entry.features[name].description, gains[name]) for name in gains
+                ],
+                settings=entry.settings,
+                code_version=entry.code_version,
+                files=len(entry.deliveries),
+            )
+    return None

@@ -14,13 +14,12 @@ from fraud_assets.modeling.windows import (
     training_window,
 )
 from fraud_assets.nightly import rows
-from fraud_assets.nightly.champions import usable_champions
-from fraud_assets.settings import Settings
-from fraud_assets.storage.models import ModelEntry
+from fraud_assets.nightly.champions import Standing
+from fraud_assets.nightly.provenance import code_version, modeling_digest
+from fraud_assets.settings import Settings, spell_duration
+from fraud_assets.storage.models import FeatureRecord, ModelEntry
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
-
-MODEL_SETTINGS = {"label_delay", "train_days", "threshold"}
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,14 @@ class Attempt:
         )
 
 
-def train(warehouse: Warehouse, records: Records, settings: Settings, *, retrain: bool) -> Attempt:
-    if not retrain and usable_champions(warehouse, records)[0]:
+def train(
+    warehouse: Warehouse, standing: Standing, settings: Settings, *, retrain: bool
+) -> Attempt:
+    if not retrain and standing.champion():
         return Attempt("skipped", "this run only scores; the nightly run retrains")
     try:
         as_of = evaluation_window(rows.label_times(warehouse), settings).start
-        return _train(warehouse, records, settings, as_of)
+        return _train(warehouse, standing.records, settings, as_of)
     except TooLittleData as cause:
         return Attempt("too little data", str(cause))
     # What estimators raise. The champion must still score, whatever is wrong with the new model.
@@ -59,29 +60,45 @@ def train(warehouse: Warehouse, records: Records, settings: Settings, *, retrain
 
 
 def _train(warehouse: Warehouse, records: Records, settings: Settings, as_of: datetime) -> Attempt:
+    from fraud_assets.modeling.estimator import PARAMETERS
     from fraud_assets.modeling.fitting import fit
 
-    meanings = rows.feature_digests(warehouse)
     window = rows.training_rows(warehouse, training_window(as_of, settings))
+    features = {
+        one.name: FeatureRecord(
+            description=one.description,
+            digest=one.digest,
+            is_float=window[one.name].dtype.is_float(),
+        )
+        for one in rows.definitions(warehouse)
+    }
+    chosen = {
+        "label_delay": spell_duration(settings.label_delay),
+        "train_days": settings.train_days,
+        **settings.threshold.model_dump(exclude_none=True),
+        **PARAMETERS,
+    }
     seen = (
         window.select("transaction_id", "occurred_at", "amount", label_at(as_of)).hash_rows().sum()
     )
-    deliveries = warehouse.query(
-        "select delivery, sha256, recorded_at from deliveries where first_at <= $as_of", as_of=as_of
+    files = warehouse.query(
+        "select delivery, recorded_at from deliveries where first_at <= $as_of", as_of=as_of
     )
     inputs = digest(
-        as_of, seen, deliveries.rows(), meanings, settings.model_dump(include=MODEL_SETTINGS)
+        as_of, seen, files.rows(), rows.feature_digests(warehouse), chosen, modeling_digest()
     )
     for entry in records.models.trained.entries[-1:]:
         if entry.inputs_digest == inputs:
             return Attempt("unchanged", f"nothing new to learn since model {entry.number}", entry)
 
-    model = fit(window, list(meanings), as_of, settings)
+    model = fit(window, list(features), as_of, settings)
     entry = ModelEntry(
         as_of=as_of,
         inputs_digest=inputs,
-        feature_digests=meanings,
-        deliveries=deliveries["delivery"].to_list(),
+        features=features,
+        deliveries=files["delivery"].to_list(),
+        settings=chosen,
+        code_version=code_version(),
     )
     entry = records.models.trained.append(entry, model.files())
     training = model.training

@@ -1,8 +1,8 @@
-"""Charts as inline SVG."""
+"""Charts as inline SVG: the frame that all share, and the plain kinds."""
 
 import io
-import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -12,17 +12,18 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from sklearn.metrics import precision_recall_curve, roc_curve
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-BLUE, RED, GREY = "#2457a6", "#c2412d", "#8a93a3"
+BLUE, RED, GREY, PALE = "#2457a6", "#c2412d", "#8a93a3", "#b9cbe8"
 STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,
-    "font.size": 10,
+    "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.grid": True,
+    "axes.grid.axis": "y",
     "axes.axisbelow": True,
     "grid.color": "#e8ebf0",
     "legend.frameon": False,
@@ -34,48 +35,81 @@ class Chart:
     axes: Axes
     svg: Markup = field(default_factory=Markup)
 
+    def second_axis(self) -> Axes:
+        """For a share, on the right."""
+        axes = self.axes.twinx()
+        axes.grid(False)
+        axes.yaxis.set(major_formatter=PercentFormatter(1), major_locator=MaxNLocator(5))
+        axes.tick_params(axis="y", colors=RED, length=0)
+        return axes
+
+    def use_dates(self) -> None:
+        locator = AutoDateLocator(minticks=2, maxticks=7)
+        self.axes.xaxis.set(
+            major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=False)
+        )
+
 
 @contextmanager
-def chart(x_label: str, y_label: str) -> Iterator[Chart]:
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(5.2, 3.4), layout="constrained")
-        drawing = Chart(figure.add_subplot(xlabel=x_label, ylabel=y_label))
-        yield drawing
-        if drawing.axes.get_legend_handles_labels()[0]:
-            figure.legend(loc="outside upper center", ncols=3)
+def chart(
+    x_label: str = "",
+    y_label: str = "",
+    size: tuple[float, float] = (5.2, 3.0),
+    margins: tuple[float, float] = (0.12, 0.16),
+) -> Iterator[Chart]:
+    """`margins` are the left and the bottom one. Fixed margins halve the time of drawing."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure, (left, bottom) = Figure(figsize=size), margins
+        axes = figure.add_axes(
+            (left, bottom, 0.89 - left, 0.89 - bottom), xlabel=x_label, ylabel=y_label
+        )
+        axes.yaxis.set(
+            major_locator=MaxNLocator(5), major_formatter=FuncFormatter(lambda y, _: f"{y:,.10g}")
+        )
+        yield (drawing := Chart(axes))
+        if any(one.get_legend_handles_labels()[0] for one in figure.axes):
+            figure.legend(loc="upper center", ncols=3, borderaxespad=0)
         text = io.StringIO()
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
         )
-    drawing.svg = Markup(re.sub(r"^.*?(?=<svg)", "", text.getvalue(), flags=re.DOTALL))
+    drawing.svg = Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
-def precision_recall(scored: pl.DataFrame, precision: float | None, recall: float) -> Markup:
-    with chart("Recall", "Precision") as drawing:
-        for column, label, colour in (("score", "Model", BLUE), ("amount", "Largest first", GREY)):
-            precisions, recalls, _ = precision_recall_curve(scored["is_fraud"], scored[column])
-            drawing.axes.step(recalls, precisions, where="post", color=colour, label=label)
-        drawing.axes.plot(recall, precision or 0, "o", color=RED, label="Threshold")
-        drawing.axes.set(xlim=(0, 1.02), ylim=(0, 1.04))
-    return drawing.svg
-
-
-def roc(scored: pl.DataFrame) -> Markup:
-    with chart("False positive rate", "Recall") as drawing:
-        for column, label, colour in (("score", "Model", BLUE), ("amount", "Largest first", GREY)):
-            false_rates, recalls, _ = roc_curve(scored["is_fraud"], scored[column])
-            drawing.axes.plot(false_rates, recalls, color=colour, label=label)
-        drawing.axes.set(xlim=(-0.01, 1), ylim=(0, 1.04))
-    return drawing.svg
-
-
-def by_day(days: pl.DataFrame, y_label: str, **lines: str) -> Markup:
-    """`lines` gives the label of each column to draw."""
-    with chart("", y_label) as drawing:
+def by_day(
+    days: pl.DataFrame,
+    lines: Mapping[str, str],
+    *,
+    are_shares: bool = False,
+    limit: float | None = None,
+) -> Markup | None:
+    """`lines` gives the label of each column to draw. Nothing is drawn without values."""
+    shown = days.filter(pl.any_horizontal(pl.col(list(lines)).is_not_null()))
+    if shown.is_empty():
+        return None
+    with chart() as drawing:
         for (column, label), colour in zip(lines.items(), (BLUE, RED, GREY), strict=False):
-            marker = "o" if days.height < 20 else None
-            drawing.axes.plot(days["day"], days[column], color=colour, label=label, marker=marker)
-        locator = AutoDateLocator(minticks=2, maxticks=7)
-        drawing.axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+            marker = "o" if shown.height < 30 else None
+            drawing.axes.plot(
+                shown["day"],
+                shown[column].cast(float),
+                color=colour,
+                label=label,
+                marker=marker,
+                markersize=3,
+                linewidth=1.3,
+            )
+        if limit:
+            drawing.axes.axhline(limit, color=GREY, linestyle="--", linewidth=1, label="Alarm")
+        if are_shares:
+            drawing.axes.yaxis.set_major_formatter(PercentFormatter(1))
+        drawing.use_dates()
         drawing.axes.set_ylim(bottom=0)
     return drawing.svg
+
+
+def clipped(label: object, length: int = 18) -> str:
+    text = "(empty)" if label is None else "".join(filter(str.isprintable, str(label)))
+    return text if len(text) <= length else f"{text[: length - 1]}…"

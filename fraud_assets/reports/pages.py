@@ -1,25 +1,33 @@
 """Fills the HTML templates. Everything from a file is escaped."""
 
+import math
+import re
 from datetime import date, datetime
 from decimal import Decimal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 MISSING = "–"
 
 
 def _number(value: float | Decimal | None, decimals: int = 0) -> str:
-    return MISSING if value is None else f"{value:,.{decimals}f}"
+    return MISSING if value is None or math.isnan(value) else f"{value:,.{decimals}f}"
 
 
 def _percent(share: float | None, decimals: int = 0) -> str:
-    return MISSING if share is None else f"{share:.{decimals}%}"
+    return MISSING if share is None or math.isnan(share) else f"{share:.{decimals}%}"
 
 
 def _when(moment: date | None) -> str:
     if isinstance(moment, datetime):
         return f"{moment:%Y-%m-%d %H:%M}"
     return MISSING if moment is None else moment.isoformat()
+
+
+def _code(text: str) -> Markup:
+    """Shows what a message has in backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def render(template: str, **content: object) -> str:
@@ -31,5 +39,5 @@ def render(template: str, **content: object) -> str:
         lstrip_blocks=True,
         finalize=lambda value: MISSING if value is None else value,
     )
-    environment.filters |= {"number": _number, "percent": _percent, "when": _when}
-    return environment.get_template(template).render(**content)
+    environment.filters |= {"number": _number, "percent": _percent, "when": _when, "code": _code}
+    return environment.get_template(template).render(page=template, **content)

@@ -1,10 +1,18 @@
 """What there is to say about a home."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
+
+if TYPE_CHECKING:
+    from fraud_assets.modeling.model import Training
+
+
+class Note(NamedTuple):
+    is_fine: bool
+    text: str
 
 
 @dataclass(frozen=True)
@@ -30,17 +38,34 @@ class ModelStatus:
     """Its row of `evaluation`."""
     comparison: pl.DataFrame
     scored: pl.DataFrame
+    training: "Training"
+    importances: list[tuple[str, str, float]]
+    """Each feature's name, description and share, the greatest first."""
+    settings: dict[str, Any]
+    code_version: str
+    files: int
 
 
 @dataclass(frozen=True)
 class Status:
     is_built_in: bool
     counts: Counts
-    deliveries: pl.DataFrame
-    refused: pl.DataFrame
-    training_note: str
+    data_notes: list[Note]
+    model_notes: list[Note]
     verdicts: pl.DataFrame
     model: ModelStatus | None
     days: pl.DataFrame
+    report_delays: pl.Series
     alerts: pl.DataFrame
     """The newest."""
+
+
+@dataclass(frozen=True)
+class DataStatus:
+    counts: Counts
+    columns: pl.DataFrame
+    rows: pl.DataFrame
+    """The cleaned transactions, each with its label as of now."""
+    repeat_gaps: pl.Series
+    multi_swipe_window: timedelta
+    deliveries: pl.DataFrame

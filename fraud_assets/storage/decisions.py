@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -35,11 +36,32 @@ class DecisionRecords:
         """`scores` also names the `delivery` that each scored row came from."""
         self.batches.append(batch, {"scores.parquet": scores, "features.parquet": features})
 
-    def scores(self, withdrawn: Set[int]) -> pl.DataFrame:
+    def find(
+        self, transaction_id: str, withdrawn: Set[int]
+    ) -> tuple[Batch, dict[str, Any], pl.DataFrame] | None:
+        """A transaction's decision, and its row of features."""
+        for batch in reversed(self.batches.entries):
+            decision = (
+                self._standing(batch, withdrawn).filter(transaction_id=transaction_id).collect()
+            )
+            if decision.height:
+                features = self.batches.scan(batch, "features.parquet")
+                return (
+                    batch,
+                    decision.row(0, named=True),
+                    features.filter(transaction_id=transaction_id).collect(),
+                )
+        return None
+
+    def _standing(self, batch: Batch, withdrawn: Set[int]) -> pl.LazyFrame:
         """A decision on a row of a forgotten file is void, so that the right row can be scored."""
+        return self.batches.scan(batch, "scores.parquet").filter(
+            ~pl.col("delivery").is_in(withdrawn)
+        )
+
+    def scores(self, withdrawn: Set[int]) -> pl.DataFrame:
         scans = [
-            self.batches.scan(batch, "scores.parquet")
-            .filter(~pl.col("delivery").is_in(withdrawn))
+            self._standing(batch, withdrawn)
             .with_columns(
                 model_version=batch.model_version,
                 threshold=batch.threshold,

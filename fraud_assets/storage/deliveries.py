@@ -6,11 +6,22 @@ from pathlib import Path
 from typing import Literal
 
 import polars as pl
+from pydantic import BaseModel
 
 from fraud_assets.findings import Finding
 from fraud_assets.storage.journal import Entry, Journal
 
 FileKind = Literal["transactions", "reports"]
+
+
+class SourceColumn(BaseModel, frozen=True):
+    """What is kept of each column of a file, whether or not its values are."""
+
+    name: str
+    stored_as: str | None
+    rows: int
+    nulls: int
+    distinct: int
 
 
 class Delivery(Entry, frozen=True):
@@ -34,6 +45,7 @@ class Delivery(Entry, frozen=True):
     first_at: datetime | None
     currencies: list[str]
     extra_is_number: dict[str, bool]
+    source_columns: list[SourceColumn]
     findings: list[Finding]
 
     @property

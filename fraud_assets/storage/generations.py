@@ -15,7 +15,7 @@ from fraud_assets.storage.home import Home
 # DuckDB names the catalog after the file, so the name never changes.
 NAME = "warehouse.duckdb"
 ORIGINAL = Path("original", NAME)
-PAGES = ("index.html",)
+PAGES = ("index.html", "model.html", "data.html", "alerts.csv")
 BUILT_IN_MARK = "of-built-in-data"
 
 

@@ -53,6 +53,10 @@ class Home:
         return self.root / "dagster"
 
     @property
+    def mlflow(self) -> Path:
+        return self.root / "mlflow"
+
+    @property
     def records(self) -> Path:
         """The records of the user's own files."""
         return self.root / "records"

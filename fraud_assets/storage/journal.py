@@ -60,6 +60,12 @@ class Journal(Generic[E]):
         self.entries.append(entry)
         return entry
 
+    def remove(self, entry: E) -> None:
+        """Only for what never took effect. Never the newest, or its number would be reused."""
+        shutil.rmtree(draft := self.folder / ".draft", ignore_errors=True)
+        shutil.rmtree(self.folder_of(entry.number).rename(draft))
+        self.entries.remove(entry)
+
 
 def _parquet(rows: pl.DataFrame) -> bytes:
     """In memory first, so that a full disk is an OSError and not one of Polars' own."""

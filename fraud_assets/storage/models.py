@@ -3,9 +3,20 @@
 from collections.abc import Mapping, Set
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
 
 from fraud_assets.storage.journal import Entry, Journal
+
+KEPT_CANDIDATES = 5
+"""Of the models that were never promoted, so many of the newest are kept."""
+
+
+class FeatureRecord(BaseModel, frozen=True):
+    description: str
+    digest: str
+    is_float: bool
 
 
 class ModelEntry(Entry, frozen=True):
@@ -13,15 +24,17 @@ class ModelEntry(Entry, frozen=True):
 
     as_of: datetime
     inputs_digest: str
-    """Of the rows, labels, features and settings. The same inputs are not trained on twice."""
-    feature_digests: dict[str, str]
+    """Of the rows, labels, features, settings and code. The same are not trained on twice."""
+    features: dict[str, FeatureRecord]
     deliveries: list[int]
+    settings: dict[str, Any]
+    code_version: str
 
     def why_unusable(self, feature_digests: Mapping[str, str], withdrawn: Set[int]) -> str | None:
         if withdrawn & set(self.deliveries):
             return "it was fitted on a file that has since been forgotten"
-        for name, meaning in self.feature_digests.items():
-            if feature_digests.get(name) != meaning:
+        for name, feature in self.features.items():
+            if feature_digests.get(name) != feature.digest:
                 change = "redefined" if name in feature_digests else "removed"
                 return f"its feature {name} has since been {change}"
         return None
@@ -29,8 +42,17 @@ class ModelEntry(Entry, frozen=True):
 
 class Promotion(Entry, frozen=True):
     version: int
-    outcome: Literal["promoted", "rejected"]
+    outcome: Literal["promoted", "rejected", "waiting", "restored"]
+    """`waiting` passed the gate and needs a person; `restored` is the target of a rollback."""
     reason: str
+    by_person: bool = False
+    metrics: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def message(self) -> str:
+        if self.outcome == "waiting":
+            return f"Model {self.version} waits for `fraud promote {self.version}`: {self.reason}."
+        return f"Model {self.version} was {self.outcome}: {self.reason}."
 
 
 class ModelRecords:
@@ -38,15 +60,29 @@ class ModelRecords:
         self.trained = Journal(folder / "models", ModelEntry)
         self.promotions = Journal(folder / "promotions", Promotion)
 
-    def entry(self, version: int) -> ModelEntry:
-        return next(entry for entry in self.trained.entries if entry.number == version)
+    def entry(self, version: int) -> ModelEntry | None:
+        return next((entry for entry in self.trained.entries if entry.number == version), None)
 
     def champions(self) -> list[ModelEntry]:
-        """The champion, then the one before it, and so on."""
-        promoted = [one.version for one in self.promotions.entries if one.outcome == "promoted"]
-        return [self.entry(version) for version in dict.fromkeys(reversed(promoted))]
+        """The champion, then the one before it, and so on, without those that were rolled back."""
+        line: list[int] = []
+        for one in self.promotions.entries:
+            if one.outcome == "promoted":
+                line = [one.version, *(version for version in line if version != one.version)]
+            elif one.outcome == "restored":
+                line = line[line.index(one.version) :]
+        return [entry for version in line if (entry := self.entry(version))]
 
-    def last_verdict(self, version: int) -> Promotion | None:
-        return next(
-            (one for one in reversed(self.promotions.entries) if one.version == version), None
-        )
+    def is_held(self) -> bool:
+        """Whether a rollback stands, so that only a person may promote."""
+        by_people = [one.outcome for one in self.promotions.entries if one.by_person]
+        return by_people[-1:] == ["restored"]
+
+    def verdicts(self, version: int) -> list[Promotion]:
+        return [one for one in self.promotions.entries if one.version == version]
+
+    def prune(self) -> None:
+        promoted = {one.version for one in self.promotions.entries if one.outcome == "promoted"}
+        others = [entry for entry in self.trained.entries if entry.number not in promoted]
+        for entry in others[:-KEPT_CANDIDATES]:
+            self.trained.remove(entry)

@@ -38,12 +38,16 @@ class Warehouse:
             self.connection.execute("set fsync_mode = 'none'")
 
     @classmethod
-    def published(cls, home: Home) -> "Warehouse":
+    def published(cls, home: Home, needs: str = "raw_transactions") -> "Warehouse":
         """Read-only, on the product's own copy, which no user holds locked."""
         home.check_format()
         if not (original := last_original(home)):
             raise FraudError(NOTHING_LOADED)
-        return cls(original, read_only=True)
+        warehouse = cls(original, read_only=True)
+        if not warehouse.has(needs):
+            warehouse.close()
+            raise FraudError(f"{needs} has not been built yet. Run `fraud run` first.")
+        return warehouse
 
     def close(self) -> None:
         self.connection.close()

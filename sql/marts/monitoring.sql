@@ -1,11 +1,23 @@
--- One row per day: volume, alerts, and how the alerts turned out by the labels known now.
+-- One row per day: volume, alerts, how they turned out by the labels known now, and drift.
 
 with clock as (
-    select max(occurred_at) as now_at from cleaned_transactions
+    select
+        max(occurred_at) as now_at,
+        min(local_time)::date as first_day,
+        max(local_time)::date as last_day
+    from cleaned_transactions
+),
+
+-- A day on which nothing was delivered must show.
+calendar as (
+    select unnest(generate_series(first_day, last_day, interval 1 day))::date as day from clock
 ),
 
 labels_now as (
-    select transaction_id, arg_max(is_fraud, known_at) as is_fraud
+    select
+        transaction_id,
+        arg_max(is_fraud, known_at) as is_fraud,
+        min(known_at) filter (is_fraud and source = 'report') as reported_at
     from labels
     where known_at <= (select clock.now_at from clock)
     group by transaction_id
@@ -13,26 +25,65 @@ labels_now as (
 
 days as (
     select
-        transactions.local_time::date as day,
-        count(*) as transactions,
-        sum(transactions.amount) as total_amount,
+        calendar.day,
+        count(transactions.transaction_id) as transactions,
+        coalesce(sum(transactions.amount), 0) as total_amount,
         count(*) filter (labels_now.is_fraud) as frauds,
         count(*) filter (not labels_now.is_fraud) as genuine,
-        count(*) filter (labels_now.is_fraud is null) as not_known,
+        count(transactions.transaction_id) filter (labels_now.is_fraud is null) as not_known,
         count(scores.score) as scored,
         count(*) filter (scores.is_alert) as flagged,
-        avg(labels_now.is_fraud::int) filter (scores.is_alert) as precision_so_far,
-        avg(scores.is_alert::int) filter (labels_now.is_fraud) as recall_so_far
-    from cleaned_transactions as transactions
+        count(*) filter (scores.is_alert and labels_now.is_fraud) as caught,
+        count(*) filter (not scores.is_alert and labels_now.is_fraud) as missed,
+        median(epoch(labels_now.reported_at - transactions.occurred_at)) / 86400 as days_to_report
+    from calendar
+    left join cleaned_transactions as transactions on calendar.day = transactions.local_time::date
     left join labels_now on transactions.transaction_id = labels_now.transaction_id
     left join scores on transactions.transaction_id = scores.transaction_id
-    group by all
-)
+    group by calendar.day
+),
 
 -- While labels are still coming in, only the frauds are known, which would flatter precision.
+judged as (
+    select
+        day,
+        caught,
+        missed,
+        caught / nullif(flagged, 0) as precision,
+        caught / nullif(caught + missed, 0) as recall
+    from days
+    where not_known <= 0.05 * transactions
+),
+
+alert_counts as (
+    select day, count(*) as alerts from alerts
+    group by day
+),
+
+emptiness as (
+    select day, avg(null_share) as null_share from null_rates
+    group by day
+),
+
+movement as (
+    select
+        day,
+        max(psi) filter (feature = '(score)') as score_drift,
+        max(psi) filter (feature != '(score)') as feature_drift,
+        arg_max(feature, psi) filter (feature != '(score)') as most_drifted
+    from drift
+    group by day
+)
+
 select
-    * exclude (precision_so_far, recall_so_far),
-    if(not_known = 0, precision_so_far, null) as precision,
-    if(not_known = 0, recall_so_far, null) as recall
+    days.* exclude (caught, missed),
+    coalesce(alert_counts.alerts, 0) as alerts,
+    judged.* exclude (day),
+    emptiness.null_share,
+    movement.* exclude (day)
 from days
-order by day
+left join judged on days.day = judged.day
+left join alert_counts on days.day = alert_counts.day
+left join emptiness on days.day = emptiness.day
+left join movement on days.day = movement.day
+order by days.day

@@ -1,0 +1,54 @@
+"""One past decision, from the records."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from fraud_assets.errors import FraudError
+from fraud_assets.modeling.reasons import reasons
+from fraud_assets.nightly.champions import load_model
+from fraud_assets.storage.decisions import Batch
+from fraud_assets.storage.records import Records
+from fraud_assets.storage.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class Explanation:
+    transaction: dict[str, Any]
+    batch: Batch
+    score: float
+    is_alert: bool
+    reasons: list[str]
+    features: dict[str, Any]
+    """As they were when it was scored."""
+    labels: pl.DataFrame
+
+
+def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Explanation:
+    of_it = "where transaction_id = $id"
+    transaction = warehouse.query(f"from cleaned_transactions {of_it}", id=transaction_id)
+    if transaction.is_empty():
+        raise FraudError("There is no such transaction. The table `scores` lists the scored ones.")
+    found = records.decisions.find(transaction_id, records.deliveries.withdrawn_positions())
+    if not found:
+        raise FraudError(
+            "That transaction has no score: it is older than the first model, or came in since the "
+            "last run with a champion. `fraud backtest` scores older ones."
+        )
+    batch, decision, features = found
+    if (given := decision["reasons"]) is None:
+        # Reasons are recorded only for alerts. The same model and values give the others.
+        entry = records.models.entry(batch.model_version)
+        assert entry, "a model that has scored is never pruned"
+        descriptions = {name: feature.description for name, feature in entry.features.items()}
+        given = reasons(load_model(records, entry.number), features, descriptions)[0].to_list()
+    return Explanation(
+        transaction.row(0, named=True),
+        batch,
+        decision["score"],
+        decision["is_alert"],
+        given,
+        features.drop("transaction_id").row(0, named=True),
+        warehouse.query(f"from labels {of_it} order by known_at", id=transaction_id),
+    )

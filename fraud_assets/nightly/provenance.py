@@ -1,0 +1,23 @@
+"""Which code a model was trained by."""
+
+import subprocess
+from importlib.metadata import version
+from shutil import which
+
+from fraud_assets import bundled
+from fraud_assets.digest import digest
+
+
+def modeling_digest() -> str:
+    """Changes with the estimator's parameters, or anything else about fitting."""
+    return digest([path.read_bytes() for path in sorted(bundled.PACKAGE.glob("modeling/*.py"))])
+
+
+def code_version() -> str:
+    """The package's version and, in a checkout, its commit."""
+    release = version("fraud-assets")
+    if not ((bundled.ROOT / ".git").exists() and which("git")):
+        return release
+    command = ["git", "-C", bundled.ROOT, "describe", "--always", "--dirty"]
+    commit = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    return f"{release}+{commit}" if commit else release

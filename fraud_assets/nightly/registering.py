@@ -1,0 +1,34 @@
+"""Keeps MLflow in line with the records, and imports it only on nights when they have changed."""
+
+from fraud_assets.digest import digest
+from fraud_assets.nightly.champions import Standing
+from fraud_assets.storage.durable import write_whole
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.warehouse import Warehouse
+
+
+def update_registry(home: Home, warehouse: Warehouse, standing: Standing) -> str | None:
+    """Returns what went wrong, if anything did: scoring does not depend on the mirror."""
+    statuses = {one.number: standing.status(one) for one in standing.records.models.trained.entries}
+    stamp, state = home.mlflow / "mirrored", digest(statuses).encode()
+    is_current = stamp.exists() and stamp.read_bytes() == state
+    if not statuses or (is_current and (home.mlflow / "mlflow.db").exists()):
+        return None
+
+    from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    from fraud_assets.registry.mirror import mirror
+    from fraud_assets.reports import model_charts
+
+    def charts_of(version: int) -> dict[str, str]:
+        scored = warehouse.query("from evaluation_scores where model_version = $v", v=version)
+        return {f"{name}.svg": svg for name, svg in model_charts.curves(scored).items()}
+
+    try:
+        mirror(home, standing.records, statuses, charts_of)
+    except (MlflowException, SQLAlchemyError) as error:
+        cause = str(error).partition("\n")[0]
+        return f"MLflow could not be updated: {cause} Delete {home.mlflow} to have it rebuilt."
+    write_whole(stamp, state)
+    return None

@@ -1,0 +1,70 @@
+"""Builds the tables of monitoring."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from fraud_assets import bundled
+from fraud_assets.evaluation import drift, health
+from fraud_assets.nightly import rows
+from fraud_assets.nightly.champions import Standing, load_model
+from fraud_assets.settings import Settings
+from fraud_assets.storage.journal import wall_clock
+from fraud_assets.storage.warehouse import Warehouse
+
+RECENT_DAYS = timedelta(days=60)
+# The same rows are drawn every night, so a day's drift does not flicker.
+SAMPLE = """
+    select features.*, sampled.day
+    from features
+    inner join (
+        select transaction_id, local_time::date as day
+        from cleaned_transactions
+        where occurred_at >= $start and occurred_at <= $end
+        qualify row_number() over (partition by day order by hash(transaction_id)) <= 1500
+    ) as sampled using (transaction_id)
+    where occurred_at >= $start and occurred_at <= $end
+"""
+
+
+def watch(warehouse: Warehouse, standing: Standing, settings: Settings) -> list[health.Sign]:
+    warehouse.write("drift", _drift(warehouse, standing, settings))
+    warehouse.build("null_rates", bundled.sql("marts/null_rates"))
+    warehouse.build("monitoring", bundled.sql("marts/monitoring"))
+    days, now = warehouse.read("monitoring"), rows.now(warehouse)
+    local_now = warehouse.value("select max(local_time) from cleaned_transactions")
+    # A day counts as whole once its data reaches late evening.
+    whole_days = days if local_now is None or local_now.hour >= 22 else days.head(-1)
+    age = None if standing.records.is_built_in or days.is_empty() else wall_clock() - now
+    signs = [
+        health.freshness(age, settings),
+        health.volume(whole_days),
+        health.null_rates(warehouse.read("null_rates"), days),
+        health.label_delay(warehouse.query(bundled.sql("marts/report_delays"))["days"], settings),
+        health.drift(warehouse.read("drift"), settings),
+        health.alert_rate(whole_days),
+        health.performance(days),
+    ]
+    warehouse.write("health", pl.DataFrame(signs, schema_overrides={"observed": pl.Float64}))
+    return signs
+
+
+def _drift(warehouse: Warehouse, standing: Standing, settings: Settings) -> pl.DataFrame:
+    if not (champion := standing.champion()):
+        return pl.DataFrame(schema=drift.COLUMNS)
+    model, now = load_model(standing.records, champion.number), rows.now(warehouse)
+    first = warehouse.value("select min(occurred_at) from features")
+    period, has_settled = drift.reference_period(
+        first, model.training.train_from, model.training.train_until, settings.label_delay
+    )
+    steady = [one for one in rows.definitions(warehouse) if not one.grows]
+    watched = [one.name for one in steady if has_settled or one.group in ("row", "extra")]
+    reference = warehouse.query(SAMPLE, start=period.start, end=period.end)
+    recent = warehouse.query(SAMPLE, start=max(period.end, now - RECENT_DAYS), end=now)
+    if len(watched) == len(steady) and reference.height and recent.height:
+        watched.append(drift.SCORE)
+        reference, recent = (
+            one.with_columns(model.score(one)["score"].alias(drift.SCORE))
+            for one in (reference, recent)
+        )
+    return drift.daily_drift(reference, recent, watched)

@@ -1,0 +1,136 @@
+"""Brings MLflow into line with the records. They are the truth, so it can be deleted at will."""
+
+import json
+import logging
+import shutil
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow
+from mlflow.entities import Metric, Param
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema
+
+from fraud_assets.modeling.model import MANIFEST, Manifest
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.models import ModelEntry
+from fraud_assets.storage.records import Records
+
+NAME, ALIAS = "fraud", "champion"
+ARTIFACTS = "fraud-home:/artifacts"
+VERSION_TAG = "model_version"
+
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+
+
+def mirror(
+    home: Home,
+    records: Records,
+    statuses: Mapping[int, tuple[str, str]],
+    charts_of: Callable[[int], Mapping[str, str]],
+) -> None:
+    """`statuses` has each model's standing and its reason."""
+    client = _client(home)
+    found = client.search_model_versions(f"name = '{NAME}'")
+    mirrored = {int(one.tags[VERSION_TAG]): one for one in found if VERSION_TAG in one.tags}
+    for number in mirrored.keys() - statuses.keys():
+        client.delete_model_version(NAME, mirrored[number].version)
+        client.delete_run(str(mirrored[number].run_id))
+        shutil.rmtree(home.mlflow / "artifacts" / str(mirrored[number].run_id), ignore_errors=True)
+    for entry in records.models.trained.entries:
+        if entry.number not in mirrored:
+            mirrored[entry.number] = _register(
+                client, home, records, entry, charts_of(entry.number)
+            )
+        for key, value in zip(("status", "reason"), statuses[entry.number], strict=True):
+            if mirrored[entry.number].tags.get(key) != value:
+                client.set_model_version_tag(NAME, mirrored[entry.number].version, key, value)
+    champions = [number for number, (status, _) in statuses.items() if status == "champion"]
+    if champions:
+        client.set_registered_model_alias(NAME, ALIAS, mirrored[champions[0]].version)
+    else:
+        client.delete_registered_model_alias(NAME, ALIAS)
+
+
+def _client(home: Home) -> mlflow.MlflowClient:
+    database = home.mlflow / "mlflow.db"
+    if not database.exists():
+        home.mlflow.mkdir(exist_ok=True)
+        # MLflow sets up its database in many steps, and cannot finish a set-up that was cut off.
+        with TemporaryDirectory(dir=home.mlflow, prefix=".") as folder:
+            client = _open(draft := Path(folder, database.name))
+            client.create_experiment(NAME, ARTIFACTS)
+            client.create_registered_model(NAME, description="Gives the probability of fraud.")
+            draft.replace(database)
+    return _open(database)
+
+
+def _open(database: Path) -> mlflow.MlflowClient:
+    uri = "sqlite:///" + str(database).replace("%", "%25").replace("?", "%3F")
+    return mlflow.MlflowClient(uri, uri)
+
+
+def _register(
+    client: mlflow.MlflowClient,
+    home: Home,
+    records: Records,
+    entry: ModelEntry,
+    charts: Mapping[str, str],
+) -> ModelVersion:
+    folder = records.models.trained.folder_of(entry.number)
+    manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    experiment = client.get_experiment_by_name(NAME)
+    assert experiment, "it is created with the database"
+    tags = {VERSION_TAG: str(entry.number), "code_version": entry.code_version}
+    run = client.create_run(
+        experiment.experiment_id, run_name=f"model {entry.number}", tags=tags
+    ).info
+    parameters = entry.settings | manifest.training.model_dump()
+    metrics = {
+        name: value
+        for one in records.models.verdicts(entry.number)
+        for name, value in one.metrics.items()
+    }
+    metrics["threshold"] = manifest.threshold
+    client.log_batch(
+        run.run_id,
+        [Metric(name, value, run.start_time, 0) for name, value in metrics.items()],
+        [Param(name, str(value)) for name, value in parameters.items()],
+    )
+
+    artifacts = home.mlflow / "artifacts" / run.run_id / "artifacts"
+    mlflow.pyfunc.save_model(
+        str(artifacts / "model"),
+        loader_module="fraud_assets.modeling.serving",
+        data_path=str(folder),
+        signature=_signature(entry),
+        pip_requirements=[f"fraud-assets=={version('fraud-assets')}"],
+        metadata={"threshold": manifest.threshold},
+    )
+    seen = {
+        one.position: {"file": one.file, "sha256": one.sha256}
+        for one in records.deliveries.accepted.entries
+        if one.position in entry.deliveries
+    }
+    for name, text in {"deliveries.json": json.dumps(seen, indent=2), **charts}.items():
+        (artifacts / name).write_text(text, encoding="utf-8")
+    client.set_terminated(run.run_id)
+
+    # MLflow counts versions itself. After a rebuild, the pruned ones' numbers have to be used up.
+    while True:
+        made = client.create_model_version(NAME, f"{run.artifact_uri}/model", run.run_id, tags)
+        if int(made.version) >= entry.number:
+            return made
+        client.delete_model_version(NAME, made.version)
+
+
+def _signature(entry: ModelEntry) -> ModelSignature:
+    """MLflow's integer, boolean and string types refuse columns with missing values."""
+    inputs = [
+        ColSpec("double" if one.is_float else AnyType(), name)
+        for name, one in entry.features.items()
+    ]
+    return ModelSignature(Schema([*inputs]), Schema([ColSpec("double")]))

@@ -1,0 +1,12 @@
+-- One row per day: how much fraud there was, by the final labels.
+
+select
+    day,
+    count(*) as transactions,
+    count(is_fraud) as labelled,
+    count(*) filter (is_fraud) as frauds,
+    count(*) filter (is_fraud) / count(*) as fraud_rate,
+    round(coalesce(sum(amount) filter (is_fraud), 0), 2) as fraud_amount
+from training_set
+group by day
+order by day

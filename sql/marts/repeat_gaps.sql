@@ -1,0 +1,20 @@
+-- One row per purchase that repeats the card, merchant and amount of one in the day before it.
+
+with typed as (
+    select * from cleaned_transactions
+    union all by name
+    select null::text as type
+    where false
+)
+
+select
+    epoch(occurred_at - lag(occurred_at) over (
+        partition by card_id, merchant_id, amount order by occurred_at, transaction_id
+    )) as seconds
+from typed
+where
+    coalesce(type = 'purchase', true)
+    and not is_reversal
+    and card_id is not null
+    and merchant_id is not null
+qualify seconds <= 86400
