@@ -79,9 +79,20 @@ class FileMapping(Section):
     genuine_words: Words = []
     """Labels that mean genuine, besides 0, false, no and genuine."""
 
+    @field_validator("time_format")
+    @classmethod
+    def _check_time_format(cls, pattern: str) -> str:
+        if "%" not in pattern:
+            raise ValueError('write a strftime pattern, such as "%d/%m/%Y %H:%M"')
+        if "%Z" in pattern:
+            raise ValueError("a zone's abbreviation (%Z) fixes no offset; export with offsets")
+        return pattern
+
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
         for ours, theirs in self.columns.items():
+            if ours in type(self).model_fields:
+                raise ValueError(f'"{ours}" is a setting, so it belongs above the columns\' table')
             if ours not in self.fields:
                 raise ValueError(f'we have no column "{ours}"{did_you_mean(ours, self.fields)}')
             if len(theirs) > 1 and self.fields[ours].kind not in ("id", "time", "date", "secret"):
@@ -108,6 +119,8 @@ class TransactionMapping(FileMapping):
     """Values of `type` that mean a purchase, besides purchase, sale and debit."""
     reversal_words: Words = []
     """Values of `type` that mean a reversal, besides reversal."""
+    reversals_share_ids: bool = False
+    """Whether a reversal has the id of what it reverses. Its own then ends in `-reversal`."""
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:

@@ -168,3 +168,9 @@ def wait_for(condition, seconds=180, pause=0.05):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(pause)
     return result
+
+
+def add_feature(home, column):
+    path = home.root / "sql/features/mine.sql"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"select transaction_id,\n{column}\nfrom cleaned_transactions")

@@ -90,6 +90,34 @@ def test_card_numbers_and_cvvs_cannot_slip_in_under_another_name(home, mapping, 
     assert advice in home.refusal()
 
 
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        (f"card {MASTERCARD} 123", "card ****4444"),
+        ("card 5555 5555 5555 4444 12/27 ok", "card ****4444 ok"),
+        (f"ref 12 {MASTERCARD}", "ref ****4444"),
+        ("no. 5555.5555.5555.4444", "no. ****4444"),
+        (f"PAYPAL*{MASTERCARD}", "PAYPAL*****4444"),
+        (f"card {MASTERCARD} CVV: 7391", "card ****4444 CVV: ***"),
+        ("order 5555555555554445 of 2024-03-01", "order 5555555555554445 of 2024-03-01"),
+    ],
+)
+def test_a_card_number_in_free_text_is_masked(home, typed, stored):
+    home.deliver("export.csv", HEADER, f"{day(0)},1,{VISA},{typed},1,1,{typed}")
+    assert home.table("raw_transactions").select("merchant_id", "memo").row(0) == (stored, stored)
+
+
+def test_a_card_number_within_an_id_or_a_report_is_not_stored(home):
+    home.configure(
+        '[transactions.columns]\noccurred_at = "Time"\namount = "Amount"\ncard_id = "Track"\n'
+        '[labels.columns]\ntransaction_id = "Id"\nknown_at = "Reported"'
+    )
+    home.deliver("export.csv", "Time,Amount,Track", f"{day(0)},1,{VISA}=2712")
+    assert "card_number" in home.refusal()
+    home.deliver("reports.csv", "Id,Reported", f"card {VISA},{day(1)}")
+    assert home.table("raw_labels")["transaction_id"].to_list() == ["card ****1881"]
+
+
 def test_a_lost_or_wrong_key_is_an_error_and_the_environment_can_supply_it(home, monkeypatch):
     home.deliver("monday.csv", HEADER, f"{day(0)},1,{VISA},m,1,1,a")
     home.accept()

@@ -57,6 +57,53 @@ def test_a_later_row_corrects_an_earlier_one_and_resending_the_first_does_not_un
     assert home.table("raw_transactions").height == 2
 
 
+@pytest.mark.parametrize("is_later", [False, True])
+def test_a_reversal_with_its_purchases_id_does_not_erase_the_purchase(home, is_later):
+    purchase, reversal = f"a,{day(0)},c,m,5,purchase", f"a,{day(1)},c,m,5,reversal"
+    if is_later:
+        home.deliver("first.csv", HEADER, purchase)
+        home.accept()
+    home.deliver("export.csv", HEADER, *([reversal] if is_later else [purchase, reversal]))
+    assert "reversals_share_ids" in home.refusal()
+    home.configure(MAPPING + "[transactions]\nreversals_share_ids = true")
+    rows = home.table("cleaned_transactions").select("transaction_id", "reverses_id")
+    assert rows.rows() == [("a", None), ("a-reversal", "a")]
+
+
+@pytest.mark.parametrize(
+    ("mapping", "cause"), [(MAPPING, "leading zeros"), (WITHOUT_IDS, "seconds")]
+)
+def test_a_copy_that_a_spreadsheet_has_changed_doubles_nothing(home, mapping, cause):
+    home.configure(mapping)
+    home.deliver(
+        "export.csv", HEADER, *(f"00{n},2024-03-01 0{n}:00:07,c,m,5," for n in range(1, 6))
+    )
+    home.accept()
+    home.deliver("resaved.csv", HEADER, *(f"{n},2024-03-01 0{n}:00,c,m,5," for n in range(1, 6)))
+    assert cause in home.refusal()
+
+
+def test_without_ids_a_file_waits_for_an_outdated_one_that_it_overlaps(home):
+    home.configure(WITHOUT_IDS)
+    first = home.deliver("first.csv", HEADER, *purchases(10))
+    home.accept()
+    moved = first.rename(home.root / "first.csv")
+    home.configure('timezone = "Europe/Berlin"' + WITHOUT_IDS)
+    home.deliver("second.csv", HEADER, *purchases(10, first=5))
+    assert "overlaps first.csv" in home.refusal()
+    home.accept(moved)
+    assert len(amounts(home)) == 15
+
+
+def test_reports_that_repeat_the_exports_columns_count_once_they_are_mapped(home):
+    home.configure(MAPPING.partition("[labels")[0])
+    home.deliver("export.csv", HEADER, *purchases(5))
+    home.deliver("reports.csv", f"{HEADER},Reported", f"{purchases(1)[0]},{day(2)}")
+    assert home.table("labels").is_empty()
+    home.configure(MAPPING.replace('"Original"', '"Id"').replace('is_fraud = "Upheld"', ""))
+    assert home.table("labels").filter("is_fraud")["transaction_id"].to_list() == ["t0"]
+
+
 def test_unreadable_rows_are_rejected_with_their_line_and_the_counts_add_up(home):
     path = home.deliver(
         "export.csv",
@@ -206,6 +253,9 @@ def test_a_home_can_add_to_a_shipped_layout(home):
         ('timezone = "Europe/Berln"', 'did you mean "Europe/Berlin"'),
         ("[threshold]\nmin_recall = 0.9\nmin_precision = 0.9", "one policy"),
         (f'{MAPPING}[transactions]\nextra = ["fraud"]', "see the answer"),
+        ('[transactions]\ntime_format = "dd/mm/yyyy"', "strftime"),
+        ('[transactions]\ntime_format = "%F %T %Z"', "fixes no offset"),
+        ('[transactions.columns]\ntime_format = "%F"', "belongs above"),
         ("timezone = Berlin", "not valid TOML"),
     ],
 )

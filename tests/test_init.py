@@ -1,7 +1,9 @@
+import json
 import tomllib
 from datetime import datetime
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
 from tests.support import MASTERCARD, VISA
@@ -58,6 +60,26 @@ def test_a_proposed_mapping_loads_the_file_and_then_its_reports(home, fraud):
             {"occurred_at": datetime(2024, 3, 1), "card_id": "a", "amount": Decimal("19.99")},
         ),
         (
+            [
+                json.dumps(
+                    {"created": "2024-03-01", "amount": 1.5, "card": {"number": VISA, "cvv": "737"}}
+                )
+            ],
+            {"card_last4": "1881", "amount": Decimal("1.5")},
+        ),
+        (
+            [
+                "Report Date,Txn Date,Txn Time,Billing Amount,Transaction Currency",
+                "2024-04-01,20240301,093000,5.00,JPY",
+                "2024-04-01,20240301,093000,5.00,EUR",
+            ],
+            {"occurred_at": datetime(2024, 3, 1, 9, 30), "amount": 5},
+        ),
+        (
+            ["Buchungstag;Valuta;Wert;Card No.", "14.03.24;15.03.24;5,20;1881"],
+            {"occurred_at": datetime(2024, 3, 14), "amount": Decimal("5.2"), "card_id": None},
+        ),
+        (
             ["a,b,c", f"{VISA},2024-03-01T10:00:00Z,12.50"],
             {
                 "occurred_at": datetime(2024, 3, 1, 10),
@@ -71,6 +93,28 @@ def test_guesses_from_names_and_values(home, fraud, lines, expected):
     result = fraud("init", home.deliver("export.csv", *lines), "--home", home.root)
     assert result.code == 0, result.output
     assert home.table("raw_transactions").select(list(expected)).row(0, named=True) == expected
+
+
+def test_reports_are_known_from_their_own_date_and_only_frauds_count(home, fraud):
+    fraud("init", home.deliver("export.csv", *BANK), "--home", home.root)
+    reports = home.deliver(
+        "disputes.csv",
+        "Dispute ID,Transaction ID,Transaction Date,Amount,Date Opened,Reason,Upheld",
+        "1,A2,2024-03-15,5.00,2024-03-17,Card stolen,Yes",
+        "2,A1,2024-03-14,9.00,2024-03-17,Not received,Yes",
+        "3,A3,2024-03-16,5.00,2024-03-17,Card stolen,",
+    )
+    assert fraud("init", reports, "--home", home.root).code == 0
+    labels = home.table("labels").filter(source="report")
+    assert labels.select("transaction_id", pl.col("known_at").dt.day()).rows() == [("A2", 17)]
+
+
+def test_a_file_without_a_header_gets_no_mapping(home, fraud):
+    export = home.deliver(
+        "export.csv", "a,2024-03-14 00:00:07,1892.47", "b,2024-03-15 00:00:07,5.00"
+    )
+    assert "no header" in fraud("init", export, "--home", home.root).output
+    assert not home.settings_file.exists()
 
 
 def test_an_existing_file_of_settings_is_left_as_it_is(home, fraud):

@@ -3,16 +3,9 @@
 import polars as pl
 import pytest
 
-from tests.support import HEADER, MAPPING, purchases
+from tests.support import HEADER, MAPPING, add_feature, purchases
 
 pytestmark = pytest.mark.slow
-
-
-def add_feature(home, column):
-    path = home.root / "sql/features/mine.sql"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"select transaction_id,\n{column}\nfrom cleaned_transactions")
-    return path
 
 
 def test_the_built_in_data_runs_and_is_dropped_whole_by_the_first_real_file(home, fraud):
@@ -177,8 +170,40 @@ def test_the_report_opens_offline_with_charts_and_text_from_files_stays_text(
     correction.write_csv(trained.inbox / "<b>correction.csv")
     assert fraud("run", "--home", trained.root).code == 0
     page.set_viewport_size({"width": 380, "height": 800})
-    page.goto((trained.reports / "index.html").as_uri())
-    assert page.locator("svg").count() >= 4
-    assert page.get_by_text(markup).count() >= 1
-    assert page.locator("img").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    for name, charts in {"index": 6, "model": 3, "data": 12}.items():
+        page.goto((trained.reports / f"{name}.html").as_uri())
+        assert page.locator("svg").count() >= charts
+        assert page.get_by_text(markup).count() >= (name != "model")
+        assert page.locator("img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_the_views_and_the_export_agree_with_the_tables(trained_once, fraud, small_simulation):
+    home, frauds = trained_once, small_simulation.reports.height
+    assert (
+        home.value("select count(*) from transaction_details")
+        == small_simulation.transactions.height
+    )
+    assert home.value("select sum(frauds)::int from daily_fraud") == frauds
+    assert home.value("select sum(frauds)::int from riskiest_merchants") == frauds
+    busiest, count = home.query("select day, alerts from monitoring order by alerts desc").row(0)
+    assert (
+        len(fraud("alerts", "--day", busiest, "--home", home.root).output.splitlines())
+        == 1 + count
+        > 1
+    )
+
+
+def test_the_profile_counts_every_column_and_shows_only_stored_values(home, fraud):
+    home.configure(MAPPING.replace('type = "Type"', 'type = "Type"\ncategory = "Blank"'))
+    home.deliver(
+        "export.csv",
+        f"{HEADER},Name,Blank",
+        *(f"{line},Person{n % 2}," for n, line in enumerate(purchases(30))),
+    )
+    assert fraud("run", "--home", home.root).code == 0
+    profile = {name: rest for name, *rest in home.query("from profile").rows()}
+    assert profile["Amount"] == ["amount", 0, 30, "10.5", "39.5"]
+    assert profile["Name"] == [None, 0, 2, None, None]
+    assert "Always empty: Blank" in (home.reports / "data.html").read_text()
+    assert home.holds("Person0") == []

@@ -64,6 +64,7 @@ SAVES = {
     "exponents": text(amounts=("1.2345e+03", "9.900e-01")),
     "grouped ids": text().replace(b"98765432109876543210", b'"98,765,432,109,876,543,210"'),
     "no-break spaces": text().replace(b" Bar", "\xa0Bar".encode()),
+    "trailing delimiters": text().replace(b"purchase\n", b"purchase,\n"),
     "all quoted": text(quote_style="always"),
     "BOM and CRLF": text(include_bom=True, line_terminator="\r\n"),
     "CR": text(line_terminator="\r"),
@@ -134,6 +135,14 @@ REFUSALS = {
     "two currencies": (text(amounts=("$1.50", "€2.50")), "`currency_rates`"),
     "ids through Excel": (text().replace(b"98765432109876543210", b"9.87654E+19"), "Excel"),
     "ids as workbook numbers": (workbook([(4012888888881880, *ROWS[0][1:])]), "Excel"),
+    "a long number among a workbook's text ids": (
+        workbook([(123456789012345678, *ROWS[0][1:]), ROWS[1]]),
+        "Excel",
+    ),
+    "stray quotes": (
+        MANY.replace(b"c1,m1,11", b'c1,"Bar,11').replace(b"m0,19", b'Pizza 12",19'),
+        "stray quote",
+    ),
     "unknown layout": (b"when,what\n1,2\n", "fraud init"),
     "renamed column": (text().replace(b"Amount", b"Amuont"), '"Amount" (did you mean "Amuont"?)'),
     "a column twice": (
@@ -190,6 +199,20 @@ MAPPED = {
         "occurred_at",
         datetime(2024, 4, 3, 21, 30),
     ),
+    "format with a shorter year": (
+        'occurred_at = "D"',
+        'time_format = "%d.%m.%Y %H:%M"',
+        "03.04.24 21:30,",
+        "occurred_at",
+        datetime(2024, 4, 3, 21, 30),
+    ),
+    "time as a number": (
+        'occurred_at = ["D", "T"]',
+        "",
+        "20240314,93000",
+        "occurred_at",
+        datetime(2024, 3, 14, 9, 30),
+    ),
     "origin": (
         'occurred_at = "D"',
         'time_origin = 2024-03-01\ntime_unit = "h"',
@@ -232,6 +255,12 @@ def test_a_date_that_breaks_the_stated_format_is_not_read_the_other_way_round(ho
     home.configure(f'max_rejected_share = 0.5\n{MAPPING}[transactions]\ntime_format = "%d/%m/%Y"')
     home.deliver("export.csv", HEADER, "a,03/04/2024,c,m,1,", "b,03/14/2024,c,m,1,")
     assert home.table("rejected_rows")["line"].to_list() == [3]
+
+
+def test_a_footer_is_a_rejected_row_and_no_sign_of_a_cut(home):
+    home.configure(MAPPING)
+    home.deliver("export.csv", MANY + b"Total rows: 50")
+    assert home.table("deliveries").select("rows_accepted", "rows_rejected").row(0) == (50, 1)
 
 
 def test_a_stated_encoding_is_used(home):

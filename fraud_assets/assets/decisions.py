@@ -46,9 +46,8 @@ def alerts(run: Run) -> Outcome:
 def monitoring(run: Run) -> Outcome:
     """Also writes `drift`, `null_rates` and `health`, and the views for direct queries."""
     warehouse = run.warehouse
-    known = (
-        warehouse.query("from health where not passed")["name"] if warehouse.has("health") else []
-    )
+    was_watched = warehouse.has("health")
+    known = set(warehouse.query("from health where not passed")["name"] if was_watched else ())
     signs = watch(warehouse, run.standing, run.settings)
     comments = {name: text for name, _, text in warehouse.columns("features")}
     for view in VIEWS:

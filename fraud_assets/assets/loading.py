@@ -83,7 +83,11 @@ def cleaned_transactions(run: Run) -> Outcome:
     )
     rows = run.warehouse.count("cleaned_transactions")
     ids = run.warehouse.value("select count(distinct transaction_id) from raw_transactions")
-    return Outcome(f"{rows:,} transactions", [_reconciled(CLEANED_RECONCILED, rows, ids)])
+    replaced = run.warehouse.count("raw_transactions") - ids
+    summary = f"{rows:,} transactions" + (
+        f"; {replaced:,} rows repeat or correct others" if replaced else ""
+    )
+    return Outcome(summary, [_reconciled(CLEANED_RECONCILED, rows, ids)])
 
 
 @step(reads=[raw_labels, cleaned_transactions])

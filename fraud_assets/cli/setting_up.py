@@ -16,6 +16,7 @@ from fraud_assets.storage.home import Home
 
 if TYPE_CHECKING:
     from fraud_assets.ingest.formats.table import Table
+    from fraud_assets.ingest.guessing import Guess
     from fraud_assets.ingest.layouts import Layout
     from fraud_assets.storage.deliveries import FileKind
 
@@ -32,7 +33,8 @@ def init(
 ) -> None:
     """Propose a mapping in fraud.toml, and preview how the rows will be read. Loads nothing."""
     from fraud_assets.ingest.formats import read_table
-    from fraud_assets.ingest.layouts import OWN, known_headers, layouts_of
+    from fraud_assets.ingest.guessing import guess_mapping
+    from fraud_assets.ingest.layouts import OWN, known_headers, layouts_of, what_is_missing
     from fraud_assets.ingest.sources import sources_in
     from fraud_assets.settings import read_toml, validate
 
@@ -44,28 +46,34 @@ def init(
     try:
         own_headers = known_headers(layouts) if OWN in layouts else set()
         table = read_table(source.read(), settings.encoding, own_headers)
-        for layout in layouts.values():
-            if kind := layout.kind_of(table):
-                mapping = (
-                    "fraud.toml" if layout.name == OWN else f"the shipped {layout.name} layout"
-                )
-                console.print(f"{source.name} is already mapped by {mapping}.")
-                _preview(table, layout, kind)
-                break
+        guess = guess_mapping(table, export_is_mapped=OWN in layouts)
+        known = [(one, kind) for one in layouts.values() if (kind := one.kind_of(table.filled))]
+        lacks_reports = guess.kind == "reports" and not settings.labels.columns
+        if known and not (lacks_reports and OWN in layouts):
+            layout, kind = known[0]
+            mapping = "fraud.toml" if layout.name == OWN else f"the shipped {layout.name} layout"
+            console.print(f"{source.name} is already mapped by {mapping}.")
+            _preview(table, layout, kind)
         else:
-            _propose(table, place, encoding)
+            if OWN in layouts and not lacks_reports:
+                console.print(
+                    printable(
+                        f"As fraud.toml stands, {what_is_missing(table, [layouts[OWN]], file)}"
+                    )
+                )
+            _propose(table, guess, place, encoding)
     except BadFile as cause:
-        raise FraudError(f"{source.name} cannot be loaded yet: {cause}") from None
+        hint = " For a new fraud.toml, give --encoding." if "`encoding`" in str(cause) else ""
+        raise FraudError(f"{source.name} cannot be loaded yet: {cause}{hint}") from None
     console.print(f"If that is right, load it: {command_for(place, f'run {quote(str(file))}')}")
 
 
-def _propose(table: "Table", home: Home, encoding: str | None) -> None:
-    from fraud_assets.ingest.guessing import guess_mapping
+def _propose(table: "Table", guess: "Guess", home: Home, encoding: str | None) -> None:
     from fraud_assets.ingest.layouts import OWN, Layout
     from fraud_assets.ingest.proposal import REQUIRED, propose
     from fraud_assets.settings import read_toml, validate
 
-    guess, path = guess_mapping(table), home.settings_file
+    path = home.settings_file
     text, given = propose(guess, encoding), read_toml(path)
     is_free = not path.exists() or (guess.kind == "reports" and "labels" not in given)
     missing = " and ".join(ours for ours in REQUIRED[guess.kind] if ours not in guess.columns)
@@ -109,7 +117,8 @@ def _preview(table: "Table", layout: "Layout", kind: "FileKind") -> None:
     sources = {"card_id": "card_number", "card_last4": "card_number", "cvv_matches": "entered_cvv"}
     for column in shown.drop("line"):
         source = file.given.get(column.name, file.given.get(sources.get(column.name, "")))
-        theirs = "(a hash of the row)" if source is None else source.name
+        made_up = "(a hash of the row)" if column.name == "transaction_id" else "(every row)"
+        theirs = made_up if source is None else source.name
         grid.add_row(*map(printable, [column.name, theirs, *column]))
     console.print(grid, soft_wrap=False)
     console.print(

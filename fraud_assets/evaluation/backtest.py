@@ -130,8 +130,8 @@ def _resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Fl
     rankings = [(Ranking(part), CardRanking(part), part["card"].to_numpy()) for part in parts]
     draws = np.empty((len(parts), 1 + RESAMPLES, len(METRICS) + 1))
     for draw in range(1 + RESAMPLES):
-        copies = np.bincount(random.integers(cards, size=cards), minlength=cards) if draw else 1
-        copies = np.ones(cards) * copies
+        drawn = random.integers(cards, size=cards) if draw else np.arange(cards)
+        copies = np.bincount(drawn, minlength=cards).astype(np.float64)
         for fold, (ranking, card_ranking, card_of_row) in enumerate(rankings):
             metrics = ranking.measure(copies[card_of_row])._asdict()
             draws[fold, draw] = [

@@ -20,7 +20,6 @@ SIGNS = {
     "performance": "The newest precision and recall are at least two thirds of the earlier ones.",
 }
 OF_THE_DATA = ("freshness", "volume", "null_rates", "label_delay")
-TOO_EARLY = "There is too little to compare yet."
 DAY = timedelta(days=1)
 
 
@@ -43,7 +42,7 @@ def freshness(age: timedelta | None, settings: Settings) -> Sign:
 
 def volume(days: pl.DataFrame) -> Sign:
     counts = dict(days.select("day", "transactions").rows())
-    sign = Sign("volume", True, TOO_EARLY)
+    sign = _too_early("volume")
     for day in list(counts)[-3:]:
         alike = [counts[past] for weeks in range(1, 5) if (past := day - 7 * weeks * DAY) in counts]
         if len(alike) >= 2:
@@ -59,7 +58,7 @@ def volume(days: pl.DataFrame) -> Sign:
 def null_rates(rates: pl.DataFrame, days: pl.DataFrame) -> Sign:
     busy = days.filter(pl.col("transactions") >= 20)["day"].tail(29)
     if len(busy) < 2:
-        return Sign("null_rates", True, TOO_EARLY)
+        return _too_early("null_rates")
     share = pl.col("null_share")
     changes = (
         rates.filter(pl.col("day").is_in(busy.implode()))
@@ -96,7 +95,7 @@ def label_delay(days_to_report: pl.Series, settings: Settings) -> Sign:
 def drift(indices: pl.DataFrame, settings: Settings) -> Sign:
     newest = indices.filter(pl.col("day") == pl.max("day")).sort("psi", descending=True)
     if newest.is_empty():
-        return Sign("drift", True, TOO_EARLY)
+        return _too_early("drift")
     moved = newest.filter(pl.col("psi") > settings.drift_threshold)
     named = ", ".join(f"{name} ({psi:.2f})" for _, name, psi in moved.head(5).rows())
     message = (
@@ -110,7 +109,7 @@ def drift(indices: pl.DataFrame, settings: Settings) -> Sign:
 def alert_rate(days: pl.DataFrame) -> Sign:
     scored = days.filter(pl.col("scored") > 0).tail(29)
     if scored.height < 8:
-        return Sign("alert_rate", True, TOO_EARLY)
+        return _too_early("alert_rate")
     *before, found = scored["alerts"]
     usual = median(before)
     message = f"{scored['day'][-1]} has {found:,} alerts; {usual:,.0f} are usual."
@@ -125,7 +124,7 @@ def performance(days: pl.DataFrame) -> Sign:
         for part in (judged.tail(14), judged.head(-14))
     ]
     if any(caught + missed < MIN_FRAUDS for caught, missed, _ in totals):
-        return Sign("performance", True, TOO_EARLY)
+        return _too_early("performance")
     (precision, recall), (old_precision, old_recall) = (
         (caught / max(flagged, 1), caught / (caught + missed)) for caught, missed, flagged in totals
     )
@@ -140,3 +139,7 @@ def performance(days: pl.DataFrame) -> Sign:
 def _is_chance(found: float, usual: float) -> bool:
     """Small counts swing widely by themselves."""
     return abs(found - usual) <= 5 * math.sqrt(max(usual, 1))
+
+
+def _too_early(name: str) -> Sign:
+    return Sign(name, True, f"There is too little history yet to judge {name.replace('_', ' ')}.")

@@ -26,8 +26,8 @@ class Definition(NamedTuple):
 
 def comment(description: str) -> str:
     """A description as it stands in the warehouse and the docs."""
-    text = description.replace("{}", "N")
-    return f"{text[:1].upper()}{text[1:]}."
+    text = description.replace("{}", "…")
+    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith('…') else '.'}"
 
 
 def ratio(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:

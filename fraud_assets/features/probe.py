@@ -59,7 +59,7 @@ def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
         is_fraud=is_fraud,
         known_at=occurred_at + settings.label_delay,
     )
-    return pl.select(**columns), labels
+    return pl.select(value.alias(name) for name, value in columns.items()), labels
 
 
 def history_digests(settings: Settings) -> dict[str, str]:

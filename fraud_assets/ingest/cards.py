@@ -8,12 +8,16 @@ import polars as pl
 
 from fraud_assets.schema import plain_name
 
-CARD_NUMBER = r"\d(?:[ -]?\d){11,18}"
+CARD_NUMBER = r"\d(?:[ .-]?\d){11,18}"
 CARD_HEADERS = re.compile(
     r"(full|card)?pan|primaryaccountnumber|(credit|debit)?(card|cc)(number|num|no|nr)"
     r"|karten(nummer|nr)"
 )
-CVV_HEADERS = re.compile(r"cvv|cvc|^(csc|cvn|cav2)$|securitycode|cardverification|prüfnummer")
+CVV_WORDS = r"cvv2?|cvc2?|cv2|security ?code|card ?verification|prüfnummer"
+CVV_HEADERS = re.compile(rf"{CVV_WORDS}|^(csc|cvn|cav2)$")
+# These also name a customer's id, so they are not held against `card_id`.
+MAYBE_CVV_HEADERS = ("cid", "cardcode")
+CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}})\d{{3,4}}\b"
 # With fewer values than this, ids pass the check digit by chance too often.
 ENOUGH_VALUES = 5
 
@@ -36,11 +40,21 @@ def cvv_matches(actual: pl.Series, entered: pl.Series) -> pl.Series:
     return actual.str.zfill(4) == entered.str.zfill(4)
 
 
-def is_card_number(text: str) -> bool:
-    """Whether it has a card number's length and check digit (Luhn's)."""
-    if not re.fullmatch(CARD_NUMBER, text):
-        return False
-    backwards = [int(digit) for digit in reversed(re.sub("[ -]", "", text))]
+def card_number_in(text: str, known: Set[str] = frozenset()) -> str | None:
+    """Digits that have a card number's length and check digit, whatever digits are beside them."""
+    for run in re.findall(r"\d+(?:[ .-]\d+)*", text):
+        groups = re.split("[ .-]", run)
+        for first in range(len(groups)):
+            # A number is written in one piece, or in groups of which the first has four digits.
+            for count in range(1, 6 if len(groups[first]) == 4 else 2):
+                number = "".join(groups[first : first + count])
+                if 12 <= len(number) <= 19 and (number in known or _passes_luhn(number)):
+                    return number
+    return None
+
+
+def _passes_luhn(number: str) -> bool:
+    backwards = [int(digit) for digit in reversed(number)]
     doubled = (sum(divmod(2 * digit, 10)) for digit in backwards[1::2])
     return (sum(backwards[::2]) + sum(doubled)) % 10 == 0
 
@@ -55,33 +69,39 @@ def holds_card_numbers(ours: str, header: str, values: pl.Series) -> bool:
     long_numbers = sample.filter(sample.str.contains(f"^{CARD_NUMBER}$"))
     if len(long_numbers) and CARD_HEADERS.fullmatch(plain_name(header)):
         return True
-    valid = sum(map(is_card_number, long_numbers))
+    valid = sum(card_number_in(number) is not None for number in long_numbers)
     if ours in ("transaction_id", "merchant_id"):
         return valid >= ENOUGH_VALUES and valid > 0.9 * len(long_numbers)
-    # A stray number in free text is masked instead. That would merge cards.
-    return valid > 0.6 * len(long_numbers if ours == "card_id" else sample)
+    if ours != "card_id":
+        # A stray number in free text is masked instead.
+        return valid > 0.6 * len(sample)
+    within = sum(card_number_in(value) is not None for value in sample)
+    return valid > 0.6 * len(long_numbers) or within > 0.6 * len(sample)
 
 
-def holds_cvvs(header: str, values: pl.Series) -> bool:
+def holds_cvvs(ours: str, header: str, values: pl.Series) -> bool:
     """Three digits alone could be anything, so the header has to say it too."""
-    return bool(CVV_HEADERS.search(plain_name(header))) and values.str.contains(r"^\d{3,4}$").any()
+    name = plain_name(header)
+    is_named = CVV_HEADERS.search(name) or (name in MAYBE_CVV_HEADERS and ours != "card_id")
+    return bool(is_named) and values.str.contains(r"^\d{3,4}$").any()
 
 
-def mask_card_numbers(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
-    """Masks card numbers that were typed into other columns."""
+def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
+    """Without the card numbers and CVVs that were typed into a column meant for something else."""
 
-    def mask(match: re.Match[str]) -> str:
-        number = re.sub("[ -]", "", match[0])
-        is_card = number in of_this_file or is_card_number(number)
-        return f"****{number[-4:]}" if is_card else match[0]
+    def mask(run: re.Match[str]) -> str:
+        # The digits beside a card number are its expiry date and CVV, as often as not.
+        number = card_number_in(run[0], of_this_file)
+        return f"****{number[-4:]}" if number else run[0]
 
     suspects = values.filter(values.str.contains(rf"(^|\D){CARD_NUMBER}(\D|$)")).unique()
     if is_id:
         # One long id in ten has a valid check digit, so an id must give more cause than that.
-        number = digits(suspects.str.extract(CARD_NUMBER, 0))
-        suspects = suspects.filter(
-            number.is_in(of_this_file) | suspects.str.contains(r"\pL.*\s|\s.*\pL")
-        )
-    masked = {text: re.sub(rf"(?<!\d){CARD_NUMBER}(?!\d)", mask, text) for text in suspects}
-    changed = {text: safe for text, safe in masked.items() if safe != text}
-    return values.replace(changed) if changed else values
+        is_known = digits(suspects.str.extract(CARD_NUMBER, 0)).is_in(of_this_file)
+        is_prose = suspects.str.contains(r"[^\w/.:-]") & suspects.str.contains(r"\pL|=")
+        suspects = suspects.filter(is_known | is_prose)
+    safe = {text: re.sub(r"\d+(?:[ ./=-]\d+)*", mask, text) for text in suspects}
+    if changed := {text: new for text, new in safe.items() if new != text}:
+        values = values.replace(changed)
+    has_cvv = values.str.contains(CVV_IN_TEXT).any()
+    return values.str.replace_all(CVV_IN_TEXT, "${1}${2}***") if has_cvv else values

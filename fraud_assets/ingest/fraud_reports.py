@@ -11,10 +11,11 @@ from fraud_assets.ingest.values import words
 
 
 def map_reports(table: Table, layout: Layout) -> MappedFile:
-    """A dispute that is not fraud has a null `is_fraud`: it only shows how far the feed reaches."""
+    """An open case, or a dispute that is not fraud, only shows how far the feed reaches."""
     file = MappedFile(table, layout.mapping("reports"), "labels", layout.settings.timezone)
-    file.require("transaction_id", "known_at", "is_fraud")
+    file.require("transaction_id", "known_at")
     file.keep("transaction_id", file.given["transaction_id"])
+    file.mask_secrets()
     file.keep("known_at", file.times.instants(file.given["known_at"], date_means_end_of_day=True))
     # A report dated today is known tonight.
     file.require_past("known_at", grace=timedelta(days=1))

@@ -25,7 +25,9 @@ TIME_NAMES = (
     "^(?!.*(birth|dob|open|expir|address|report)).*(date|time|datum|zeit|fecha|when|booked|^ts$)",
     "^(?!.*(birth|dob|open|expir|address|report))",
 )
-REPORT_DATE_NAMES = "report|dispute|chargeback|claim|known|gemeldet|melde"
+REPORT_NAMES = "report|dispute|chargeback|claim|filed|known|gemeldet|melde"
+FRAUD_REASONS = "(?i)fraud|stolen|lost|counterfeit|unauthori|betrug|gestohlen"
+CENTS = r"^[^\d]*[\d.,\s']*\d[.,]\d\d?[^\d.]*$"
 # Patterns for a header's plain name, the surest first. Columns are handed out in this order.
 NAMES = {
     "is_fraud": ("^(is)?fraud(ulent|flag|label|ind)?$|^betrug$", "^(class|label|target)$|fraud"),
@@ -58,10 +60,13 @@ NAMES = {
         f"^(card|karten?|cc)({ID}|token|hash)?$",
         f"^(account|acct|konto|customer|cust|client|user|kunden?|cardholder){ID}?$",
     ),
-    "type": ("^(transaction|trans|txn?|auth|buchungs)?(type|typ|art|kind)$",),
+    "type": (
+        "^(transaction|trans|txn?|auth|buchungs)?(type|typ|art|kind)$",
+        "^(drcr|crdr|debitcredit)$",
+    ),
     "amount": (
         "(bill|settle).*(amount|amt)",
-        "amount|amt|betrag|montant|importe",
+        "amount|amt|betrag|montant|importe|umsatz",
         "value|sum|total|price|cents",
     ),
     "transaction_id": (
@@ -69,7 +74,7 @@ NAMES = {
         f"^{ID}$|^(uuid|rrn|arn|referenz)$",
     ),
 }
-REVERSAL_WORDS = "revers|refund|void|storno|cancel|return|^rev$|^rv$|^r$"
+REVERSAL_WORDS = "revers|refund|void|storno|cancel|return|^rev$|^rv$|^r$|^cr$|^credit$"
 
 
 @dataclass
@@ -90,14 +95,18 @@ class Guess:
         """The first unused column with such a name, nearly all of whose values match."""
         for pattern in patterns:
             for header, sample in self.unused.items():
-                share = sample.str.contains(values).mean() if len(sample) else 0
-                if re.search(pattern, plain_name(header)) and share > 0.9:  # type: ignore[operator]
+                # A date such as 14.03.24 has the look of an amount too.
+                fits = sample.str.contains(values) & (
+                    sample.str.contains(DATE).not_() | (values != CENTS)
+                )
+                if re.search(pattern, plain_name(header)) and fits.sum() > 0.9 * len(sample):
                     return header
         return None
 
 
-def guess_mapping(table: Table) -> Guess:
-    if any(re.search(cards.CARD_NUMBER, header) for header in table.headers):
+def guess_mapping(table: Table, *, export_is_mapped: bool) -> Guess:
+    """The first file is taken for the export if it has amounts; a later one may be reports."""
+    if any(re.search(rf"{cards.CARD_NUMBER}|{DATE[4:]}", header) for header in table.headers):
         raise BadFile("it has no header row of column names. Export it again with one.")
     samples = {
         header: words.read_text(column.drop_nulls().head(SAMPLE_ROWS))
@@ -105,14 +114,12 @@ def guess_mapping(table: Table) -> Guess:
         if header and not column.dtype.is_nested() and column.dtype != pl.Binary
     }
     guess = Guess(unused=samples)
-    has_amount = guess.named(*NAMES["amount"], r"", values=r"\d[.,]\d\d\D*$") or guess.named(
-        *NAMES["amount"]
-    )
-    report_date = guess.named(REPORT_DATE_NAMES, values=DATE)
-    if report_date and len(samples[report_date]) < min(len(table.lines), SAMPLE_ROWS):
-        report_date = None
-    if report_date or (not has_amount and len(samples) <= 4):
-        return _guess_reports(guess, report_date)
+    has_amount = guess.named(*NAMES["amount"], values=r"\d") or guess.named("", values=CENTS)
+    speaks_of_reports = any(re.search(REPORT_NAMES, plain_name(header)) for header in samples)
+    if (speaks_of_reports and export_is_mapped) or (
+        not has_amount and (speaks_of_reports or len(samples) <= 4)
+    ):
+        return _guess_reports(guess)
 
     for header, sample in samples.items():
         is_named_otherwise = any(
@@ -131,19 +138,31 @@ def guess_mapping(table: Table) -> Guess:
     return guess
 
 
-def _guess_reports(guess: Guess, report_date: str | None) -> Guess:
+def _guess_reports(guess: Guess) -> Guess:
     guess.kind = "reports"
-    if header := report_date or guess.named("", values=DATE):
+    # The transaction's own date would make each fraud known at once.
+    not_the_transactions = "^(?!.*(trans|tx|auth|book|purchase|orig))"
+    if header := guess.named(REPORT_NAMES, not_the_transactions, values=DATE):
         guess.take("known_at", header)
     if header := guess.named(f"orig.*{ID}$", *NAMES["transaction_id"], f"{ID}$", "", values=r"\d"):
         guess.take("transaction_id", header)
-    if header := guess.named(NAMES["is_fraud"][0]):
+    if header := guess.named(NAMES["is_fraud"][0], "upheld|confirmed"):
         guess.take("is_fraud", header)
+    if header := guess.named("reason|grund"):
+        reasons = guess.unused[header].unique().sort()
+        is_fraud = reasons.str.contains(FRAUD_REASONS) & ~reasons.str.contains(
+            r"(?i)\bno[nt]?\b|\d{3}"
+        )
+        if is_fraud.any():
+            guess.take("reason", header)
+            guess.settings["fraud_reasons"] = reasons.filter(is_fraud).head(20).to_list()
     return guess
 
 
 def _guess_time(guess: Guess) -> None:
-    clock = guess.named("", values=CLOCK)
+    clock = guess.named("^(?!.*(settle|post|clear))", "", values=CLOCK) or guess.named(
+        "time$|zeit$", values=r"^[0-2]?\d[0-5]\d[0-5]\d$"
+    )
     parts = [guess.named(f"^{part}$", values=r"^\d+$") for part in ("year", "month", "day")]
     if all(parts):
         guess.take("occurred_at", *filter(None, [*parts, clock]))
@@ -164,6 +183,9 @@ def _guess_by_name(guess: Guess) -> dict[str, pl.Series]:
     for ours, patterns in NAMES.items():
         kind = TRANSACTION_FIELDS[ours].kind
         header = guess.named(*patterns, values=shapes.get(kind, ""))
+        if ours == "card_id" and header and _are_last_four(header, guess.unused[header]):
+            guess.take("card_last4", header)
+            header = guess.named(*patterns)
         if header is None or (ours == "card_id" and "card_number" in guess.columns):
             continue
         distinct, count = guess.unused[header].n_unique(), len(guess.unused[header])
@@ -180,11 +202,25 @@ def _guess_by_name(guess: Guess) -> dict[str, pl.Series]:
     return taken
 
 
+def _are_last_four(header: str, sample: pl.Series) -> bool:
+    """They are no id: many cards share them."""
+    return (
+        bool(cards.CARD_HEADERS.fullmatch(plain_name(header)))
+        and sample.str.contains(r"^\d{4}$").all()
+    )
+
+
 def _guess_amount(guess: Guess, taken: dict[str, pl.Series]) -> None:
-    if "amount" not in taken and (header := guess.named("", values=r"\d[.,]\d\d?\D*$")):
+    if "amount" not in taken and (header := guess.named("", values=CENTS)):
         taken["amount"] = guess.take("amount", header)
     if (amounts := taken.get("amount")) is None:
         return
+    # An amount that is billed or settled is in one currency, whatever the purchase was in.
+    if (
+        re.search(NAMES["amount"][0], plain_name(guess.columns["amount"][0]))
+        and "currency" in taken
+    ):
+        guess.unused[guess.columns.pop("currency")[0]] = taken["currency"]
     if re.search("cent|minor|pence", plain_name(guess.columns["amount"][0])):
         guess.settings["minor_units"] = 2
     values = numbers.read_number(amounts, ".").fill_null(numbers.read_number(amounts, ","))

@@ -13,16 +13,16 @@ from fraud_assets.findings import Finding
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
 from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.overlap import check_comparable, check_overlap
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import Source, sources_in
 from fraud_assets.ingest.transactions import Precedent
 from fraud_assets.quality.suites import SUITES, judge
-from fraud_assets.schema import is_extra
+from fraud_assets.schema import is_extra, plain_name
 from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.key import token_key
 
-# A refused file is tried again when one of these changes.
 READING_SETTINGS = {"timezone", "encoding", "max_rejected_share", "transactions", "labels"}
 
 
@@ -46,6 +46,7 @@ class Intake:
         self.layouts = layouts
         self.suites = bundled.texts(SUITES, home.root)
         self.receipt = Receipt()
+        self._outdated: dict[int, bool] = {}
 
     def take(self, inbox: Iterable[Path], named: Iterable[Path]) -> Receipt:
         """A named file is always tried. One in the inbox is not, once refused or forgotten."""
@@ -76,13 +77,7 @@ class Intake:
             return
         if any(refusal.sha256 == sha256 for refusal in receipt.refused):
             return
-        rules = digest(
-            [
-                layout.settings.model_dump(include=READING_SETTINGS)
-                for layout in self.layouts.values()
-            ],
-            self.suites,
-        )
+        rules = self._rules_digest()
         if not is_named:
             if not earlier and any(one.sha256 == sha256 for one in self.records.withdrawn.entries):
                 return
@@ -98,6 +93,8 @@ class Intake:
                 findings = judge(file.every_row(), self.suites, self._usual_fraud_rate())
             check_readable(file, layout.settings.max_rejected_share)
             _check_findings(findings)
+            if kind == "transactions":
+                self._check_against_earlier(file, earlier)
         except BadFile as cause:
             refusal = Refusal(
                 file=source.name,
@@ -161,9 +158,38 @@ class Intake:
         files = {"rows.parquet": rows, "rejected.parquet": rejected}
         return self.records.accepted.append(delivery, files)
 
+    def _rules_digest(self) -> str:
+        """A refused file is tried again when this changes."""
+        settings = [
+            one.settings.model_dump(include=READING_SETTINGS) for one in self.layouts.values()
+        ]
+        rereads = sum(delivery.rereads is not None for delivery in self.records.accepted.entries)
+        return digest(settings, self.suites, rereads, len(self.records.withdrawn.entries))
+
     def _is_outdated(self, delivery: Delivery) -> bool:
+        if delivery.number not in self._outdated:
+            self._outdated[delivery.number] = self._would_read_otherwise(delivery)
+        return self._outdated[delivery.number]
+
+    def _would_read_otherwise(self, delivery: Delivery) -> bool:
         layout = self.layouts.get(delivery.layout) or self.layouts.get(OWN)
-        return layout is None or layout.mapping_digest(delivery.kind) != delivery.mapping_digest
+        if layout is None or layout.mapping_digest(delivery.kind) != delivery.mapping_digest:
+            return True
+        # Reports that repeat the export's columns pass for an export until they are mapped.
+        filled = {
+            plain_name(one.name): 1 - one.nulls / max(one.rows, 1)
+            for one in delivery.source_columns
+        }
+        return delivery.kind == "transactions" and layout.kind_of(filled) == "reports"
+
+    def _check_against_earlier(self, file: MappedFile, rereads: Delivery | None) -> None:
+        rows, has_ids = file.accepted(), "transaction_id" in file.given
+        others = [one for one in self.records.in_force("transactions") if one != rereads]
+        outdated = [one for one in others if self._is_outdated(one)]
+        for delivery in outdated if not (has_ids or rereads) else ():
+            check_comparable(rows, delivery.file, self.records.scan(delivery, "rows"))
+        current = [self.records.scan(one, "rows") for one in others if one not in outdated]
+        check_overlap(rows, current, has_ids=has_ids)
 
     def _usual_fraud_rate(self) -> float | None:
         exports = self.records.in_force("transactions")

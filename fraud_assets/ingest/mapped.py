@@ -1,6 +1,7 @@
 """Collects a file's columns under our names, with the reason for each row that is rejected."""
 
 import re
+from collections.abc import Set
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -17,7 +18,7 @@ from fraud_assets.storage.journal import wall_clock
 
 REJECTED = pl.Schema({"line": pl.Int64, "column_name": pl.String, "reason": pl.String})
 EXPECTED: dict[Kind, str] = {
-    "time": "a time (see `time_format`, `time_origin` and `timezone`)",
+    "time": "a time (see `time_format` and `time_origin`), or one that a clock change skips",
     "date": "a date",
     "month": "a month",
     "money": "an amount",
@@ -83,13 +84,23 @@ class MappedFile:
         if cards.holds_card_numbers(ours, header, text):
             raise BadFile(
                 f'column "{header}" looks like card numbers, which are never stored. In '
-                f"fraud.toml, map it as `card_number` only: it then becomes a keyed token."
+                "fraud.toml, leave it out or, in an export, map it as `card_number` only."
             )
-        if cards.holds_cvvs(header, text):
+        if cards.holds_cvvs(ours, header, text):
             raise BadFile(
                 f'column "{header}" looks like CVVs, which are never stored. In fraud.toml, '
                 "leave it out, or map it as `cvv` beside `entered_cvv`."
             )
+
+    def mask_secrets(self, card_numbers: Set[str] = frozenset()) -> None:
+        """Wherever they stray. `card_numbers` are those of the file's own column."""
+        for ours, column in self.typed.items():
+            if column.dtype == pl.String:
+                is_id = ours in self.mapping.fields and self.kind(ours) == "id"
+                self.typed[ours] = cards.masked(column, card_numbers, is_id=is_id)
+            elif column.dtype.is_numeric():
+                is_card = cards.are_card_numbers(column.cast(pl.Float64))
+                self.reject(is_card, ours, "looks like a card number")
 
     def every_row(self) -> pl.DataFrame:
         return pl.DataFrame([self.table.lines, *self.typed.values()])
@@ -139,5 +150,8 @@ class MappedFile:
 
 
 def _time_part(part: pl.Series) -> pl.Series:
-    """A workbook gives a time of day as a time on the last day of 1899."""
-    return words.read_text(part).str.replace(r"^1899-12-3\d ", "")
+    text = words.read_text(part)
+    # As a number, 09:30:00 is 93000. In a workbook, it is a time on the last day of 1899.
+    if text.str.contains(r"^\d{1,6}$").all() and text.str.len_chars().max() in (5, 6):
+        return text.str.zfill(6)
+    return text.str.replace(r"^1899-12-3\d ", "")

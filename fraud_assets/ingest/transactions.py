@@ -1,6 +1,6 @@
 """Maps a file of transactions to our schema."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Container, Mapping, Set
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -14,6 +14,8 @@ from fraud_assets.ingest.values import numbers, words
 from fraud_assets.schema import TRANSACTION_FIELDS, extra_name
 from fraud_assets.settings import Settings, TransactionMapping
 
+ID = pl.col("transaction_id")
+DOLLARS = {"USD", "CAD", "AUD", "NZD", "SGD", "HKD"}
 PURCHASE_WORDS = ("sale", "debit")
 # An extra column is numeric if this share of its values is; the others then reject their rows.
 NUMERIC_SHARE = 0.95
@@ -75,7 +77,16 @@ def map_transactions(
     _protect_cards(file, key)
     if "transaction_id" not in given:
         file.typed["transaction_id"] = _content_ids(file.typed)
+    elif mapping.reversals_share_ids:
+        own_id = pl.when(is_reversal(file.typed)).then(ID + "-reversal").otherwise(ID)
+        file.typed["transaction_id"] = file.every_row().select(own_id).to_series()
     return file
+
+
+def is_reversal(columns: Container[str]) -> pl.Expr:
+    """As sql/cleaned/cleaned_transactions.sql has it, for ids that depend on it."""
+    by_type = pl.col("type").eq_missing("reversal") if "type" in columns else pl.lit(False)
+    return (pl.col("amount") < 0) | by_type
 
 
 def _debits_in_home_currency(
@@ -99,7 +110,8 @@ def _debits_in_home_currency(
             "has a currency that is not in `currency_rates`",
         )
         return amounts * rate.fill_null(1.0)
-    if len(mixed := found | precedent.currencies) > 1:
+    mixed = found | precedent.currencies
+    if len(mixed - {"$"} if mixed & DOLLARS else mixed) > 1:
         named = ", ".join(name for name in sorted(mixed) if not name.isdigit() and len(name) <= 3)
         where = "" if len(found) > 1 else " with those of earlier files"
         raise BadFile(
@@ -131,15 +143,7 @@ def _keep_extra(
 def _protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
     given, typed = file.given, file.typed
     card_numbers = cards.digits(given.get("card_number", pl.Series(dtype=pl.String)))
-    of_this_file = set(card_numbers.drop_nulls().unique())
-    for ours, column in typed.items():
-        if column.dtype == pl.String:
-            is_id = ours in TRANSACTION_FIELDS and file.kind(ours) == "id"
-            typed[ours] = cards.mask_card_numbers(column, of_this_file, is_id=is_id)
-        elif column.dtype.is_numeric():
-            file.reject(
-                cards.are_card_numbers(column.cast(pl.Float64)), ours, "looks like a card number"
-            )
+    file.mask_secrets(set(card_numbers.drop_nulls().unique()))
     if "card_number" in given:
         typed["card_id"] = cards.tokenise(card_numbers, key()).alias("card_id")
         # The end of anything shorter than a card number could be all of it, or a CVV.

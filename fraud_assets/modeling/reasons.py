@@ -27,7 +27,7 @@ def reasons(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str])
 
 def _sentence(description: str, value: object) -> str:
     if value is None:
-        return f"no value for: {description.replace('{}', 'N')}"
+        return f"no value for: {description.replace('{}', '…')}"
     if "{}" in description:
         return description.replace("{}", _spelt(value))
     return f"{description}: {_spelt(value)}"

@@ -18,6 +18,6 @@ def code_version() -> str:
     release = version("fraud-assets")
     if not ((bundled.ROOT / ".git").exists() and which("git")):
         return release
-    command = ["git", "-C", bundled.ROOT, "describe", "--always", "--dirty"]
+    command = ["git", "-C", str(bundled.ROOT), "describe", "--always", "--dirty"]
     commit = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
     return f"{release}+{commit}" if commit else release

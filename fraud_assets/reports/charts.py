@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import matplotlib
 import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, DateFormatter, DayLocator
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
@@ -39,15 +40,19 @@ class Chart:
         """For a share, on the right."""
         axes = self.axes.twinx()
         axes.grid(False)
-        axes.yaxis.set(major_formatter=PercentFormatter(1), major_locator=MaxNLocator(5))
+        axes.yaxis.set(
+            major_formatter=PercentFormatter(1), major_locator=MaxNLocator(5, steps=(1, 2, 5, 10))
+        )
         axes.tick_params(axis="y", colors=RED, length=0)
         return axes
 
-    def use_dates(self) -> None:
-        locator = AutoDateLocator(minticks=2, maxticks=7)
-        self.axes.xaxis.set(
-            major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=False)
-        )
+    def use_dates(self, days: pl.Series) -> None:
+        if len(days) == 1:
+            self.axes.set_xlim(days[0] - timedelta(days=1), days[0] + timedelta(days=1))
+        first, last = self.axes.get_xlim()
+        locator = AutoDateLocator(minticks=3, maxticks=6) if last - first > 6 else DayLocator()
+        spelling = DateFormatter("%d %b" if last - first < 300 else "%b %Y")
+        self.axes.xaxis.set(major_locator=locator, major_formatter=spelling)
 
 
 @contextmanager
@@ -66,7 +71,8 @@ def chart(
             (left, bottom, 0.89 - left, 0.89 - bottom), xlabel=x_label, ylabel=y_label
         )
         axes.yaxis.set(
-            major_locator=MaxNLocator(5), major_formatter=FuncFormatter(lambda y, _: f"{y:,.10g}")
+            major_locator=MaxNLocator(5, steps=(1, 2, 5, 10)),
+            major_formatter=FuncFormatter(lambda y, _: f"{y:,.10g}"),
         )
         yield (drawing := Chart(axes))
         if any(one.get_legend_handles_labels()[0] for one in figure.axes):
@@ -105,7 +111,7 @@ def by_day(
             drawing.axes.axhline(limit, color=GREY, linestyle="--", linewidth=1, label="Alarm")
         if are_shares:
             drawing.axes.yaxis.set_major_formatter(PercentFormatter(1))
-        drawing.use_dates()
+        drawing.use_dates(shown["day"])
         drawing.axes.set_ylim(bottom=0)
     return drawing.svg
 

@@ -1,5 +1,7 @@
 """Charts that describe the transactions."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from markupsafe import Markup
@@ -57,11 +59,11 @@ def volume_and_rate(groups: pl.DataFrame, rate_label: str = "Fraud rate") -> Mar
                 places, groups["rows"], step="mid", color=PALE, linewidth=0, label="Transactions"
             )
             drawing.axes.set_ylim(bottom=0)
-            drawing.use_dates()
+            drawing.use_dates(groups["group"])
         else:
             drawing.axes.bar(places, groups["rows"], color=PALE, label="Transactions")
             step = 1 if is_wordy else 3
-            slant = {"rotation": 40, "ha": "right"} if is_slanted else {}
+            slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if is_slanted else {}
             drawing.axes.set_xticks(
                 places[::step], [*map(clipped, groups["group"][::step])], **slant
             )
@@ -84,8 +86,8 @@ def volume_and_rate(groups: pl.DataFrame, rate_label: str = "Fraud rate") -> Mar
 def correlations(numbers: pl.DataFrame) -> Markup | None:
     """Pearson's, of the columns that vary."""
     varying = pl.DataFrame(
-        [column for column in numbers.cast(pl.Float64) if (column.std() or 0) > 0]
-    )  # type: ignore[operator]
+        [column for column in numbers.cast(pl.Float64) if column.drop_nulls().n_unique() > 1]
+    )
     if varying.width < 2:
         return None
     matrix, names = (
@@ -93,7 +95,7 @@ def correlations(numbers: pl.DataFrame) -> Markup | None:
         [*map(clipped, varying.columns)],
     )
     side = max(5.2, 0.2 * len(names))
-    with chart(size=(side, side * 0.9), margins=(1.35 / side, 1.25 / side)) as drawing:
+    with chart(size=(side, side * 0.9), margins=(1.4 / side, 1.4 / side)) as drawing:
         image = drawing.axes.imshow(
             matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none"
         )
@@ -102,5 +104,5 @@ def correlations(numbers: pl.DataFrame) -> Markup | None:
         drawing.axes.grid(False)
         drawing.axes.figure.colorbar(image, ticks=(-1, 0, 1), fraction=0.04).outline.set_edgecolor(
             GREY
-        )  # type: ignore[operator]
+        )
     return drawing.svg

@@ -23,8 +23,10 @@ def curves(scored: pl.DataFrame) -> dict[str, Markup]:
 
 
 def _precision_recall(scored: pl.DataFrame) -> Markup:
-    caught = (scored["is_alert"] & scored["is_fraud"]).sum()
-    point = caught / scored["is_fraud"].sum(), caught / max(scored["is_alert"].sum(), 1)  # type: ignore[operator]
+    is_fraud, is_alert = pl.col("is_fraud"), pl.col("is_alert")
+    point = scored.select(
+        is_alert.filter(is_fraud).mean(), is_fraud.filter(is_alert).mean().fill_null(0)
+    ).row(0)
     with chart("Recall", "Precision") as drawing:
         for column, label, colour in RANKINGS:
             precisions, recalls, _ = precision_recall_curve(

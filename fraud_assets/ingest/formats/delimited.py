@@ -23,6 +23,7 @@ from fraud_assets.ingest.formats.table import (
 from fraud_assets.ingest.limits import MAX_LINE_BYTES
 
 DELIMITERS = ",;\t|"
+FOOTER = re.compile(r"(?i)\W*(total|sum|end|rows|records|trailer)")
 MAX_BROKEN_ROWS = 100_000
 
 
@@ -37,6 +38,7 @@ def read_delimited(text: str, known_headers: Set[str]) -> Table:
     header = _find_header(text, known_headers)
     check_width(len(header.names))
     body = text[header.end :]
+    header = _with_trailing_delimiter(header, body)
     cells, broken = _parse(body, header)
 
     # A quoted value may span lines, so a row's line is the sum of the spans before it.
@@ -45,6 +47,7 @@ def read_delimited(text: str, known_headers: Set[str]) -> Table:
     if '"' in body:
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         spans.scatter(is_whole.arg_true(), cells.select(breaks + 1).to_series())
+        _check_quotes(cells, header)
         for row in broken:
             spans[row.number - 1] = row.text.count("\n") + 1
     lines = spans.cum_sum() - spans + header.line + 1
@@ -62,8 +65,13 @@ def read_delimited(text: str, known_headers: Set[str]) -> Table:
         is_open_ended = not body.endswith(("\n", "\r", "\x1a"))
         ends_in_quote = body.count('"') % 2 == 1 and spans[-1] > 1
         ends_broken = bool(broken_lines) and broken_lines[-1].line >= lines[-1]
-        if ends_in_quote or (is_open_ended and (ends_broken or _ends_mid_value(cells))):
+        if ends_in_quote or (is_open_ended and ends_broken and not FOOTER.match(broken[-1].text)):
             raise BadFile(CUT_SHORT)
+        if is_open_ended and not ends_broken and _ends_mid_value(cells):
+            raise BadFile(
+                "its last value looks cut short. Get the whole file again or, if it is whole, end "
+                "its last line with a line break."
+            )
     return Table.of(header.names, cells, lines.filter(is_whole), broken_lines=broken_lines)
 
 
@@ -86,6 +94,27 @@ def _find_header(text: str, known_headers: Set[str]) -> Header:
     if len(header.names) < 2:
         raise BadFile("it has no header row of column names. Export it again with one.")
     return header
+
+
+def _with_trailing_delimiter(header: Header, body: str) -> Header:
+    """Some exports end each row with a delimiter, and not the header."""
+    lines = body[:100_000].splitlines()[:10]
+    widths = {len(row) for row in csv.reader(lines, delimiter=header.delimiter) if row[-1:] == [""]}
+    is_trailing = widths == {len(header.names) + 1} and all(
+        line.endswith(header.delimiter) for line in lines
+    )
+    return header._replace(names=[*header.names, ""]) if is_trailing else header
+
+
+def _check_quotes(cells: pl.DataFrame, header: Header) -> None:
+    """Two stray quotes make one value of all the rows between them."""
+    for place, column in enumerate(cells, start=1):
+        spanning = column.filter(column.str.contains("\n", literal=True))
+        if (spanning.str.count_matches(header.delimiter, literal=True) >= cells.width - 1).any():
+            raise BadFile(
+                f"a stray quote in column {place} runs over whole rows. Remove it, or export "
+                "the file with every text in quotes."
+            )
 
 
 def _parse(body: str, header: Header) -> tuple[pl.DataFrame, list[pyarrow.csv.InvalidRow]]:

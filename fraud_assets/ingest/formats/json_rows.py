@@ -1,5 +1,9 @@
 """JSON Lines, and JSON arrays of objects. Values are read as text, as from a CSV file."""
 
+import json
+from collections.abc import Iterator
+from typing import Any
+
 import duckdb
 import polars as pl
 
@@ -45,18 +49,40 @@ def _read_objects(documents: pl.Series) -> Table:
         is_object &= rows["document"].str.contains(r"^\s*\{")
         objects = rows.filter(is_object)
         connection.register("objects", objects)
-        shapes = connection.sql("select distinct json_keys(document) from objects order by all")
-        keys = list(dict.fromkeys(key for (shape,) in shapes.fetchall() for key in shape))
+        shapes = connection.sql(
+            "select distinct json_structure(document) from objects order by all"
+        )
+        paths = dict.fromkeys(
+            path for (shape,) in shapes.fetchall() for path in _leaves(json.loads(shape))
+        )
+        # A key that is null in one row may hold an object in another.
+        parents = {path[:depth] for path in paths for depth in range(1, len(path))}
+        keys = [path for path in paths if path not in parents]
         check_width(len(keys))
         if not keys:
             raise BadFile("it holds neither a JSON object on each line, nor an array of them.")
-        pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
+        pointers = [
+            "".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in path)
+            for path in keys
+        ]
         found = connection.sql(
             "select document ->> ? as cells from objects", params=[pointers]
         ).pl()
     cells = found.select(pl.col("cells").list.get(i).alias(str(i)) for i in range(len(keys)))
     broken = [BrokenLine(line, "is not a JSON object") for line in rows["line"].filter(~is_object)]
-    return Table.of(keys, cells, objects["line"], broken_lines=broken, decimal_mark=".")
+    return Table.of(
+        [".".join(path) for path in keys],
+        cells,
+        objects["line"],
+        broken_lines=broken,
+        decimal_mark=".",
+    )
+
+
+def _leaves(shape: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """Each value of a nested object is a column, such as `card.number`."""
+    for key, value in shape.items():
+        yield from _leaves(value, (*above, key)) if isinstance(value, dict) else [(*above, key)]
 
 
 def _check_depth(documents: pl.Series) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -44,8 +45,14 @@ class Table:
         names = [header.strip() for header in headers]
         return cls(names, cells.get_columns(), lines.cast(pl.Int64).alias("line"), **details)
 
+    @cached_property
+    def filled(self) -> dict[str, float]:
+        """The share of rows with a value, by each column's plain name."""
+        shares = (column.count() / max(len(column), 1) for column in self.columns)
+        return dict(zip(map(plain_name, self.headers), shares, strict=True))
+
     def has(self, header: str) -> bool:
-        return plain_name(header) in map(plain_name, self.headers)
+        return plain_name(header) in self.filled
 
     def column(self, header: str) -> pl.Series:
         found = [i for i, name in enumerate(self.headers) if name == header] or [

@@ -15,6 +15,9 @@ from fraud_assets.ingest.formats.table import (
 )
 from fraud_assets.schema import plain_name
 
+# Such values are rewritten as Excel would show them, which an id column refuses.
+MAY_BE_ROUNDED = r"^([1-9])(\d{14}0|\d{16,})$"
+
 
 def read_workbook(content: bytes, known_headers: Set[str]) -> Table:
     try:
@@ -23,6 +26,11 @@ def read_workbook(content: bytes, known_headers: Set[str]) -> Table:
         check_width(len(headers))
         cells = book.load_sheet(sheet, header_row=None, skip_rows=row + 1, schema_sample_rows=None)
         frame = cells.to_polars()
+        for place, column in enumerate(frame.get_columns()):
+            if _has_long_digits(column) and _mixes_types(
+                book, sheet, row + 1, cells.selected_columns[place].absolute_index
+            ):
+                frame.replace_column(place, column.str.replace(MAY_BE_ROUNDED, "${1}E+15"))
     except fastexcel.FastExcelError:
         raise BadFile(CUT_SHORT) from None
     frame = pl.DataFrame([_dates_as_dates(column) for column in frame])
@@ -48,6 +56,26 @@ def _find_header(book: fastexcel.ExcelReader, known: Set[str]) -> tuple[str, int
     if len({sheet for sheet, _, cells in candidates if set(map(plain_name, cells)) == names}) > 1:
         raise BadFile("several of its sheets have the same header. Save each as its own file.")
     return best
+
+
+def _has_long_digits(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.str.contains(MAY_BE_ROUNDED).any()
+
+
+def _mixes_types(book: fastexcel.ExcelReader, sheet: str, skip_rows: int, place: int) -> bool:
+    """Among text, a long number arrives as digits, and nothing shows that Excel rounded it."""
+    try:
+        book.load_sheet(
+            sheet,
+            header_row=None,
+            skip_rows=skip_rows,
+            schema_sample_rows=None,
+            use_columns=[place],
+            dtype_coercion="strict",
+        )
+    except fastexcel.UnsupportedColumnTypeCombinationError:
+        return True
+    return False
 
 
 def _dates_as_dates(column: pl.Series) -> pl.Series:

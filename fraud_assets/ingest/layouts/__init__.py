@@ -1,7 +1,7 @@
 """Layouts, each a fraud.toml in small, and recognising a file's by its columns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -44,19 +44,20 @@ class Layout:
             columns.pop("is_fraud", None)
         return [header for headers in columns.values() for header in headers] + extra
 
-    def missing_headers(self, kind: FileKind, table: Table) -> list[str]:
-        return [header for header in self.required_headers(kind) if not table.has(header)]
+    def missing_headers(self, kind: FileKind, headers: Container[str]) -> list[str]:
+        """`headers` are plain names."""
+        return [name for name in self.required_headers(kind) if plain_name(name) not in headers]
 
-    def kind_of(self, table: Table) -> FileKind | None:
-        is_export = not self.missing_headers("transactions", table)
-        if not self.settings.labels.columns or self.missing_headers("reports", table):
+    def kind_of(self, filled: Mapping[str, float]) -> FileKind | None:
+        """`filled` has the share of rows with a value, by each column's plain name."""
+        is_export = not self.missing_headers("transactions", filled)
+        if not self.settings.labels.columns or self.missing_headers("reports", filled):
             return "transactions" if is_export else None
-        # Reports may repeat every column of the export. Then each row has its report's date.
+        # Reports may repeat every column of the export. Then most rows have a report's date.
         dated_by = self.settings.labels.columns["known_at"][0]
         has_own_date = dated_by not in self.required_headers("transactions")
-        if is_export and not (has_own_date and not table.column(dated_by).has_nulls()):
-            return "transactions"
-        return "reports"
+        is_dated = has_own_date and filled[plain_name(dated_by)] > 0.5
+        return "transactions" if is_export and not is_dated else "reports"
 
 
 def shipped_layouts(additions: Mapping[str, Any] | None = None) -> dict[str, Layout]:
@@ -97,25 +98,25 @@ def recognise(
     """`portfolio` is the layout of the home's earlier files, which every later one must have."""
     allowed = [layouts[portfolio]] if portfolio and portfolio in layouts else list(layouts.values())
     for layout in allowed:
-        if kind := layout.kind_of(table):
+        if kind := layout.kind_of(table.filled):
             return layout, kind
     for layout in shipped_layouts().values():
-        if layout.name not in [one.name for one in allowed] and layout.kind_of(table):
+        if layout.name not in [one.name for one in allowed] and layout.kind_of(table.filled):
             raise BadFile(
                 f"it has the {layout.name} layout, and this home holds another portfolio. "
                 f"Give it a home of its own: fraud run --home {layout.name}-home {quote(str(path))}"
             )
-    raise BadFile(_what_is_missing(table, allowed, path))
+    raise BadFile(what_is_missing(table, allowed, path))
 
 
-def _what_is_missing(table: Table, layouts: list[Layout], path: Path) -> str:
+def what_is_missing(table: Table, layouts: list[Layout], path: Path) -> str:
     kinds: tuple[FileKind, ...] = ("transactions", "reports")
     attempts = [
         (len(missing) / len(required), missing, layout.name, kind)
         for layout in layouts
         for kind in kinds
         if (required := layout.required_headers(kind))
-        for missing in [layout.missing_headers(kind, table)]
+        for missing in [layout.missing_headers(kind, table.filled)]
     ]
     share_missing, missing, name, kind = min(attempts)
     if share_missing > 0.5 or (share_missing == 0.5 and name != OWN and len(layouts) > 1):

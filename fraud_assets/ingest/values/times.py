@@ -104,6 +104,8 @@ class TimeReader:
             raise FraudError(f'Fix fraud.toml: time_format "{form}" is not a pattern.') from None
         if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
             return _naive_utc(times)
+        # %Y takes a year of two digits at its word. The reading by parts does not.
+        times = times.set((times.dt.year() < 100).fill_null(False), None)
         return times if local else self._from_local(times)
 
     def _from_local(self, times: pl.Series) -> pl.Series:
@@ -118,7 +120,12 @@ class TimeReader:
         dates = _first_match(year_first, ["%Y %m %d", "%Y%m%d"])
         dates = dates.fill_null(_first_match(spaced, PLAIN_DATES))
         if self._date_format:
-            dates = _first_match(spellings, [self._date_format]).fill_null(dates)
+            dates = _first_match(
+                spellings,
+                [self._date_format.replace("%Y", "%y"), self._date_format]
+                if self._date_format.endswith("%Y")
+                else [self._date_format],
+            ).fill_null(dates)
         if dates.has_nulls() and not self._follows_format:
             day_first, month_first = _both_ways(spellings)
             if not (day_first.equals(month_first) or self._day_first_lead):
@@ -167,6 +174,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
 def _spaced(text: pl.Series) -> pl.Series:
     return (
         text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")
+        .str.replace(r"(?i)\bsept\b", "Sep")
         .str.replace_all(r"[-/., ]+", " ")
         .str.strip_chars()
     )

@@ -1,0 +1,71 @@
+"""Refuses a file whose ids would double the rows of earlier files, or erase them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import polars as pl
+
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest.transactions import is_reversal
+
+ID, TIME = pl.col("transaction_id"), pl.col("occurred_at")
+# Fewer rows than this may be alike by chance.
+ENOUGH_ROWS = 3
+
+
+def check_overlap(rows: pl.DataFrame, earlier: Sequence[pl.LazyFrame], *, has_ids: bool) -> None:
+    everything = pl.concat([rows.clear().lazy(), *earlier], how="diagonal_relaxed")
+    if has_ids:
+        _check_reversal_ids(rows, everything)
+    if earlier:
+        _check_resaved(rows, _around(rows, everything, timedelta(minutes=1)), has_ids)
+
+
+def check_comparable(rows: pl.DataFrame, file: str, outdated: pl.LazyFrame) -> None:
+    """Ids that are hashes of rows change with the mapping, so an overlap would go unseen."""
+    if _around(rows, outdated, timedelta()).height:
+        raise BadFile(
+            f"it overlaps {file}, which was read with an earlier mapping. Without ids, that would "
+            "double rows. Supply that file again first, or forget it."
+        )
+
+
+def _around(rows: pl.DataFrame, others: pl.LazyFrame, margin: timedelta) -> pl.DataFrame:
+    first, last = rows.select(first=TIME.min(), last=TIME.max()).row(0)
+    return others.filter(TIME.is_between(first - margin, last + margin)).collect()
+
+
+def _check_reversal_ids(rows: pl.DataFrame, earlier: pl.LazyFrame) -> None:
+    reversals = rows.filter(is_reversal(rows.columns))["transaction_id"]
+    if reversals.is_empty():
+        return
+    both = pl.concat([rows.lazy(), earlier], how="diagonal_relaxed")
+    shared = both.filter(ID.is_in(reversals.implode()), ~is_reversal(rows.columns))
+    if count := shared.select(ID.n_unique()).collect().item():
+        raise BadFile(
+            f"{count:,} of its reversals have the id of a purchase, which they would replace. If "
+            "the bank numbers them so, set `reversals_share_ids = true` under [transactions]."
+        )
+
+
+def _check_resaved(rows: pl.DataFrame, earlier: pl.DataFrame, has_ids: bool) -> None:
+    """A spreadsheet drops the leading zeros of ids, and the seconds of times."""
+    new = rows.join(earlier, on="transaction_id", how="anti") if earlier.height else rows.clear()
+    likeness = [TIME.dt.truncate("1m"), pl.col("amount")]
+    if has_ids:
+        likeness.append(ID.str.strip_chars_start("0"))
+    elif _has_seconds(rows) == _has_seconds(earlier):
+        return
+    repeats = new.select(likeness).join(
+        earlier.select(likeness), on=[one.meta.output_name() for one in likeness], how="semi"
+    )
+    if repeats.height >= ENOUGH_ROWS:
+        lost = "the leading zeros of their ids" if has_ids else "the seconds of their times"
+        raise BadFile(
+            f"{repeats.height:,} of its rows repeat earlier ones but for {lost}, as after saving "
+            "in Excel, and would count twice. Load it as it was exported, or forget the other."
+        )
+
+
+def _has_seconds(rows: pl.DataFrame) -> bool:
+    return (rows["occurred_at"].dt.second() > 0).any()
