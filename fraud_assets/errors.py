@@ -12,8 +12,8 @@ class BadFile(FraudError):
     """A file cannot be accepted. Never quotes a row: any value may be a card number."""
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def did_you_mean(word: str, choices: Iterable[str], likeness: float = 0.6) -> str:
     """A hint to append to a message, or nothing where no choice is near."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=likeness)
     return f' (did you mean "{by_lower_case[nearest[0]]}"?)' if nearest else ""

@@ -79,7 +79,10 @@ def test_nights_across_a_change_of_pattern(home, fraud, tmp_path, webhook):
     ).write_csv(spoiled.inbox / "broken.csv")
     for path in spoiled.inbox.glob("*-reported_at.parquet"):
         path.unlink()
-    spoiled.configure('[labels.columns]\nis_fraud = "upheld"')
+    spoiled.configure(
+        '[labels.columns]\ntransaction_id = "reported_auth_id"\nknown_at = "reported_at"\n'
+        'is_fraud = "upheld"'
+    )
     assert fraud("run", "--home", spoiled.root).code == 0
     assert spoiled.query("select model_version, outcome from champion").row(-1) == (
         retrained + 1,

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from fraud_assets.database import connect
-from fraud_assets.errors import BadFile
+from fraud_assets.errors import BadFile, did_you_mean
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.values import numbers, words
-from fraud_assets.schema import TRANSACTION_FIELDS, extra_name
+from fraud_assets.schema import TRANSACTION_FIELDS, extra_name, plain_name
 from fraud_assets.settings import Settings, TransactionMapping
 
 ID = pl.col("transaction_id")
@@ -35,6 +35,7 @@ def map_transactions(
     mapping = settings.transactions
     file = MappedFile(table, mapping, "transactions", settings.timezone)
     given = file.given
+    _check_label_is_not_misspelt(file)
     file.require("transaction_id", "occurred_at", "amount")
     numeric = [
         given[ours]
@@ -87,6 +88,15 @@ def is_reversal(columns: Container[str]) -> pl.Expr:
     """As sql/cleaned/cleaned_transactions.sql has it, for ids that depend on it."""
     by_type = pl.col("type").eq_missing("reversal") if "type" in columns else pl.lit(False)
     return (pl.col("amount") < 0) | by_type
+
+
+def _check_label_is_not_misspelt(file: MappedFile) -> None:
+    """An export may lack its label column, so a misspelt one would pass for a lack of labels."""
+    mapped = {plain_name(name) for names in file.mapping.columns.values() for name in names}
+    unmapped = [header for header in file.table.headers if plain_name(header) not in mapped]
+    for header in file.mapping.columns.get("is_fraud", []) if "is_fraud" not in file.given else ():
+        if hint := did_you_mean(header, unmapped, likeness=0.75):
+            raise BadFile(f'it has no column "{header}"{hint}. Fix `is_fraud` in fraud.toml.')
 
 
 def _debits_in_home_currency(
