@@ -20,6 +20,8 @@ def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
         },
     )
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    # Polars' own form of text, so that handing a table over converts nothing.
+    connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
     if path is None:
         connection.execute("set temp_directory = ''; set enable_external_access = false")
     return connection

@@ -55,6 +55,7 @@ REPORT_FIELDS = {
 DERIVED_COLUMNS = (
     "delivery",
     "line",
+    "row_hash",
     "day",
     "label",
     "local_time",

@@ -95,6 +95,17 @@ def test_without_ids_a_file_waits_for_an_outdated_one_that_it_overlaps(home):
     assert len(amounts(home)) == 15
 
 
+def test_without_ids_a_row_keeps_its_id_when_the_mapping_changes(home):
+    home.configure(WITHOUT_IDS)
+    home.deliver("first.csv", HEADER, *purchases(10))
+    before = amounts(home)
+    home.configure('timezone = "Europe/Berlin"' + WITHOUT_IDS + '[transactions]\nextra = ["Id"]')
+    home.deliver("second.csv", HEADER, *purchases(10, first=5))
+    after = amounts(home)
+    assert len(after) == 15
+    assert before.items() <= after.items()
+
+
 def test_reports_that_repeat_the_exports_columns_count_once_they_are_mapped(home):
     home.configure(MAPPING.partition("[labels")[0])
     home.deliver("export.csv", HEADER, *purchases(5))

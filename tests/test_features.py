@@ -197,6 +197,8 @@ def test_a_meaning_changes_with_the_code_or_the_setting_behind_it(monkeypatch):
 
     before = meanings()
     assert changed(train_days=3) == set()
+    assert "amount" in changed(transactions={"minor_units": 2})
+    assert changed(transactions={"columns": {"category": "Other"}}) == {"category"}
     assert changed(multi_swipe_window="1m") == {"is_multi_swipe"}
     assert {"is_night", "card_previous_hour_1"} <= changed(timezone="Asia/Tokyo")
     assert "merchant_days_since_genuine" in changed(label_delay="30d")

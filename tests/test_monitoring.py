@@ -93,6 +93,14 @@ def test_drift_is_the_stability_index_of_each_week():
     )
 
 
+def test_drift_sees_a_flag_that_used_to_be_nearly_always_set():
+    rows = pl.DataFrame({"day": [day(n // 100).date() for n in range(700)]})
+    reference, recent = (
+        rows.with_columns(flag=pl.int_range(700) % 100 < share) for share in (97, 10)
+    )
+    assert daily_drift(reference, recent, ["flag"])["psi"].item() > 1
+
+
 def test_a_webhook_that_is_down_is_only_a_note_without_its_address(home):
     home.configure(f'webhook_url = "http://127.0.0.1:{free_port()}/secret"')
     assert tell(home, News("drift", "text")) == "The webhook was not told (URLError)."

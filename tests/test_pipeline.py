@@ -1,5 +1,7 @@
 """Whole runs, through the command."""
 
+import json
+
 import polars as pl
 import pytest
 
@@ -128,6 +130,54 @@ def test_forgetting_a_file_retires_its_models_and_the_inbox_does_not_bring_it_ba
     assert fraud("forget", "transactions.csv", "--home", trained.root).code == 0
     assert trained.value("select count(*) from features") == 0
     assert trained.value("select count(*) from scores") == 0
+
+
+def test_forgetting_an_overlapping_file_leaves_the_decisions_on_the_others_rows(
+    trained, fraud, small_simulation
+):
+    rows = small_simulation.transactions.tail(9).with_columns(auth_id="new" + pl.col("auth_id"))
+    trained.deliver("first.csv", rows.head(6).write_csv().encode())
+    second = trained.deliver("second.csv", rows.write_csv().encode())
+    assert fraud("run", "--home", trained.root).code == 0
+    new_scores = "from scores where transaction_id like 'new%' order by transaction_id"
+    decided = trained.query(new_scores)
+    assert fraud("forget", second, "--home", trained.root).code == 0
+    assert trained.query(new_scores).equals(decided.head(6))
+
+
+def test_nothing_is_built_on_tables_that_predate_a_setting(trained, fraud):
+    trained.configure('label_delay = "3d"')
+    result = fraud("backtest", "--home", trained.root)
+    assert result.code == 1
+    assert "Run `fraud run` first" in result.output
+
+
+def test_extra_columns_may_have_the_names_that_our_queries_use(home, fraud, small_simulation):
+    names = [
+        "Model Version",
+        "First At",
+        "Seconds",
+        "Score",
+        "Day",
+        "Hour",
+        "Weight",
+        "Size",
+        "Level",
+        "Source",
+        "Group",
+        "Rows",
+        'a "b"; --',
+    ]
+    home.configure(f"[transactions]\nextra = {json.dumps(names)}")
+    rows = small_simulation.transactions.with_columns(**dict.fromkeys(names, "entry_mode"))
+    rows.write_parquet(home.inbox / "export.parquet")
+    small_simulation.reports.write_parquet(home.inbox / "reports.parquet")
+    result = fraud("run", "--home", home.root)
+    assert result.code == 0, result.output
+    assert home.value("select count(*) from feature_definitions where \"group\" = 'extra'") == len(
+        names
+    )
+    assert home.value("select count(*) from alerts") > 0
 
 
 def test_the_backtest_command(trained, fraud):

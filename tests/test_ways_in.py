@@ -117,6 +117,7 @@ def test_the_sensor_scores_a_finished_file_with_the_champion(
     monkeypatch.setenv("FRAUD_HOME", str(trained.root))
     for path in trained.inbox.iterdir():
         path.unlink()
+    trained.configure("train_days = 50")
     context = dg.build_sensor_context()
     finished = trained.deliver("today.csv", new_rows(small_simulation))
     trained.deliver("growing.csv", b"auth_id,autho")
@@ -126,7 +127,7 @@ def test_the_sensor_scores_a_finished_file_with_the_champion(
     assert isinstance(inbox_sensor(context), dg.SkipReason)
     os.utime(trained.inbox / "growing.csv", (time.time() + 20,) * 2)
     execute(request)
-    assert trained.value("select outcome from candidate") == "skipped"
+    assert len(list(trained.records.glob("models/0*"))) == 1
     assert trained.value("select count(*) from scores where transaction_id like 'new%'") == 20
     assert trained.query("from refused_files").is_empty()
 

@@ -49,6 +49,8 @@ def raw_transactions(run: Run) -> Outcome:
     """Accepts new files first, and writes `deliveries`, `rejected_rows` and `refused_files`."""
     receipt, records = run.receipt, run.records.deliveries
     run.warehouse.write("raw_transactions", raw.raw_transactions(records), _extra_comments(run))
+    if run.options.forget:
+        run.warehouse.drop("backtest", "backtest_scores")
     run.warehouse.write("deliveries", raw.deliveries(records))
     run.warehouse.write("rejected_rows", raw.rejected_rows(records))
     run.warehouse.write("refused_files", raw.refused_files(records))

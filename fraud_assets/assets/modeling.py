@@ -28,7 +28,9 @@ MIRRORED = Check("mirrored", "MLflow holds what the records hold.", is_warning=T
 def candidate(run: Run) -> Outcome:
     """Fitted on what was known at the start of the newest days whose labels are in."""
     attempt = train(run.warehouse, run.standing, run.settings, retrain=run.options.retrain)
-    run.warehouse.write("candidate", attempt.table())
+    # A run that only scores must not hide that the night's training failed.
+    if attempt.outcome != "skipped" or not run.warehouse.has("candidate"):
+        run.warehouse.write("candidate", attempt.table())
     shortage = [attempt.message] if attempt.outcome == "too little data" else []
     failure = [attempt.message] if attempt.outcome == "failed" else []
     return Outcome(
@@ -56,7 +58,8 @@ def champion(run: Run) -> Outcome:
     """A candidate that beats largest amounts first, and is no worse than the champion, wins."""
     standing, models = run.standing, run.records.models
     lost = standing.problem()
-    verdict = judge_candidate(run.warehouse, standing, run.settings)
+    # The run that follows a person's choice must not undo it.
+    verdict = None if run.options.change else judge_candidate(run.warehouse, standing, run.settings)
     models.prune()
     run.warehouse.write("champion", standing.history())
     changes = [verdict.message] if verdict else []

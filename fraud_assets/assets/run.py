@@ -9,6 +9,7 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field, PrivateAttr
 
+from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.ingest.arrivals import receive
 from fraud_assets.ingest.forgetting import forget
@@ -24,6 +25,16 @@ from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import NOTHING_LOADED, Warehouse
 
 progress = logging.getLogger("fraud_assets.progress")
+
+# The tables that models rest on, and the settings that shape each. An asset that is materialised
+# on its own refuses to build on one that is out of date.
+_CLEANING = ("timezone", "multi_swipe_window")
+SHAPED_BY: dict[str, tuple[str, ...]] = {
+    "raw_transactions": (),
+    "raw_labels": (),
+    "cleaned_transactions": _CLEANING,
+    **dict.fromkeys(("labels", "features", "training_set"), (*_CLEANING, "label_delay")),
+}
 
 
 class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -113,6 +124,19 @@ class Run:
             if not self.warehouse.has("raw_transactions"):
                 raise FraudError(NOTHING_LOADED)
             raise FraudError(f"{missing[0]} has not been built yet. Run `fraud run` first.")
+        for table in SHAPED_BY.keys() & tables:
+            if self.warehouse.basis_of(table) != self._basis(table):
+                raise FraudError(
+                    f"{table} predates the loaded files or the settings. Run `fraud run` first."
+                )
+
+    def note_built(self, table: str) -> None:
+        if table in SHAPED_BY:
+            self.warehouse.set_basis(table, self._basis(table))
+
+    def _basis(self, table: str) -> str:
+        files = [delivery.number for delivery in self.records.deliveries.in_force()]
+        return digest(files, self.settings.model_dump(include=set(SHAPED_BY[table])))
 
     def abandon(self, failure: str) -> None:
         """Drops the draft at once: on a full disk, Dagster needs the room to record the failure."""

@@ -86,6 +86,7 @@ def step(
                 run.require([source.key.path[-1] for source in reads])
                 given = context.op_execution_context.op_config
                 outcome = build(run, config(**given)) if config else build(run)
+                run.note_built(name)
                 metadata = {"summary": outcome.summary, **outcome.metadata}
                 metadata |= _table_metadata(run, name) | _page_metadata(run, page)
                 context.log.info(outcome.summary)

@@ -1,5 +1,6 @@
 """The entry point of `fraud`."""
 
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -38,6 +39,8 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    # The libraries load a million objects, which Python would search for garbage again and again.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

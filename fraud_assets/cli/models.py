@@ -36,8 +36,9 @@ def models(home: HomeOption = None) -> None:
     table = Table("version", "status", "as of", "why", box=box.SIMPLE_HEAD, show_edge=False)
     for column in table.columns[:3]:
         column.no_wrap = True
+    statuses = standing.statuses()
     for entry in standing.records.models.trained.entries:
-        status, reason = standing.status(entry)
+        status, reason = statuses[entry.number]
         table.add_row(str(entry.number), status, f"{entry.as_of:%Y-%m-%d}", reason)
     console.print(table if table.row_count else "There are no models yet.", soft_wrap=False)
     if standing.records.models.is_held():

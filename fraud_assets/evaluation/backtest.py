@@ -39,8 +39,9 @@ def lay_out_folds(
     folds: int | None = None,
 ) -> list[Window]:
     """Given only a start, the folds share out the rest. With no start, they end the data."""
-    # Past the newest genuine label only frauds are known, which would flatter any model.
-    first, last = rows.select(first=TIME.min(), last=TIME.filter(IS_FRAUD.not_()).max()).row(0)
+    # Only reported rows have a label sooner, and most are frauds, which would flatter any model.
+    is_due = IS_FRAUD.not_() & (pl.col("known_at") == TIME + settings.label_delay)
+    first, last = rows.select(first=TIME.min(), last=TIME.filter(is_due).max()).row(0)
     if last is None or last - first <= settings.label_delay:
         raise TooLittleData("There are too few labelled days to backtest. Load more history.")
     end = last.replace(microsecond=0) + timedelta(seconds=1)

@@ -76,6 +76,8 @@ def _binned(reference: pl.Series, recent: pl.Series) -> tuple[np.ndarray, np.nda
         values = both.cast(pl.Float64).to_numpy()
         known = reference.cast(pl.Float64).drop_nulls().to_numpy()
         edges = np.quantile(known, np.arange(1, 10) / 10, method="lower") if len(known) else []
-        codes = np.searchsorted(np.unique(edges), values) + 1
+        # Each edge is a bin of its own too, or a flag that is nearly always set would have one bin.
+        steps = np.unique(edges)
+        codes = 1 + np.searchsorted(steps, values, "left") + np.searchsorted(steps, values, "right")
     codes = np.where(both.is_null().to_numpy(), 0, codes)
     return codes[: len(reference)], codes[len(reference) :], int(codes.max()) + 1

@@ -25,6 +25,7 @@ RESERVED = (
     "known_at",
     "earlier_labels",
     "weight",
+    "deliveries",
     "merchant_id",
     "score",
     "is_alert",

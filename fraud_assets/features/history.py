@@ -46,9 +46,9 @@ def history_features(
 
 def _beliefs(transactions: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     """Each label with its transaction's `row`, in the order of those rows."""
-    in_order = labels if labels["known_at"].is_sorted() else labels.sort("known_at")
-    places = transactions.select("transaction_id").with_row_index("row")
-    beliefs = places.join(in_order, on="transaction_id", maintain_order="left_right")
+    places = transactions.lazy().select("transaction_id").with_row_index("row")
+    joined = labels.lazy().join(places, on="transaction_id").drop("transaction_id")
+    beliefs = joined.collect(engine="streaming").sort("row", "known_at")
     superseded_at = pl.when(pl.col("row") == pl.col("row").shift(-1)).then(
         pl.col("known_at").shift(-1)
     )
@@ -62,19 +62,18 @@ def _over(
     define: Callable[[Timeline], Iterator[Feature]],
 ) -> tuple[pl.DataFrame, dict[str, About]]:
     """Works on shards of whole keys, which fit the processor's cache and run side by side."""
-    first_row = pl.col("key").first().over(key)
-    keyed = rows.with_columns(key=pl.int_range(pl.len())).with_columns(first_row).drop(key)
-    order = keyed["key"].arg_sort()
+    groups = rows.select(key).with_row_index("row").group_by(key, maintain_order=True).agg("row")
+    keys, order = groups.select("row").with_row_index("key").explode("row", empty_as_null=False)
     rank = order.clone().scatter(order, pl.int_range(len(order), eager=True))
     beliefs = beliefs.with_columns(index=rank.gather(beliefs["row"])).drop("row")
-    keys = keyed["key"].gather(order)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
     descriptions: dict[str, About] = {}
 
     def shard(start: int, end: int) -> pl.DataFrame:
         index = pl.col("index")
         labels = beliefs.filter(index.is_between(start, end - 1)).with_columns(index - start)
-        timeline = Timeline(keyed[order[start:end]], labels)
+        own_rows = rows.drop(key)[order[start:end]].with_columns(keys[start:end].cast(pl.Int64))
+        timeline = Timeline(own_rows, labels)
         features = list(define(timeline))
         descriptions.update((one.name, About(one.description, one.grows)) for one in features)
         columns = (one.expression.cast(one.dtype).alias(one.name) for one in features)

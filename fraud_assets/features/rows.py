@@ -30,8 +30,6 @@ OPTIONAL_INPUTS = {
     for name, field in TRANSACTION_FIELDS.items()
     if field.kind != "secret" and name != "is_fraud"
 }
-# A feature that reads one of these columns changes its meaning with the setting.
-SHAPED_BY = {"local_time": "timezone", "is_multi_swipe": "multi_swipe_window"}
 ROWS_TRIED_ALONE = 5
 
 Node = dict[str, Any]
@@ -74,9 +72,7 @@ class RowQuery:
         inputs = self._inputs(name)
         expressions = [self.items.get(one) for one in sorted({name} | inputs)]
         rest = self.tree | {"select_list": None} if name in self.items else self.tree
-        shaping = [
-            getattr(settings, SHAPED_BY[column]) for column in sorted(inputs & SHAPED_BY.keys())
-        ]
+        shaping = [_shaping(column, settings) for column in sorted(inputs)]
         return Definition(
             name,
             "row",
@@ -143,6 +139,16 @@ class RowQuery:
 
 def parse_queries(texts: Mapping[str, str]) -> list[RowQuery]:
     return [RowQuery(name, text) for name, text in texts.items()]
+
+
+def _shaping(column: str, settings: Settings) -> object:
+    """The settings that give an input column its meaning."""
+    mapping = settings.transactions
+    return {
+        "local_time": settings.timezone,
+        "is_multi_swipe": settings.multi_swipe_window,
+        "amount": (mapping.minor_units, mapping.debits_are_negative),
+    }.get(column, mapping.columns.get(column))
 
 
 def _name_of(item: Node) -> str:

@@ -13,7 +13,7 @@ from fraud_assets.findings import Finding
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
 from fraud_assets.ingest.mapped import MappedFile
-from fraud_assets.ingest.overlap import check_comparable, check_overlap
+from fraud_assets.ingest.overlap import check_comparable, check_overlap, with_lasting_ids
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import Source, sources_in
 from fraud_assets.ingest.transactions import Precedent
@@ -93,8 +93,8 @@ class Intake:
                 findings = judge(file.every_row(), self.suites, self._usual_fraud_rate())
             check_readable(file, layout.settings.max_rejected_share)
             _check_findings(findings)
-            if kind == "transactions":
-                self._check_against_earlier(file, earlier)
+            is_export = kind == "transactions"
+            rows = self._fitted_to_earlier(file, earlier) if is_export else file.accepted()
         except BadFile as cause:
             refusal = Refusal(
                 file=source.name,
@@ -105,7 +105,9 @@ class Intake:
             )
             receipt.refused.append(self.records.refused.append(refusal))
         else:
-            receipt.accepted.append(self._record(source, layout, kind, file, findings, earlier))
+            receipt.accepted.append(
+                self._record(source, layout, kind, file, rows, findings, earlier)
+            )
 
     def _read(self, source: Source) -> tuple[Layout, FileKind, MappedFile]:
         encoding = next(iter(self.layouts.values())).settings.encoding
@@ -126,10 +128,11 @@ class Intake:
         layout: Layout,
         kind: FileKind,
         file: MappedFile,
+        rows: pl.DataFrame,
         findings: list[Finding],
         earlier: Delivery | None,
     ) -> Delivery:
-        rows, rejected, path = file.accepted(), file.rejected(), source.path.absolute()
+        rejected, path = file.rejected(), source.path.absolute()
         is_export = kind == "transactions"
         labels = rows.get_column("is_fraud", default=pl.Series(dtype=pl.Boolean))
         extras = filter(is_extra, rows.columns if is_export else [])
@@ -182,14 +185,16 @@ class Intake:
         }
         return delivery.kind == "transactions" and layout.kind_of(filled) == "reports"
 
-    def _check_against_earlier(self, file: MappedFile, rereads: Delivery | None) -> None:
-        rows, has_ids = file.accepted(), "transaction_id" in file.given
+    def _fitted_to_earlier(self, file: MappedFile, rereads: Delivery | None) -> pl.DataFrame:
+        rows, has_ids, scan = file.accepted(), "transaction_id" in file.given, self.records.scan
         others = [one for one in self.records.in_force("transactions") if one != rereads]
-        outdated = [one for one in others if self._is_outdated(one)]
-        for delivery in outdated if not (has_ids or rereads) else ():
-            check_comparable(rows, delivery.file, self.records.scan(delivery, "rows"))
-        current = [self.records.scan(one, "rows") for one in others if one not in outdated]
+        current = [scan(one, "rows") for one in others if not self._is_outdated(one)]
+        if not has_ids:
+            for outdated in filter(self._is_outdated, () if rereads else others):
+                check_comparable(rows, outdated.file, scan(outdated, "rows"))
+            rows = with_lasting_ids(rows, scan(rereads, "rows") if rereads else None, current)
         check_overlap(rows, current, has_ids=has_ids)
+        return rows
 
     def _usual_fraud_rate(self) -> float | None:
         exports = self.records.in_force("transactions")

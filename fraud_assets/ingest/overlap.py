@@ -1,4 +1,4 @@
-"""Refuses a file whose ids would double the rows of earlier files, or erase them."""
+"""Holds a file's ids against those of earlier files, so that no row is doubled or erased."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -19,6 +19,24 @@ def check_overlap(rows: pl.DataFrame, earlier: Sequence[pl.LazyFrame], *, has_id
         _check_reversal_ids(rows, everything)
     if earlier:
         _check_resaved(rows, _around(rows, everything, timedelta(minutes=1)), has_ids)
+
+
+def with_lasting_ids(
+    rows: pl.DataFrame, last_reading: pl.LazyFrame | None, earlier: Sequence[pl.LazyFrame]
+) -> pl.DataFrame:
+    """For a file without ids. A row's hash changes with the mapping, and its id must not.
+
+    Decisions and reports refer to it. So a row that is read again keeps the id of its line, and a
+    row that repeats one of another file takes that one's.
+    """
+    rows = rows.with_columns(row_hash=ID)
+    known = [_around(rows, scan, timedelta()) for scan in earlier]
+    sources = [("row_hash", one) for one in known if "row_hash" in one.columns and one.height]
+    if last_reading is not None:
+        sources.append(("line", last_reading.collect()))
+    for key, source in sources:
+        rows = rows.update(source.select(key, "transaction_id"), on=key)
+    return rows
 
 
 def check_comparable(rows: pl.DataFrame, file: str, outdated: pl.LazyFrame) -> None:

@@ -21,7 +21,9 @@ def raw_transactions(records: DeliveryRecords) -> pl.DataFrame:
     rows = pl.concat([pl.LazyFrame(schema=ALWAYS_THERE), *scans], how="diagonal_relaxed")
     found = rows.collect_schema().names()
     order = dict.fromkeys([*ALWAYS_THERE, *TRANSACTION_FIELDS, *found])
-    return rows.select(name for name in order if name in found and name != "is_fraud").collect()
+    return rows.select(
+        name for name in order if name in found and name not in ("is_fraud", "row_hash")
+    ).collect()
 
 
 def raw_labels(records: DeliveryRecords) -> pl.DataFrame:

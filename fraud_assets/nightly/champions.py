@@ -52,18 +52,23 @@ class Standing:
                 return f"Model {entry.number} can no longer score: {cause}."
         return None
 
-    def status(self, entry: ModelEntry) -> tuple[str, str]:
-        """One word for where a model stands, and the reason."""
-        verdicts = self.records.models.verdicts(entry.number)
-        if cause := self.why_unusable(entry):
-            return "unusable", cause
-        if not verdicts:
-            return "candidate", "it has not been judged yet"
-        if entry == self.champion():
-            return "champion", verdicts[-1].reason
-        if verdicts[-1].outcome in ("rejected", "waiting"):
-            return verdicts[-1].outcome, verdicts[-1].reason
-        return "former champion" if entry in self.line() else "rolled back", verdicts[-1].reason
+    def statuses(self) -> dict[int, tuple[str, str]]:
+        """For each version, a word for where it stands, and the reason."""
+        line = [entry.number for entry in self.line()]
+        last_verdicts = {one.version: one for one in self.records.models.promotions.entries}
+
+        def status(entry: ModelEntry) -> tuple[str, str]:
+            if cause := self.why_unusable(entry):
+                return "unusable", cause
+            if not (verdict := last_verdicts.get(entry.number)):
+                return "candidate", "it has not been judged yet"
+            if verdict.outcome in ("rejected", "waiting"):
+                return verdict.outcome, verdict.reason
+            if entry.number not in line:
+                return "rolled back", verdict.reason
+            return "champion" if entry.number == line[0] else "former champion", verdict.reason
+
+        return {entry.number: status(entry) for entry in self.records.models.trained.entries}
 
     def promote(self, version: int) -> str:
         """A person's promotion needs no gate, and ends a rollback's hold."""

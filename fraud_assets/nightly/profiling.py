@@ -24,6 +24,6 @@ def read_data_status(warehouse: Warehouse, records: Records, settings: Settings)
         columns=profile_columns(sources, rows),
         rows=rows,
         repeat_gaps=warehouse.query(bundled.sql("marts/repeat_gaps"))["seconds"],
-        multi_swipe_window=settings.multi_swipe_window,
+        settings=settings,
         deliveries=warehouse.read("deliveries"),
     )

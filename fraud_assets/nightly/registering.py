@@ -9,7 +9,7 @@ from fraud_assets.storage.warehouse import Warehouse
 
 def update_registry(home: Home, warehouse: Warehouse, standing: Standing) -> str | None:
     """Returns what went wrong, if anything did: scoring does not depend on the mirror."""
-    statuses = {one.number: standing.status(one) for one in standing.records.models.trained.entries}
+    statuses = standing.statuses()
     stamp, state = home.mlflow / "mirrored", digest(statuses).encode()
     is_current = stamp.exists() and stamp.read_bytes() == state
     if not statuses or (is_current and (home.mlflow / "mlflow.db").exists()):

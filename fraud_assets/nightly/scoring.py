@@ -11,16 +11,18 @@ from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
-UNSCORED = """
-    select features.*, versions.delivery
-    from features
-    anti join decided using (transaction_id)
+UNSCORED = "from features anti join decided using (transaction_id)"
+# Each row with the files that delivered it as it now is.
+WITH_FILES = f"""
+    select unscored.*, files.deliveries
+    from ({UNSCORED}) as unscored
     inner join (
-        select transaction_id, max(delivery) as delivery
+        select transaction_id, list(distinct delivery) as deliveries
         from raw_transactions
+        semi join cleaned_transactions using (transaction_id, occurred_at, amount)
         where occurred_at >= $start
         group by transaction_id
-    ) as versions using (transaction_id)
+    ) as files using (transaction_id)
     where occurred_at >= $start and occurred_at < $end
     order by occurred_at, transaction_id
 """
@@ -32,13 +34,15 @@ def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
     warehouse.connection.register("decided", _decided(records).select("transaction_id"))
     scored, end = 0, datetime.max
+    times = warehouse.query(f"select occurred_at {UNSCORED}").to_series()
     for entry in standing.line():
-        new = warehouse.query(UNSCORED, start=entry.as_of, end=end)
+        period = {"start": entry.as_of, "end": end}
         end = min(end, entry.as_of)
-        if new.is_empty():
+        if not times.is_between(period["start"], period["end"], closed="left").any():
             continue
+        new = warehouse.query(WITH_FILES, **period)
         model = load_model(records, entry.number)
-        scores = new.select("transaction_id", "delivery").hstack(model.score(new))
+        scores = new.select("transaction_id", "deliveries").hstack(model.score(new))
         flagged = new.filter(scores["is_alert"])
         explained = flagged.select("transaction_id", reasons(model, flagged, descriptions))
         records.decisions.append(

@@ -20,14 +20,15 @@ EVALUATED_ROWS = """
     with first_seen as (
         select card_id, min(occurred_at) as first_at from cleaned_transactions group by card_id
     )
-    select evaluation_scores.*, first_at > $train_until as is_new_card, transactions.category
+    select evaluation_scores.*, first_seen.first_at > $train_until as is_new_card,
+        transactions.category
     from evaluation_scores
     inner join (
         select * exclude (card_id) from cleaned_transactions
         union all by name select null::text as category where false
     ) as transactions using (transaction_id)
     left join first_seen using (card_id)
-    where model_version = $version
+    where evaluation_scores.model_version = $version
 """
 
 
@@ -74,7 +75,7 @@ def _model_notes(warehouse: Warehouse, standing: Standing) -> list[Note]:
         HELD if models.is_held() else None,
     ]
     for entry in models.trained.entries[-1:]:
-        status, _ = standing.status(entry)
+        status, _ = standing.statuses()[entry.number]
         if status in ("waiting", "rejected"):
             notes.append(Note(status == "rejected", models.verdicts(entry.number)[-1].message))
     return notes + [Note(False, problem) for problem in problems if problem]

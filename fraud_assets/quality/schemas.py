@@ -1,6 +1,7 @@
 """pandera schemas of the tables that decisions rest on. Each check returns what is wrong."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -15,9 +16,7 @@ def check_features(features: pl.DataFrame) -> list[str]:
         "is_night": pa.Column(pl.Boolean),
         "is_weekend": pa.Column(pl.Boolean),
     }
-    is_finite = pa.Check(
-        lambda data: data.lazyframe.select(pl.col(data.key).is_finite().all()), name="is finite"
-    )
+    is_finite = _whole_column(lambda values: values.is_finite().all(), "is finite")
     for name, dtype in features.schema.items():
         if re.fullmatch(r"card_count_\d+[dh]", name):
             columns[name] = pa.Column(checks=pa.Check.ge(1), nullable=True)
@@ -49,11 +48,18 @@ def _id_column() -> Any:
     import pandera.polars as pa
 
     # A third of the time of `unique=True`, which also finds out which rows repeat.
-    is_unique = pa.Check(
-        lambda data: data.lazyframe.select(pl.col(data.key).n_unique() == pl.len()),
-        name="is unique",
+    return pa.Column(pl.String, _whole_column(lambda ids: ids.n_unique() == pl.len(), "is unique"))
+
+
+def _whole_column(holds: Callable[[pl.Expr], pl.Expr], name: str) -> Any:
+    import pandera.polars as pa
+
+    return pa.Check(
+        lambda data: (
+            data.lazyframe.select(holds(pl.col(data.key))).collect(engine="in-memory").item()
+        ),
+        name=name,
     )
-    return pa.Column(pl.String, is_unique)
 
 
 def _violations(schema: Any, rows: pl.DataFrame) -> list[str]:

@@ -1,22 +1,23 @@
 """Brings MLflow into line with the records. They are the truth, so it can be deleted at will."""
 
-import json
 import logging
 import shutil
+import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlflow
-from mlflow.entities import Metric, Param
+from mlflow.entities import Param
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from fraud_assets.modeling.model import MANIFEST, Manifest
 from fraud_assets.storage.home import Home
-from fraud_assets.storage.models import ModelEntry
+from fraud_assets.storage.models import ModelEntry, Promotion
 from fraud_assets.storage.records import Records
 
 NAME, ALIAS = "fraud", "champion"
@@ -24,6 +25,8 @@ ARTIFACTS = "fraud-home:/artifacts"
 VERSION_TAG = "model_version"
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
+# An example would copy a customer's row into the registry.
+warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 
 def mirror(
@@ -41,13 +44,19 @@ def mirror(
         client.delete_run(str(mirrored[number].run_id))
         shutil.rmtree(home.mlflow / "artifacts" / str(mirrored[number].run_id), ignore_errors=True)
     for entry in records.models.trained.entries:
-        if entry.number not in mirrored:
-            mirrored[entry.number] = _register(
-                client, home, records, entry, charts_of(entry.number)
+        made = mirrored[entry.number] = mirrored.get(entry.number) or _register(
+            client, home, records, entry
+        )
+        status, reason = statuses[entry.number]
+        if (made.tags.get("status"), made.tags.get("reason")) != (status, reason):
+            _log_results(
+                client,
+                str(made.run_id),
+                records.models.verdicts(entry.number),
+                partial(charts_of, entry.number),
             )
-        for key, value in zip(("status", "reason"), statuses[entry.number], strict=True):
-            if mirrored[entry.number].tags.get(key) != value:
-                client.set_model_version_tag(NAME, mirrored[entry.number].version, key, value)
+            client.set_model_version_tag(NAME, made.version, "reason", reason)
+            client.set_model_version_tag(NAME, made.version, "status", status)
     champions = [number for number, (status, _) in statuses.items() if status == "champion"]
     if champions:
         client.set_registered_model_alias(NAME, ALIAS, mirrored[champions[0]].version)
@@ -74,11 +83,7 @@ def _open(database: Path) -> mlflow.MlflowClient:
 
 
 def _register(
-    client: mlflow.MlflowClient,
-    home: Home,
-    records: Records,
-    entry: ModelEntry,
-    charts: Mapping[str, str],
+    client: mlflow.MlflowClient, home: Home, records: Records, entry: ModelEntry
 ) -> ModelVersion:
     folder = records.models.trained.folder_of(entry.number)
     manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
@@ -89,17 +94,8 @@ def _register(
         experiment.experiment_id, run_name=f"model {entry.number}", tags=tags
     ).info
     parameters = entry.settings | manifest.training.model_dump()
-    metrics = {
-        name: value
-        for one in records.models.verdicts(entry.number)
-        for name, value in one.metrics.items()
-    }
-    metrics["threshold"] = manifest.threshold
-    client.log_batch(
-        run.run_id,
-        [Metric(name, value, run.start_time, 0) for name, value in metrics.items()],
-        [Param(name, str(value)) for name, value in parameters.items()],
-    )
+    client.log_batch(run.run_id, params=[Param(name, str(one)) for name, one in parameters.items()])
+    client.log_metric(run.run_id, "threshold", manifest.threshold)
 
     artifacts = home.mlflow / "artifacts" / run.run_id / "artifacts"
     mlflow.pyfunc.save_model(
@@ -111,12 +107,11 @@ def _register(
         metadata={"threshold": manifest.threshold},
     )
     seen = {
-        one.position: {"file": one.file, "sha256": one.sha256}
+        str(one.position): {"file": one.file, "sha256": one.sha256}
         for one in records.deliveries.accepted.entries
         if one.position in entry.deliveries
     }
-    for name, text in {"deliveries.json": json.dumps(seen, indent=2), **charts}.items():
-        (artifacts / name).write_text(text, encoding="utf-8")
+    client.log_dict(run.run_id, seen, "deliveries.json")
     client.set_terminated(run.run_id)
 
     # MLflow counts versions itself. After a rebuild, the pruned ones' numbers have to be used up.
@@ -125,6 +120,21 @@ def _register(
         if int(made.version) >= entry.number:
             return made
         client.delete_model_version(NAME, made.version)
+
+
+def _log_results(
+    client: mlflow.MlflowClient,
+    run_id: str,
+    verdicts: list[Promotion],
+    charts: Callable[[], Mapping[str, str]],
+) -> None:
+    """Those of the model's own night: a later evaluation does not replace them."""
+    if "average_precision" not in client.get_run(run_id).data.metrics:
+        for verdict in verdicts[:1]:
+            for name, value in verdict.metrics.items():
+                client.log_metric(run_id, name, value)
+        for name, svg in charts().items():
+            client.log_text(run_id, svg, name)
 
 
 def _signature(entry: ModelEntry) -> ModelSignature:

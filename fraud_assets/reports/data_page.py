@@ -33,7 +33,7 @@ def render_data_page(data: DataStatus) -> str:
         "data.html",
         data=data,
         empty=data.columns.filter(null_share=1)["source_column"].to_list(),
-        rates=_rates(rows) if rows.height else {},
+        rates=_rates(rows, data.settings.label_delay) if rows.height else {},
         distributions={column.name: distribution(column) for column in numbers},
         correlations=correlations(numbers.hstack(rows.select(cs.boolean()))),
         values={column.name: _commonest(column) for column in coded if column.count()},
@@ -44,7 +44,7 @@ def render_data_page(data: DataStatus) -> str:
             for flag, label in flags.items()
         },
         by_merchant={label: _by_merchant(rows, flag) for flag, label in flags.items()},
-        gaps=_gaps(data.repeat_gaps, data.multi_swipe_window),
+        gaps=_gaps(data.repeat_gaps, data.settings.multi_swipe_window),
     )
 
 
@@ -52,10 +52,11 @@ def _grouped(rows: pl.DataFrame, group: pl.Expr, flag: str = "label") -> pl.Data
     return rows.group_by(group.alias("group")).agg(rows=pl.len(), rate=pl.mean(flag)).sort("group")
 
 
-def _rates(rows: pl.DataFrame) -> dict[str, Markup]:
+def _rates(rows: pl.DataFrame, label_delay: timedelta) -> dict[str, Markup]:
     # Among the newest rows only frauds are known, so rates are of the days whose labels are in.
     time, is_fraud = pl.col("occurred_at"), pl.col("is_fraud")
-    rows = rows.with_columns(label=pl.when(time <= time.filter(~is_fraud).max()).then(is_fraud))
+    newest = time.filter(~is_fraud & (time <= time.max() - label_delay)).max()
+    rows = rows.with_columns(label=pl.when(time <= newest).then(is_fraud))
     band = pl.lit(pl.Series(np.searchsorted(AMOUNT_EDGES, rows["amount"].to_numpy(), "right")))
     bands = ["under 1", *(f"{low}–{high}" for low, high in pairwise(AMOUNT_EDGES)), "1000 up"]
 

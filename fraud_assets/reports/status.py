@@ -1,10 +1,12 @@
 """What there is to say about a home."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
+
+from fraud_assets.settings import Settings
 
 if TYPE_CHECKING:
     from fraud_assets.modeling.model import Training
@@ -67,5 +69,5 @@ class DataStatus:
     rows: pl.DataFrame
     """The cleaned transactions, each with its label as of now."""
     repeat_gaps: pl.Series
-    multi_swipe_window: timedelta
+    settings: Settings
     deliveries: pl.DataFrame

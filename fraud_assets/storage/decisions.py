@@ -33,7 +33,7 @@ class DecisionRecords:
         self.batches = Journal(folder / "decisions", Batch)
 
     def append(self, batch: Batch, scores: pl.DataFrame, features: pl.DataFrame) -> None:
-        """`scores` also names the `delivery` that each scored row came from."""
+        """`scores` also lists the `deliveries` that each scored row came from."""
         self.batches.append(batch, {"scores.parquet": scores, "features.parquet": features})
 
     def find(
@@ -54,10 +54,9 @@ class DecisionRecords:
         return None
 
     def _standing(self, batch: Batch, withdrawn: Set[int]) -> pl.LazyFrame:
-        """A decision on a row of a forgotten file is void, so that the right row can be scored."""
-        return self.batches.scan(batch, "scores.parquet").filter(
-            ~pl.col("delivery").is_in(withdrawn)
-        )
+        """A decision on a row that only forgotten files held is void: the right row is to come."""
+        in_force = pl.col("deliveries").list.eval(~pl.element().is_in(list(withdrawn))).list.any()
+        return self.batches.scan(batch, "scores.parquet").filter(in_force)
 
     def scores(self, withdrawn: Set[int]) -> pl.DataFrame:
         scans = [

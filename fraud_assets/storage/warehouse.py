@@ -92,13 +92,28 @@ class Warehouse:
         **parameters: object,
     ) -> None:
         # The checkpoint frees the old table's blocks for the new one; `or replace` would not.
-        self.connection.execute(f"drop table if exists {identifier(table)}; checkpoint")
+        self.drop(table)
+        self.connection.execute("checkpoint")
         self.connection.execute(f"create table {identifier(table)} as {select}", parameters)
         self._comment("table", table, comments or {})
 
     def build_view(self, view: str, select: str, comments: Mapping[str, str]) -> None:
         self.connection.execute(f"create or replace view {identifier(view)} as {select}")
         self._comment("view", view, comments)
+
+    def drop(self, *tables: str) -> None:
+        for table in tables:
+            self.connection.execute(f"drop table if exists {identifier(table)}")
+
+    def basis_of(self, table: str) -> str | None:
+        query = "select basis from built_from where table_name = $table"
+        return self.value(query, table=table) if self.has("built_from") else None
+
+    def set_basis(self, table: str, basis: str) -> None:
+        if not self.has("built_from"):
+            self.build("built_from", "select null::text as table_name, null::text as basis limit 0")
+        self.connection.execute("delete from built_from where table_name = ?", [table])
+        self.connection.execute("insert into built_from values (?, ?)", [table, basis])
 
     def _comment(self, kind: str, table: str, given: Mapping[str, str]) -> None:
         comments = {**SHARED_COLUMNS, **TABLES[table].get("columns", {}), **given}

@@ -5,16 +5,21 @@ with typed as (
     union all by name
     select null::text as type
     where false
+),
+
+purchases as (
+    select transaction_id, occurred_at, card_id, merchant_id, amount
+    from typed
+    where
+        coalesce(type = 'purchase', true)
+        and not is_reversal
+        and card_id is not null
+        and merchant_id is not null
 )
 
 select
     epoch(occurred_at - lag(occurred_at) over (
         partition by card_id, merchant_id, amount order by occurred_at, transaction_id
     )) as seconds
-from typed
-where
-    coalesce(type = 'purchase', true)
-    and not is_reversal
-    and card_id is not null
-    and merchant_id is not null
+from purchases
 qualify seconds <= 86400
