@@ -8,10 +8,12 @@ import threading
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from shutil import which
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import Phase, settings
+from playwright.sync_api import sync_playwright
 
 from fraud_assets.cli.main import main
 from fraud_assets.simulation.files import simulate
@@ -94,17 +96,12 @@ def start():
 
     yield popen
     for process in started:
-        with suppress(ProcessLookupError):
+        with process, suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
 
 
 @pytest.fixture
 def page():
-    from shutil import which
-
-    from playwright.sync_api import sync_playwright
-
     if not (chromium := which("chromium") or which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:

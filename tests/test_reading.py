@@ -146,6 +146,8 @@ REFUSALS = {
     "unknown layout": (b"when,what\n1,2\n", "fraud init"),
     "renamed column": (text().replace(b"Amount", b"Amuont"), '"Amount" (did you mean "Amuont"?)'),
     "misspelt label": (f"{HEADER},Fruad\n1,2024-03-01,c,m,1,,0\n".encode(), 'did you mean "Fruad"'),
+    "durations": (parquet(FRAME.with_columns(Amount=pl.duration(days=1))), "not plain values"),
+    "an empty object": (b"{}", "neither a JSON object"),
     "a column twice": (
         f"{HEADER},Amount\n1,2024-03-01,c,m,1,,2\n".encode(),
         '2 columns called "Amount"',

@@ -14,7 +14,7 @@ import pytest
 
 from fraud_assets.assets.automation import inbox_sensor, nightly_schedule
 from fraud_assets.assets.jobs import pipeline
-from tests.support import free_port, wait_for
+from tests.support import Result, free_port, wait_for
 
 NIGHTLY_PATH = {
     "features",
@@ -53,6 +53,13 @@ def age(path):
     os.utime(path, (time.time() - 60,) * 2)
 
 
+def materialize(start, home):
+    environment = {"FRAUD_HOME": str(home.root)}
+    command = start("dagster", "asset", "materialize", "--select", "features+", env=environment)
+    output = command.communicate()[0]
+    return Result(command.returncode, output)
+
+
 def test_features_plus_selects_the_whole_nightly_path_and_no_study():
     selected = dg.AssetSelection.from_string("features+").resolve(pipeline().resolve_asset_graph())
     assert {key.path[-1] for key in selected} == NIGHTLY_PATH
@@ -62,16 +69,8 @@ def test_features_plus_selects_the_whole_nightly_path_and_no_study():
 def test_the_bare_materialize_command(trained, start):
     published = trained.warehouse.resolve()
     (trained.reports / "index.html").unlink()
-    command = start(
-        "dagster",
-        "asset",
-        "materialize",
-        "--select",
-        "features+",
-        env={"FRAUD_HOME": str(trained.root)},
-    )
-    output = command.communicate()[0]
-    assert command.returncode == 0, output
+    result = materialize(start, trained)
+    assert result.code == 0, result.output
     assert trained.warehouse.resolve() != published
     assert (trained.reports / "index.html").exists()
     assert history(trained) == [("nightly", "SUCCESS"), ("__ASSET_JOB", "SUCCESS")]
@@ -80,16 +79,9 @@ def test_the_bare_materialize_command(trained, start):
 
 @pytest.mark.slow
 def test_materialize_says_what_to_run_first(home, start):
-    command = start(
-        "dagster",
-        "asset",
-        "materialize",
-        "--select",
-        "features+",
-        env={"FRAUD_HOME": str(home.root)},
-    )
-    assert "Run `fraud run` first" in command.communicate()[0]
-    assert command.returncode != 0
+    result = materialize(start, home)
+    assert result.code != 0
+    assert "Run `fraud run` first" in result.output
 
 
 @pytest.mark.slow

@@ -31,7 +31,7 @@ MOST_FINDINGS_SHOWN = 50
 
 def results(receipt: Receipt, records: DeliveryRecords) -> Iterator[dg.AssetCheckResult]:
     yield FILES_ACCEPTED.result(
-        [refusal.message for refusal in receipt.refused],
+        receipt.refusal_messages(),
         "No file was refused.",
         accepted=len(receipt.accepted),
         refused=len(receipt.refused),

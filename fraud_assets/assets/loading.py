@@ -86,10 +86,8 @@ def cleaned_transactions(run: Run) -> Outcome:
     rows = run.warehouse.count("cleaned_transactions")
     ids = run.warehouse.value("select count(distinct transaction_id) from raw_transactions")
     replaced = run.warehouse.count("raw_transactions") - ids
-    summary = f"{rows:,} transactions" + (
-        f"; {replaced:,} rows repeat or correct others" if replaced else ""
-    )
-    return Outcome(summary, [_reconciled(CLEANED_RECONCILED, rows, ids)])
+    note = f"; {replaced:,} more rows repeated or corrected these" if replaced else ""
+    return Outcome(f"{rows:,} transactions{note}", [_reconciled(CLEANED_RECONCILED, rows, ids)])
 
 
 @step(reads=[raw_labels, cleaned_transactions])

@@ -49,7 +49,6 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
     retrain: bool = Field(
         default=True, description="If false, train only when there is no champion."
     )
-
     change: str = Field(default="", description="What a person did that this run follows up.")
 
     _run: "Run" = PrivateAttr()
@@ -93,8 +92,8 @@ class Run:
                 progress.info(f"Forgot {delivery.file}, and any model that was fitted on it.")
         named = [Path(file) for file in self.options.files]
         receipt = receive(self.home, named, self.options.settle_seconds, progress.info)
-        for refusal in receipt.refused:
-            self.tell(News("file_refused", refusal.message))
+        if receipt.refused:
+            self.tell(News("file_refused", "\n".join(receipt.refusal_messages())))
         return receipt
 
     @cached_property

@@ -1,6 +1,6 @@
 """Makes an asset of a plain function, with what all our assets have in common."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -47,6 +47,10 @@ class Outcome:
     news: Sequence[News] = ()
     """For the webhook."""
 
+    def failures_of(self, names: Set[str]) -> str:
+        failed = [one for one in self.checks if one.check_name in names and not one.passed]
+        return " ".join(str(one.description) for one in failed)
+
 
 def step(
     *,
@@ -86,27 +90,16 @@ def step(
                 run.require([source.key.path[-1] for source in reads])
                 given = context.op_execution_context.op_config
                 outcome = build(run, config(**given)) if config else build(run)
-                run.note_built(name)
                 metadata = {"summary": outcome.summary, **outcome.metadata}
                 metadata |= _table_metadata(run, name) | _page_metadata(run, page)
                 context.log.info(outcome.summary)
-                run.changes += outcome.changes
-                for news in outcome.news:
-                    run.tell(news)
-                stops = [
-                    str(one.description)
-                    for one in outcome.checks
-                    if one.check_name in blocking and not one.passed
-                ]
-                if stops:
-                    failure = f"A blocking check stopped {name}: {' '.join(stops)}"
-                    run.abandon(f"{failure} Nothing was published.")
+                if stops := outcome.failures_of(blocking):
+                    run.abandon(f"A blocking check stopped {name}: {stops} Nothing was published.")
                     context.log.error(str(run.failure))
                 else:
-                    progress.info(
-                        outcome.summary, extra={"step": name, "seconds": perf_counter() - started}
-                    )
-                    _publish_if_last(context, run)
+                    timing = {"step": name, "seconds": perf_counter() - started}
+                    progress.info(outcome.summary, extra=timing)
+                    _finish(context, run, outcome)
             return dg.MaterializeResult(metadata=metadata, check_results=outcome.checks)
 
         return asset
@@ -132,8 +125,12 @@ def _page_metadata(run: Run, page: str | None) -> dict[str, Any]:
     return {"page": dg.MetadataValue.url(path.as_uri()), "path": dg.MetadataValue.path(path)}
 
 
-def _publish_if_last(context: dg.AssetExecutionContext, run: Run) -> None:
-    """In a step, and not as the resource closes: there, a failure would not fail the run."""
+def _finish(context: dg.AssetExecutionContext, run: Run, outcome: Outcome) -> None:
+    """The last step publishes. As the resource closes, a failure would not fail the run."""
+    run.note_built(context.asset_key.path[-1])
+    run.changes += outcome.changes
+    for news in outcome.news:
+        run.tell(news)
     run.finished.add(context.asset_key)
     selected = set(context.job_def.asset_layer.executable_asset_keys)
     if step_keys := context.run.step_keys_to_execute:

@@ -8,7 +8,7 @@ import polars as pl
 
 from fraud_assets.errors import BadFile
 from fraud_assets.ingest import cards
-from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.formats.table import Table, is_plain
 from fraud_assets.ingest.values import numbers, words
 from fraud_assets.schema import TRANSACTION_FIELDS, plain_name
 from fraud_assets.storage.deliveries import FileKind
@@ -111,7 +111,7 @@ def guess_mapping(table: Table, *, export_is_mapped: bool) -> Guess:
     samples = {
         header: words.read_text(column.drop_nulls().head(SAMPLE_ROWS))
         for header, column in zip(table.headers, table.columns, strict=True)
-        if header and not column.dtype.is_nested() and column.dtype != pl.Binary
+        if header and is_plain(column)
     }
     guess = Guess(unused=samples)
     has_amount = guess.named(*NAMES["amount"], values=r"\d") or guess.named("", values=CENTS)

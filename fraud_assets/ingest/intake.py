@@ -23,6 +23,7 @@ from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind,
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.key import token_key
 
+REFUSALS_SPELT_OUT = 10
 READING_SETTINGS = {"timezone", "encoding", "max_rejected_share", "transactions", "labels"}
 
 
@@ -37,6 +38,13 @@ class Receipt:
     refused_before: list[Refusal] = field(default_factory=list)
     outdated: list[Delivery] = field(default_factory=list)
     """Read under an earlier mapping, and not there to be read again."""
+
+    def refusal_messages(self) -> list[str]:
+        """A changed mapping can refuse a year of files at once."""
+        messages = [refusal.message for refusal in self.refused]
+        if (more := len(messages) - REFUSALS_SPELT_OUT) > 0:
+            return [*messages[:-more], f"And {more:,} more: see the table `refused_files`."]
+        return messages
 
 
 class Intake:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import polars as pl
+
 from fraud_assets.errors import BadFile
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.fraud_reports import map_reports
@@ -14,11 +16,18 @@ from fraud_assets.storage.deliveries import FileKind
 def map_file(
     table: Table, layout: Layout, kind: FileKind, key: Callable[[], str], precedent: Precedent
 ) -> MappedFile:
-    if kind == "reports":
-        return map_reports(table, layout)
-    if not len(table.lines) and not table.broken_lines:
+    if kind == "transactions" and not len(table.lines) and not table.broken_lines:
         raise BadFile("it is empty: it has a header and no rows. Export it again.")
-    return map_transactions(table, layout.settings, key, precedent)
+    try:
+        if kind == "reports":
+            return map_reports(table, layout)
+        return map_transactions(table, layout.settings, key, precedent)
+    except pl.exceptions.PolarsError as error:
+        # Polars' messages quote values, and one odd file must not stop the others.
+        raise BadFile(
+            f"a mapped column has values of an unexpected kind ({type(error).__name__}). Check the "
+            "mapping with `fraud init`, or export the file as CSV."
+        ) from None
 
 
 def check_readable(file: MappedFile, max_rejected_share: float) -> None:

@@ -10,11 +10,12 @@ from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
 NEWEST_ALERTS = 10
-RECENT_REFUSALS = """
+THIS_WEEK = "where recorded_at > now()::timestamp - interval 7 day"
+RECENT_REFUSALS = f"""
     from refused_files
     anti join deliveries as later
         on later.file = refused_files.file and later.recorded_at > refused_files.recorded_at
-    where recorded_at > now()::timestamp - interval 7 day
+    {THIS_WEEK}
 """
 EVALUATED_ROWS = """
     with first_seen as (
@@ -41,14 +42,12 @@ def read_status(warehouse: Warehouse, records: Records) -> Status:
     signs = {
         name: Note(passed, message) for name, passed, message, _ in warehouse.read("health").rows()
     }
-    refusals = [
-        Note(False, f"{file} was refused: {reason}")
-        for file, _, reason in warehouse.query(RECENT_REFUSALS).tail(5).rows()
-    ]
+    counts = read_counts(warehouse)
     return Status(
         is_built_in=records.is_built_in,
-        counts=read_counts(warehouse),
-        data_notes=refusals + [note for name, note in signs.items() if name in OF_THE_DATA],
+        counts=counts,
+        data_notes=_file_notes(warehouse, counts)
+        + [note for name, note in signs.items() if name in OF_THE_DATA],
         model_notes=_model_notes(warehouse, standing)
         + [note for name, note in signs.items() if name not in OF_THE_DATA],
         verdicts=warehouse.read("champion"),
@@ -59,6 +58,16 @@ def read_status(warehouse: Warehouse, records: Records) -> Status:
             "from alerts order by day desc, score desc, transaction_id limit $n", n=NEWEST_ALERTS
         ),
     )
+
+
+def _file_notes(warehouse: Warehouse, counts: Counts) -> list[Note]:
+    refused = warehouse.query(RECENT_REFUSALS).tail(5).rows()
+    notes = [Note(False, f"{file} was refused: {reason}") for file, _, reason in refused]
+    if rejected := warehouse.value(f"select sum(rows_rejected) from deliveries {THIS_WEEK}"):
+        notes.append(Note(False, f"{rejected:,} rows of this week's files are in `rejected_rows`."))
+    if counts.unmatched_reports:
+        notes.append(Note(True, f"{counts.unmatched_reports:,} reports match no transaction yet."))
+    return notes
 
 
 def _model_notes(warehouse: Warehouse, standing: Standing) -> list[Note]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 import duckdb
 import polars as pl
@@ -79,10 +78,13 @@ def _read_objects(documents: pl.Series) -> Table:
     )
 
 
-def _leaves(shape: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _leaves(shape: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """Each value of a nested object is a column, such as `card.number`."""
-    for key, value in shape.items():
-        yield from _leaves(value, (*above, key)) if isinstance(value, dict) else [(*above, key)]
+    if isinstance(shape, dict):
+        for key, value in shape.items():
+            yield from _leaves(value, (*path, key))
+    elif path:
+        yield path
 
 
 def _check_depth(documents: pl.Series) -> None:

@@ -60,7 +60,13 @@ class Table:
         ]
         if len(found) > 1:
             raise BadFile(f'it has {len(found)} columns called "{header}". Rename all but one.')
-        return self.columns[found[0]].alias(header)
+        if not is_plain(column := self.columns[found[0]]):
+            raise BadFile(f'column "{header}" holds lists, bytes or durations, not plain values.')
+        return column.alias(header)
+
+
+def is_plain(column: pl.Series) -> bool:
+    return not column.dtype.is_nested() and column.dtype not in (pl.Binary, pl.Duration)
 
 
 def check_width(columns: int) -> None:

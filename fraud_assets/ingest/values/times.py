@@ -70,7 +70,7 @@ class TimeReader:
         return parts.select(pl.coalesce(times, from_parts)).to_series()
 
     def dates(self, column: pl.Series) -> pl.Series:
-        if column.dtype.is_temporal():
+        if column.dtype in (pl.Date, pl.Datetime):
             return column.cast(pl.Date, strict=False)
         return self._read_dates(_split(read_text(column))["date"], column.name)
 

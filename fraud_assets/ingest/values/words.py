@@ -23,8 +23,6 @@ def without_missing(column: pl.Series, markers: list[str]) -> pl.Series:
 
 
 def read_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
-        raise BadFile(f'column "{column.name}" holds lists or bytes, not plain values.')
     text = column.cast(pl.String)
     # A column of whole numbers with a gap in it comes out of pandas as 596.0.
     return text.str.replace(r"^(\d+)\.0$", "${1}") if text.str.ends_with(".0").any() else text
