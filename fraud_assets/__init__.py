@@ -9,6 +9,3 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "true"
 
 # XGBoost's threads otherwise spin while they wait, which is many times slower on a busy machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-
-# A pooled connection would outlive an MLflow database that is replaced, and write to the old one.
-os.environ.setdefault("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")

@@ -1,6 +1,7 @@
 """Brings MLflow into line with the records. They are the truth, so it can be deleted at will."""
 
 import logging
+import os
 import shutil
 import warnings
 from collections.abc import Callable, Mapping
@@ -22,8 +23,11 @@ from fraud_assets.storage.records import Records
 
 NAME, ALIAS = "fraud", "champion"
 ARTIFACTS = "fraud-home:/artifacts"
+EXPERIMENT_KIND = "custom_model_development"
 VERSION_TAG = "model_version"
 
+# A pooled connection would outlive a database that is replaced, and write to the old one.
+os.environ.setdefault("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 # An example would copy a customer's row into the registry.
 warnings.filterwarnings("ignore", ".*An input example was not provided")
@@ -71,7 +75,7 @@ def _client(home: Home) -> mlflow.MlflowClient:
         # MLflow sets up its database in many steps, and cannot finish a set-up that was cut off.
         with TemporaryDirectory(dir=home.mlflow, prefix=".") as folder:
             client = _open(draft := Path(folder, database.name))
-            client.create_experiment(NAME, ARTIFACTS)
+            client.create_experiment(NAME, ARTIFACTS, {"mlflow.experimentKind": EXPERIMENT_KIND})
             client.create_registered_model(NAME, description="Gives the probability of fraud.")
             draft.replace(database)
     return _open(database)
