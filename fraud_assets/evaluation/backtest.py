@@ -92,8 +92,10 @@ def score_folds(
 def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.DataFrame:
     """One row for each population, scorer, fold and metric. Overall is the mean of the folds."""
     # Without cards, each transaction is resampled on its own.
-    card = pl.col("card_id").fill_null(pl.col("transaction_id")).rank("dense") - 1
-    scored = scored.with_columns(card=card)
+    holder = pl.col("card_id").fill_null(pl.col("transaction_id"))
+    # Numbered as they appear, since tokens sort differently under each home's key.
+    scored = scored.with_columns(card=holder.is_first_distinct().cum_sum() - 1)
+    scored = scored.with_columns(pl.col("card").first().over(holder))
     populations = {ALL_ROWS: scored, UNCOMPROMISED: scored.filter(~pl.col("is_known_compromised"))}
     scorers: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
         MODEL: lambda rows: rows,
