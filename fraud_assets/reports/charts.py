@@ -112,7 +112,7 @@ def by_day(
         if are_shares:
             drawing.axes.yaxis.set_major_formatter(PercentFormatter(1))
         drawing.use_dates(shown["day"])
-        drawing.axes.set_ylim(bottom=0)
+        drawing.axes.set_ylim(0, 1.08 * drawing.axes.get_ylim()[1])
     return drawing.svg
 
 
