@@ -1,18 +1,22 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+ALL_EXTRAS := lightgbm catboost keras spark
 
 .PHONY: run test quick lint check fmt docs install
 
 run: install  ## Build the warehouse, the model, the alerts and the report
 	$(BIN)/fraud run
 
+test: EXTRAS = $(ALL_EXTRAS)
 test: install  ## Every test
 	$(BIN)/pytest -n 2 --dist loadfile
 
+quick: EXTRAS = $(ALL_EXTRAS)
 quick: install  ## The tests that need no whole pipeline
 	$(BIN)/pytest -m "not slow"
 
+lint: EXTRAS = $(ALL_EXTRAS)
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,8 +34,8 @@ fmt: install  ## Fix what can be fixed
 docs: install  ## Regenerate the reference tables
 	$(BIN)/python docs/generate.py
 
-install: $(UV)
-	@$(UV) sync --locked --compile-bytecode --python $(PYTHON)
+install: $(UV)  ## With the optional libraries in EXTRAS; those installed before stay
+	@$(UV) sync --locked --inexact --compile-bytecode --python $(PYTHON) $(EXTRAS:%=--extra %)
 
 $(UV):
 	$(PYTHON) -m venv .tools

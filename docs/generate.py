@@ -10,6 +10,12 @@ from fraud_assets.features.build import build_features
 from fraud_assets.features.feature import comment
 from fraud_assets.features.probe import probe_history
 from fraud_assets.features.rows import QUERIES, parse_queries
+from fraud_assets.modeling.estimators import ESTIMATORS
+from fraud_assets.modeling.imbalance import TREATMENTS
+from fraud_assets.modeling.selection import SELECTIONS
+from fraud_assets.settings.mappings import FileMapping, ReportMapping, TransactionMapping
+from fraud_assets.settings.recipe import Recipe
+from fraud_assets.settings.section import spell_duration
 from fraud_assets.storage.warehouse import SHARED_COLUMNS, TABLES
 
 MARKER = "<!-- generated -->\n"
@@ -22,16 +28,17 @@ def table(headings, rows):
 
 def spelt(default):
     if isinstance(default, timedelta):
-        default = settings.spell_duration(default)
+        default = spell_duration(default)
     return "" if default in (None, [], {}) else f"`{tomlkit.item(default).as_string()}`"
 
 
 def settings_reference():
     sections = {
         "At the top": settings.Settings,
+        "[model]": Recipe,
         "[threshold]": settings.ThresholdPolicy,
-        "[transactions]": settings.TransactionMapping,
-        "[labels]": settings.ReportMapping,
+        "[transactions]": TransactionMapping,
+        "[labels]": ReportMapping,
     }
     for title, section in sections.items():
         rows = [
@@ -40,7 +47,7 @@ def settings_reference():
             if field.description
         ]
         yield f"## {title}\n\n{table(('Setting', 'Default', 'Meaning'), rows)}"
-        if issubclass(section, settings.FileMapping):
+        if issubclass(section, FileMapping):
             rows = [(f"`{name}`", field.description) for name, field in section.fields.items()]
             yield f"## {title[:-1]}.columns]\n\n{table(('Ours', 'Meaning'), rows)}"
 
@@ -51,7 +58,7 @@ def tables_reference():
         yield f"## {name}\n\n{entry['about']}\n" + (
             f"\n{table(('Column', 'Holds'), rows)}" if rows else ""
         )
-    fields = settings.TransactionMapping.fields
+    fields = TransactionMapping.fields
     rows = [(f"`{name}`", text) for name, text in SHARED_COLUMNS.items() if name not in fields]
     yield f"## Columns of several tables\n\n{table(('Column', 'Holds'), rows)}"
 
@@ -63,11 +70,31 @@ def features_reference():
     yield table(("Feature", "Of", "Says"), rows)
 
 
+def lab_reference():
+    rows = [
+        (
+            f"`{name}`",
+            one.about,
+            one.extra or "",
+            f"{one.max_rows:,}" if one.max_rows else "",
+            ", ".join(f"`{parameter}`" for parameter in one.space),
+        )
+        for name, one in ESTIMATORS.items()
+    ]
+    headings = ("`estimator`", "Is", "Extra", "Most rows", "A search tunes")
+    yield f"## Estimators\n\n{table(headings, rows)}"
+    rows = [(f"`{name}`", one.apply.__doc__, one.extra or "") for name, one in TREATMENTS.items()]
+    yield f"## Treatments of imbalance\n\n{table(('`imbalance`', 'Does', 'Extra'), rows)}"
+    rows = [(f"`{name}`", select.__doc__) for name, select in SELECTIONS.items()]
+    yield f"## Selections\n\n{table(('`selection`', 'Does or keeps'), rows)}"
+
+
 def pages():
     references = {
         "settings": settings_reference,
         "tables": tables_reference,
         "features": features_reference,
+        "lab": lab_reference,
     }
     for name, reference in references.items():
         path = Path(__file__).with_name(f"{name}.md")

@@ -11,6 +11,7 @@ from pathlib import Path
 from shutil import which
 from types import SimpleNamespace
 
+import absl.logging
 import pytest
 from hypothesis import Phase, settings
 from playwright.sync_api import sync_playwright
@@ -28,6 +29,9 @@ settings.register_profile(
     phases=[Phase.generate],
 )
 settings.load_profile("seeded")
+
+# Keras brings absl, whose log handler would close the stream that pytest has captured.
+absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
     os.environ.pop(variable, None)

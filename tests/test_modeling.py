@@ -36,7 +36,7 @@ def later(rows):
 
 def test_a_model_finds_the_signal_and_its_training_ends_one_delay_early(model, later):
     assert roc_auc_score(later["is_fraud"], model.score(later)["score"]) > 0.9
-    assert day(42.9) < model.training.train_until < day(43)
+    assert day(42.9) < model.manifest.training.train_until < day(43)
 
 
 def test_nothing_unknown_at_as_of_changes_the_model(rows, model):
@@ -87,7 +87,7 @@ def test_scores_are_probabilities_even_when_most_genuine_rows_are_left_out(
     rows, later, monkeypatch
 ):
     monkeypatch.setattr(sampling, "GENUINE_ROWS", 2_000)
-    sample = sampling.informative_sample(rows, FEATURES)
+    sample = sampling.informative_sample(rows, list(FEATURES))
     assert sample.height < rows.height / 5
     assert sample["is_fraud"].sum() == rows["is_fraud"].sum()
     assert sample["weight"].sum() == pytest.approx(rows.height, rel=0.1)
@@ -96,7 +96,7 @@ def test_scores_are_probabilities_even_when_most_genuine_rows_are_left_out(
 
 
 def test_calibration_makes_no_ties(model):
-    assert (np.diff(model.calibration(np.linspace(-15, 15, 10_000))) > 0).all()
+    assert (np.diff(model.manifest.calibration(np.linspace(-15, 15, 10_000))) > 0).all()
 
 
 def test_reasons_name_the_features_that_raised_the_score_with_their_values(model, later):

@@ -5,15 +5,26 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from fraud_assets.modeling.estimators import ESTIMATORS
+from fraud_assets.settings.recipe import Recipe
 from tests.support import day
 
-FEATURES = ["amount", "signal", "noise", "category"]
+FEATURES = {"amount": "row", "signal": "card", "noise": "merchant", "category": "row"}
 
 
-def training_set(count=24_000, days=80):
+def quick(name):
+    """The estimator, with fewer trees or steps than real data needs."""
+    if name in ("blending", "stacking"):
+        return Recipe(estimator=name, members=["lda", "decision_tree"])
+    defaults = ESTIMATORS[name].parameters if name in ESTIMATORS else {"steps": None}
+    fewer = {key: n for key, n in (("n_estimators", 30), ("steps", 250)) if key in defaults}
+    return Recipe(estimator=name, parameters=fewer)
+
+
+def training_set(count=24_000, days=80, boost=0):
     random = np.random.default_rng(0)
     signal, category = random.normal(size=count), random.choice(["food", "fuel", "travel"], count)
-    log_odds = -6.5 + 2.5 * signal + 1.5 * (category == "travel")
+    log_odds = -6.5 + boost + 2.5 * signal + 1.5 * (category == "travel")
     rows = pl.DataFrame(
         {
             "transaction_id": [f"t{n:05}" for n in range(count)],

@@ -74,10 +74,13 @@ def monitoring(run: Run) -> Outcome:
 @step(reads=[features, monitoring], kinds=["python"], page="index.html")
 def report(run: Run) -> Outcome:
     """The overview and the model's page, which open offline."""
+    from fraud_assets.reports.lab_pages import render_lab_pages
     from fraud_assets.reports.model_page import render_model_page
     from fraud_assets.reports.overview import render_overview
 
     status = read_status(run.warehouse, run.records)
     run.pages["index.html"] = render_overview(status, run.settings, wall_clock(), run.changes)
     run.pages["model.html"] = render_model_page(status)
+    if not run.warehouse.has("leaderboard"):
+        run.pages |= render_lab_pages(None)
     return Outcome(str(run.home.reports / "index.html"))

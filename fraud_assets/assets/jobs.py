@@ -17,12 +17,15 @@ nightly = dg.define_asset_job(
 run_backtest = dg.define_asset_job(
     "run_backtest", [studies.backtest], description="Backtests the model."
 )
+compare = dg.define_asset_job(
+    "compare", [studies.leaderboard], description="Compares models and treatments."
+)
 refresh = dg.define_asset_job(
     "refresh",
     dg.AssetSelection.assets(modeling.evaluation).downstream(),
     description="Brings the tables, the registry and the reports into line with a new champion.",
 )
-JOBS = [nightly, load, refresh, run_backtest]
+JOBS = [nightly, load, refresh, run_backtest, compare]
 
 
 def pipeline() -> dg.Definitions:

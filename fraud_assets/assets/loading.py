@@ -1,5 +1,6 @@
 """From files to features."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
@@ -50,7 +51,8 @@ def raw_transactions(run: Run) -> Outcome:
     receipt, records = run.receipt, run.records.deliveries
     run.warehouse.write("raw_transactions", raw.raw_transactions(records), _extra_comments(run))
     if run.options.forget:
-        run.warehouse.drop("backtest", "backtest_scores")
+        run.warehouse.drop("backtest", "backtest_scores", "leaderboard")
+        shutil.rmtree(run.home.lab, ignore_errors=True)
     run.warehouse.write("deliveries", raw.deliveries(records))
     run.warehouse.write("rejected_rows", raw.rejected_rows(records))
     run.warehouse.write("refused_files", raw.refused_files(records))

@@ -8,7 +8,9 @@ from fraud_assets.assets.loading import training_set
 from fraud_assets.assets.run import Run, progress
 from fraud_assets.assets.step import Outcome, step
 from fraud_assets.evaluation import backtest as backtesting
+from fraud_assets.modeling.windows import Window
 from fraud_assets.nightly import rows
+from fraud_assets.settings import Settings
 
 
 class BacktestConfig(dg.Config):
@@ -19,21 +21,54 @@ class BacktestConfig(dg.Config):
     top_k: int = Field(default=backtesting.TOP_K, description="Cards reviewed a day.")
 
 
-@step(reads=[training_set], config=BacktestConfig, kinds=["xgboost", "polars"])
-def backtest(run: Run, config: BacktestConfig) -> Outcome:
-    """Also writes `backtest_scores`."""
+class LeaderboardConfig(BacktestConfig):
+    choices: dict[str, list[str]] = Field(
+        default={},
+        description='Such as {"estimator": ["lightgbm"], "imbalance": ["all"]}.',
+    )
+    everything: bool = Field(default=False, description="Every model and every treatment.")
+    trials: int | None = Field(default=None, description="The most that a search tries.")
+    time_budget: str | None = Field(default=None, description='Of a search, such as "5m".')
+    split: str = Field(default="time", description='"time", or "card" for cards never seen.')
+
+
+def _laid_out(run: Run, config: BacktestConfig) -> tuple[Settings, list[Window]]:
     settings = run.settings.model_copy(
         update={"train_days": config.train_days or run.settings.train_days}
     )
     start = settings.in_utc(config.test_from) if config.test_from else None
-    folds = backtesting.lay_out_folds(
+    return settings, backtesting.lay_out_folds(
         rows.label_times(run.warehouse), settings, start, config.test_days, config.folds
     )
+
+
+@step(
+    reads=[training_set], config=LeaderboardConfig, kinds=["scikitlearn"], page="leaderboard.html"
+)
+def leaderboard(run: Run, config: LeaderboardConfig) -> Outcome:
+    """Recipes that were tried before on the same data and folds are kept, and not tried again."""
+    from fraud_assets.lab.comparing import Comparison
+    from fraud_assets.lab.plans import plan
+    from fraud_assets.reports.lab_pages import render_lab_pages
+
+    settings, folds = _laid_out(run, config)
+    budget = config.model_dump(include={"trials", "time_budget"}, exclude_none=True)
+    features = rows.feature_groups(run.warehouse)
+    recipes = plan(settings.model, features, config.choices, budget, config.everything)
+    comparison = Comparison(run.home, run.warehouse, settings, folds, config.split, config.top_k)
+    board = comparison.run(recipes, progress)
+    run.warehouse.write("leaderboard", board.table(), board.comments())
+    run.pages |= render_lab_pages(board)
+    return Outcome(board.summary())
+
+
+@step(reads=[training_set], config=BacktestConfig, kinds=["xgboost", "polars"])
+def backtest(run: Run, config: BacktestConfig) -> Outcome:
+    """Also writes `backtest_scores`."""
+    settings, folds = _laid_out(run, config)
     table = rows.training_rows(run.warehouse, backtesting.rows_needed(folds, settings))
     scored = []
-    for fold in backtesting.score_folds(
-        table, list(rows.feature_digests(run.warehouse)), folds, settings
-    ):
+    for fold in backtesting.score_folds(table, rows.feature_groups(run.warehouse), folds, settings):
         scored.append(fold)
         progress.info(f"fold {len(scored)} of {len(folds)}: {fold.height:,} rows scored")
     summary = backtesting.summarise(pl.concat(scored), folds, config.top_k)

@@ -15,29 +15,29 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+TestFrom = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="The first fold's start. Default: the folds end the data."),
+]
+TestDays = Annotated[
+    float | None,
+    typer.Option(
+        min=0.001, max=36_500, help="Each fold's length. Default: 7, or all after --test-from."
+    ),
+]
+Folds = Annotated[int | None, typer.Option(min=1, max=1_000, help="Default: 4, or as many as fit.")]
+TrainDays = Annotated[
+    float | None, typer.Option(min=0.001, max=36_500, help="Default: `train_days` in fraud.toml.")
+]
+TopK = Annotated[int, typer.Option(min=1, help="Cards reviewed a day, for card precision.")]
+
+
 def backtest(
-    test_from: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME", help="The first fold's start. Default: the folds end the data."
-        ),
-    ] = None,
-    test_days: Annotated[
-        float | None,
-        typer.Option(
-            min=0.001, max=36_500, help="Each fold's length. Default: 7, or all after --test-from."
-        ),
-    ] = None,
-    folds: Annotated[
-        int | None, typer.Option(min=1, max=1_000, help="Default: 4, or as many as fit.")
-    ] = None,
-    train_days: Annotated[
-        float | None,
-        typer.Option(min=0.001, max=36_500, help="Default: `train_days` in fraud.toml."),
-    ] = None,
-    top_k: Annotated[
-        int, typer.Option(min=1, help="Cards reviewed a day, for card precision.")
-    ] = 100,
+    test_from: TestFrom = None,
+    test_days: TestDays = None,
+    folds: Folds = None,
+    train_days: TrainDays = None,
+    top_k: TopK = 100,
     home: HomeOption = None,
 ) -> None:
     """Test on consecutive windows, each with a model fitted on what was known at its start."""
@@ -89,13 +89,13 @@ def _table(results: "pl.DataFrame") -> Table:
     for place, row in enumerate(overall.rows(named=True)):
         table.add_row(
             row["metric"].replace("_", " "),
-            *(_figure(fold["value"][place]) for fold in folds),
-            _figure(row["value"]),
-            f"{_figure(row['low'])}–{_figure(row['high'])}",
-            _figure(by_rule[place]),
+            *(figure(fold["value"][place]) for fold in folds),
+            figure(row["value"]),
+            f"{figure(row['low'])}–{figure(row['high'])}",
+            figure(by_rule[place]),
         )
     return table
 
 
-def _figure(value: float | None) -> str:
+def figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"

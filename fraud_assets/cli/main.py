@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from fraud_assets.cli import backtesting, building, fetching, looking, models, setting_up
+from fraud_assets.cli import backtesting, building, comparing, fetching, looking, models, setting_up
 from fraud_assets.cli.common import printable
 from fraud_assets.errors import FraudError
 
@@ -24,6 +24,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     setting_up.init,
     building.forget,
     backtesting.backtest,
+    comparing.compare,
     models.models,
     models.promote,
     models.rollback,

@@ -1,7 +1,8 @@
 """Consecutive test windows, each scored by a model fitted on what was known at its start."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 from fraud_assets.errors import FraudError
 from fraud_assets.evaluation.cards import COMPROMISE_MEMORY, CardRanking, without_compromised_cards
 from fraud_assets.evaluation.metrics import CONTEXT, RULE, Floats, Ranking, largest_amounts_first
+from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.windows import IS_FRAUD, TIME, TooLittleData, Window, training_window
 from fraud_assets.settings import Settings
 
@@ -71,16 +73,14 @@ def rows_needed(folds: Sequence[Window], settings: Settings) -> Window:
 
 
 def score_folds(
-    rows: pl.DataFrame, features: Sequence[str], folds: Sequence[Window], settings: Settings
+    rows: pl.DataFrame, features: Mapping[str, str], folds: Sequence[Window], settings: Settings
 ) -> Iterator[pl.DataFrame]:
     """Each fold's labelled rows with their scores. They are judged on their final labels."""
     from fraud_assets.modeling.fitting import fit
 
     for number, fold in enumerate(folds, start=1):
-        try:
+        with naming_fold(number):
             model = fit(rows, features, fold.start, settings)
-        except TooLittleData as cause:
-            raise TooLittleData(f"Fold {number}: {cause} Or give a later --test-from.") from None
         tested = rows.filter(fold.holds(), IS_FRAUD.is_not_null())
         scored = tested.select(pl.lit(number).alias("fold"), *CONTEXT).hstack(model.score(tested))
         kept = without_compromised_cards(scored, rows, fold.start, settings)["transaction_id"]
@@ -89,28 +89,45 @@ def score_folds(
         )
 
 
-def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.DataFrame:
-    """One row for each population, scorer, fold and metric. Overall is the mean of the folds."""
-    # Without cards, each transaction is resampled on its own.
+@contextmanager
+def naming_fold(number: int) -> Iterator[None]:
+    try:
+        with estimator_failures():
+            yield
+    except TooLittleData as cause:
+        raise TooLittleData(f"Fold {number}: {cause} Or give a later --test-from.") from None
+
+
+def metric_names(top_k: int) -> list[str]:
+    return [*METRICS, f"card_precision_at_{top_k}"]
+
+
+def with_card_numbers(scored: pl.DataFrame) -> pl.DataFrame:
+    """Adds `card`, the unit of resampling. Without cards, that is the transaction."""
     holder = pl.col("card_id").fill_null(pl.col("transaction_id"))
     # Numbered as they appear, since tokens sort differently under each home's key.
     scored = scored.with_columns(card=holder.is_first_distinct().cum_sum() - 1)
-    scored = scored.with_columns(pl.col("card").first().over(holder))
+    return scored.with_columns(pl.col("card").first().over(holder))
+
+
+def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.DataFrame:
+    """One row for each population, scorer, fold and metric. Overall is the mean of the folds."""
+    scored = with_card_numbers(scored)
     populations = {ALL_ROWS: scored, UNCOMPROMISED: scored.filter(~pl.col("is_known_compromised"))}
     scorers: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
         MODEL: lambda rows: rows,
         RULE: largest_amounts_first,
     }
-    names = [*METRICS, f"card_precision_at_{top_k}"]
+    names = metric_names(top_k)
     results = []
     for population, rows in populations.items():
         parts = [rows.filter(fold=number) for number in range(1, len(folds) + 1)]
         for scorer, rescore in scorers.items():
-            draws = _resampled([rescore(part) for part in parts], scored["card"].n_unique(), top_k)
+            draws = resampled([rescore(part) for part in parts], scored["card"].n_unique(), top_k)
             periods = [*enumerate(folds, start=1), (None, Window(folds[0].start, folds[-1].end))]
             for (number, period), part, drawn in zip(periods, [*parts, rows], draws, strict=True):
                 results.append(
-                    _intervals(drawn, names).select(
+                    intervals(drawn, names).select(
                         pl.lit(number, pl.Int32).alias("fold"),
                         pl.lit(population).alias("population"),
                         pl.lit(scorer).alias("scorer"),
@@ -124,7 +141,7 @@ def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.D
     return pl.concat(results)
 
 
-def _resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Floats]:
+def resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Floats]:
     """For each fold and then their mean: the metrics as they are, then under each resample.
 
     Whole cards are resampled, since a card's frauds come and are caught together.
@@ -144,7 +161,7 @@ def _resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Fl
     return [*draws, np.ma.masked_invalid(draws).mean(axis=0).filled(np.nan)]
 
 
-def _intervals(drawn: Floats, names: Sequence[str]) -> pl.DataFrame:
+def intervals(drawn: Floats, names: Sequence[str]) -> pl.DataFrame:
     resamples = pl.DataFrame(drawn[1:], names, orient="row").fill_nan(None)
     low, high = (resamples.quantile(share, "linear").row(0) for share in (0.025, 0.975))
     columns = {"metric": names, "value": drawn[0], "low": low, "high": high}

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from fraud_assets.modeling.windows import MIN_FRAUDS
-from fraud_assets.settings import Settings, spell_duration
+from fraud_assets.settings import Settings
+from fraud_assets.settings.section import spell_duration
 
 SIGNS = {
     "freshness": "The newest transaction is no older than `max_data_age`.",

@@ -12,7 +12,7 @@ from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.values import words
 from fraud_assets.ingest.values.times import TimeReader
 from fraud_assets.schema import Kind, plain_name
-from fraud_assets.settings import FileMapping
+from fraud_assets.settings.mappings import FileMapping
 from fraud_assets.storage.deliveries import SourceColumn
 from fraud_assets.storage.journal import wall_clock
 

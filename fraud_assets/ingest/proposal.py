@@ -6,7 +6,9 @@ import tomlkit
 
 from fraud_assets.ingest.guessing import Guess
 from fraud_assets.schema import REPORT_FIELDS, TRANSACTION_FIELDS
-from fraud_assets.settings import ReportMapping, Section, Settings, TransactionMapping
+from fraud_assets.settings import Settings
+from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
+from fraud_assets.settings.section import Section
 
 REQUIRED = {"transactions": ("occurred_at", "amount"), "reports": ("transaction_id", "known_at")}
 GENERAL = {"timezone": "Europe/Berlin", "label_delay": "30d", "encoding": "cp1252"}

@@ -12,7 +12,8 @@ from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.values import numbers, words
 from fraud_assets.schema import TRANSACTION_FIELDS, extra_name, plain_name
-from fraud_assets.settings import Settings, TransactionMapping
+from fraud_assets.settings import Settings
+from fraud_assets.settings.mappings import TransactionMapping
 
 ID = pl.col("transaction_id")
 DOLLARS = {"USD", "CAD", "AUD", "NZD", "SGD", "HKD"}

@@ -1,17 +1,23 @@
-"""`fit(as_of)`: the one way to a model, for the night and for every fold of a backtest."""
+"""`fit(as_of)`: the one way to a model, for the night, a backtest and a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
-from sklearn.pipeline import Pipeline
 
+from fraud_assets import extras
+from fraud_assets.errors import FraudError, did_you_mean
+from fraud_assets.modeling.blend import fit_blend
 from fraud_assets.modeling.calibration import Calibration
-from fraud_assets.modeling.estimator import PARAMETERS, fit_pipeline, log_odds
-from fraud_assets.modeling.model import Model, Training
+from fraud_assets.modeling.estimators import ESTIMATORS
+from fraud_assets.modeling.imbalance import TREATMENTS
+from fraud_assets.modeling.member import Value
+from fraud_assets.modeling.model import Manifest, Model, Training
 from fraud_assets.modeling.sampling import informative_sample
 from fraud_assets.modeling.thresholds import DECIDING_COLUMNS, pick_threshold
+from fraud_assets.modeling.tuning import settle
 from fraud_assets.modeling.windows import (
     IS_FRAUD,
     MIN_FRAUDS,
@@ -19,14 +25,36 @@ from fraud_assets.modeling.windows import (
     label_at,
     training_window,
 )
-from fraud_assets.settings import Settings
+from fraud_assets.settings import Settings, ThresholdPolicy
+from fraud_assets.settings.recipe import Recipe
 
 BLOCKS, FOLDS = 12, 3
 ENOUGH_HELD_OUT_FRAUDS = 1_000
+EXPLAINED_FRAUDS = 100
+FeatureGroups = Mapping[str, str]
+"""Each feature's name and its group."""
 
 
-def fit(rows: pl.DataFrame, features: Sequence[str], as_of: datetime, settings: Settings) -> Model:
+@dataclass(frozen=True)
+class Sample:
+    """What any recipe may learn from at one time."""
+
+    rows: pl.DataFrame
+    features: FeatureGroups
+    training: Training
+
+
+def fit(rows: pl.DataFrame, features: FeatureGroups, as_of: datetime, settings: Settings) -> Model:
     """`rows` are of the training set, in (time, id) order. Those it may not see are ignored."""
+    sample = draw_sample(rows, features, as_of, settings)
+    model = fit_recipe(sample, settings.model, settings.threshold)
+    importances = _importances(model, sample.rows.filter(IS_FRAUD))
+    return replace(model, manifest=model.manifest.model_copy(update={"importances": importances}))
+
+
+def draw_sample(
+    rows: pl.DataFrame, features: FeatureGroups, as_of: datetime, settings: Settings
+) -> Sample:
     known = training_rows(rows, as_of, settings)
     training = Training(
         as_of=as_of,
@@ -35,22 +63,61 @@ def fit(rows: pl.DataFrame, features: Sequence[str], as_of: datetime, settings: 
         train_rows=known.height,
         train_frauds=known["is_fraud"].sum(),
     )
-    sample = informative_sample(known, features)
-    held_out = _held_out(sample, features)
+    return Sample(informative_sample(known, list(features)), features, training)
+
+
+def fit_recipe(sample: Sample, recipe: Recipe, policy: ThresholdPolicy) -> Model:
+    require_libraries(recipe)
+    features, training = chosen_features(sample.features, recipe), sample.training
+    recipe, tried = settle(sample.rows, features, recipe)
+    held_out = _held_out(sample.rows, features, recipe)
     odds, is_fraud, weights = (
         held_out[name].to_numpy() for name in ("log_odds", "is_fraud", "weight")
     )
+    if not np.isfinite(odds).all():
+        raise FraudError(
+            f"{recipe.estimator} gave scores that are no numbers. Check its parameters."
+        )
     calibration = Calibration.fit(odds, is_fraud, weights)
-    days = (
-        (training.train_until - training.train_from)
-        / timedelta(days=1)
-        * weights.sum()
-        / known.height
+    days = (training.train_until - training.train_from) / timedelta(days=1)
+    held_out_days = days * weights.sum() / training.train_rows
+    genuine = sample.rows.filter(~IS_FRAUD)
+    manifest = Manifest(
+        recipe=recipe,
+        tried=tried,
+        typical={name: _typical(genuine[name]) for name in features},
+        calibration=calibration,
+        threshold=pick_threshold(
+            held_out.with_columns(score=calibration(odds)), held_out_days, policy
+        ),
+        training=training,
     )
-    threshold = pick_threshold(
-        held_out.with_columns(score=calibration(odds)), days, settings.threshold
-    )
-    return Model(_fit(sample, features), calibration, threshold, training)
+    return Model(manifest, fit_blend(sample.rows, features, recipe))
+
+
+def require_libraries(recipe: Recipe) -> None:
+    """Before any work is done."""
+    for name, entry in ESTIMATORS.items():
+        if name == recipe.estimator or (recipe.is_ensemble and name in recipe.members):
+            extras.require(entry.extra, name)
+    extras.require("keras" if recipe.reads_sequences else None, recipe.estimator)
+    extras.require(TREATMENTS[recipe.imbalance].extra, recipe.imbalance)
+
+
+def chosen_features(features: FeatureGroups, recipe: Recipe) -> list[str]:
+    groups = sorted(set(features.values()))
+    for name in recipe.without:
+        if name not in (*features, *groups):
+            raise FraudError(
+                f'There is no feature or group "{name}" to leave out'
+                f"{did_you_mean(name, [*features, *groups])}. The groups are {', '.join(groups)}."
+            )
+    for name in recipe.feature_weights.keys() - features.keys():
+        raise FraudError(f'There is no feature "{name}" to weigh{did_you_mean(name, features)}.')
+    chosen = [name for name, group in features.items() if not {name, group} & set(recipe.without)]
+    if not chosen:
+        raise FraudError("`without` leaves no feature. Leave out fewer.")
+    return chosen
 
 
 def training_rows(rows: pl.DataFrame, as_of: datetime, settings: Settings) -> pl.DataFrame:
@@ -66,7 +133,7 @@ def training_rows(rows: pl.DataFrame, as_of: datetime, settings: Settings) -> pl
     return known.drop("known_at", "earlier_labels")
 
 
-def _held_out(sample: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
+def _held_out(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> pl.DataFrame:
     """Predictions for blocks of time, each by a model that was fitted on the other blocks.
 
     Whole blocks keep a burst of frauds on one side. Taking every third block, and not the last
@@ -77,13 +144,26 @@ def _held_out(sample: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
     parts: list[pl.DataFrame] = []
     for fold in range(FOLDS):
         rest, part = sample.filter(folds != fold), sample.filter(folds == fold)
-        odds = log_odds(_fit(rest, features), part)
+        odds = fit_blend(rest, features, recipe).log_odds(part)
         parts.append(part.select(*DECIDING_COLUMNS, log_odds=odds))
         if sum(part["is_fraud"].sum() for part in parts) >= ENOUGH_HELD_OUT_FRAUDS:
             break
     return pl.concat(parts)
 
 
-def _fit(sample: pl.DataFrame, features: Sequence[str]) -> Pipeline:
-    # Full weights would spend most of the histogram's bins on rows that are plainly genuine.
-    return fit_pipeline(sample, features, PARAMETERS, np.sqrt(sample["weight"].to_numpy()))
+def _typical(column: pl.Series) -> Value:
+    """The median, of text the mode, and missing where most are."""
+    if column.null_count() > len(column) / 2:
+        return None
+    values = (
+        column.drop_nulls().mode() if column.dtype == pl.String else column.drop_nulls()
+    ).sort()
+    middle: Value = values[len(values) // 2]
+    return None if isinstance(middle, float) and not np.isfinite(middle) else middle
+
+
+def _importances(model: Model, frauds: pl.DataFrame) -> dict[str, float]:
+    spread = frauds.gather_every(max(frauds.height // EXPLAINED_FRAUDS, 1))
+    sizes = np.abs(model.contributions(spread)).sum(axis=0)
+    shares = zip(model.features, (sizes / (sizes.sum() or 1)).tolist(), strict=True)
+    return dict(sorted(shares, key=lambda item: -item[1]))

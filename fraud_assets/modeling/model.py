@@ -1,21 +1,23 @@
-"""A fitted model, and its files: JSON and XGBoost's own format, which outlive library upgrades."""
+"""A fitted model, and its files: JSON, and each estimator in a format that outlives upgrades."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
-import numpy as np
 import polars as pl
-import xgboost
-from numpy.typing import NDArray
 from pydantic import BaseModel
-from sklearn.pipeline import Pipeline
 
+from fraud_assets.modeling.blend import Blend
 from fraud_assets.modeling.calibration import Calibration
-from fraud_assets.modeling.encoding import FeatureEncoder
-from fraud_assets.modeling.estimator import log_odds
+from fraud_assets.modeling.encoding import Encoder
+from fraud_assets.modeling.estimators import load_predictor
+from fraud_assets.modeling.examples import Floats
+from fraud_assets.modeling.member import Member, Value
+from fraud_assets.modeling.tuning import Tried
+from fraud_assets.settings.recipe import EstimatorName, Recipe
 
-MANIFEST, BOOSTER = "model.json", "booster.ubj"
+MANIFEST, MEMBERS = "model.json", "members.json"
 
 
 class Training(BaseModel, frozen=True):
@@ -29,67 +31,89 @@ class Training(BaseModel, frozen=True):
 
 
 class Manifest(BaseModel, frozen=True):
-    features: list[str]
-    categories: dict[str, list[str]]
+    """All of a model but its estimators."""
+
+    recipe: Recipe
+    """With whatever a search or `auto` chose."""
+    tried: list[Tried]
+    typical: dict[str, Value]
+    """Each feature that the model reads, with its value in a typical genuine row."""
     calibration: Calibration
     threshold: float
     training: Training
+    importances: dict[str, float] = {}
+    """Each feature's share of what moves the scores of frauds, the greatest first."""
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / MANIFEST).read_bytes())
+
+
+class StoredMember(BaseModel, frozen=True):
+    estimator: EstimatorName
+    encoder: Encoder
+    fitted_rows: int
+    weight: float
+
+
+class StoredBlend(BaseModel, frozen=True):
+    members: list[StoredMember]
+    intercept: float
 
 
 @dataclass(frozen=True)
 class Model:
-    pipeline: Pipeline
-    calibration: Calibration
-    threshold: float
-    training: Training
+    manifest: Manifest
+    blend: Blend
 
     @property
     def features(self) -> list[str]:
-        return list(self.pipeline["encode"].features)
+        return list(self.manifest.typical)
+
+    @property
+    def threshold(self) -> float:
+        return self.manifest.threshold
 
     def score(self, rows: pl.DataFrame) -> pl.DataFrame:
         """`score`, the probability of fraud, and `is_alert` for each row."""
-        scores = self.calibration(log_odds(self.pipeline, rows))
+        scores = self.manifest.calibration(self.blend.log_odds(rows))
         return pl.DataFrame({"score": scores, "is_alert": scores >= self.threshold})
 
-    def contributions(self, rows: pl.DataFrame) -> NDArray[np.float32]:
-        """SHAP values: how far each feature moves each row's log-odds."""
-        booster = self.pipeline["estimate"].get_booster()
-        matrix = xgboost.DMatrix(
-            self.pipeline["encode"].transform(rows),
-            feature_types=booster.feature_types,
-            enable_categorical=True,
-        )
-        return np.asarray(booster.predict(matrix, pred_contribs=True)[:, :-1])
-
-    def importances(self) -> dict[str, float]:
-        """Each feature's share of the trees' total gain, the greatest first."""
-        gains = self.pipeline["estimate"].get_booster().get_score(importance_type="total_gain")
-        total = sum(gains.values()) or 1
-        shares = {
-            name: gains.get(f"f{place}", 0) / total for place, name in enumerate(self.features)
-        }
-        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+    def contributions(self, rows: pl.DataFrame) -> Floats:
+        """How far each feature moves each row's log-odds."""
+        return self.blend.contributions(rows, self.manifest.typical)
 
     def files(self) -> dict[str, bytes]:
-        manifest = Manifest(
-            features=self.features,
-            categories=self.pipeline["encode"].categories_,
-            calibration=self.calibration,
-            threshold=self.threshold,
-            training=self.training,
-        )
+        members = [
+            StoredMember(
+                estimator=one.estimator,
+                encoder=one.encoder,
+                fitted_rows=one.fitted_rows,
+                weight=weight,
+            )
+            for one, weight in zip(self.blend.members, self.blend.weights, strict=True)
+        ]
+        blend = StoredBlend(members=members, intercept=self.blend.intercept)
         return {
-            MANIFEST: manifest.model_dump_json(indent=2).encode(),
-            BOOSTER: bytes(self.pipeline["estimate"].get_booster().save_raw("ubj")),
+            MANIFEST: self.manifest.model_dump_json(indent=2).encode(),
+            MEMBERS: blend.model_dump_json().encode(),
+            **{
+                f"{place}.{one.estimator}": one.predictor.to_bytes()
+                for place, one in enumerate(self.blend.members)
+            },
         }
 
     @classmethod
-    def load(cls, folder: Path) -> "Model":
-        manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        encoder = FeatureEncoder(manifest.features)
-        encoder.categories_ = manifest.categories
-        estimator = xgboost.XGBClassifier()
-        estimator.load_model(bytearray((folder / BOOSTER).read_bytes()))
-        pipeline = Pipeline([("encode", encoder), ("estimate", estimator)])
-        return cls(pipeline, manifest.calibration, manifest.threshold, manifest.training)
+    def load(cls, folder: Path) -> Self:
+        stored = StoredBlend.model_validate_json((folder / MEMBERS).read_bytes())
+        members = [
+            Member(
+                one.estimator,
+                one.encoder,
+                load_predictor(one.estimator, (folder / f"{place}.{one.estimator}").read_bytes()),
+                one.fitted_rows,
+            )
+            for place, one in enumerate(stored.members)
+        ]
+        weights = [one.weight for one in stored.members]
+        return cls(Manifest.load(folder), Blend(members, weights, stored.intercept))

@@ -6,12 +6,24 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from fraud_assets.modeling.estimator import fit_pipeline, log_odds
+from fraud_assets.modeling.member import fit_member
+from fraud_assets.settings.recipe import Recipe
 
 GENUINE_ROWS = 60_000
 PILOT_ROWS = 20_000
-PILOT = {"n_estimators": 30, "learning_rate": 0.3, "max_depth": 4, "max_delta_step": 2}
-SLICE_ROWS = 200_000
+PILOT = Recipe(
+    parameters={
+        "n_estimators": 30,
+        "learning_rate": 0.3,
+        "max_depth": 4,
+        "subsample": 1,
+        "colsample_bytree": 1,
+        "gamma": 0,
+        "reg_lambda": 1,
+        "min_child_weight": 1,
+        "max_bin": 256,
+    }
+)
 
 
 def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
@@ -27,10 +39,8 @@ def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFr
         return rows.with_columns(weight=1.0)
     random = np.random.default_rng(0)
     is_in_pilot = is_fraud | (random.random(rows.height) < PILOT_ROWS / genuine)
-    pilot = fit_pipeline(rows.filter(is_in_pilot), features, PILOT)
-    suspicion = expit(
-        np.concatenate([log_odds(pilot, part) for part in rows.iter_slices(SLICE_ROWS)])
-    )
+    pilot_rows = rows.filter(is_in_pilot).with_columns(weight=1.0)
+    suspicion = expit(fit_member(pilot_rows, features, PILOT, "xgboost").log_odds(rows))
     share = (1 / genuine + suspicion / suspicion[~is_fraud].sum()) / 2
     chance = np.where(is_fraud, 1, np.minimum(1, GENUINE_ROWS * share))
     return rows.with_columns(weight=1 / chance).filter(random.random(rows.height) < chance)

@@ -18,7 +18,7 @@ class Probabilities:
 
     def predict(self, model_input: Any, params: object = None) -> NDArray[np.float64]:
         """The probability of fraud for each row of the table `features`."""
-        texts = self.model.pipeline["encode"].categories_
+        texts = self.model.blend.members[0].encoder.categories
         columns = [
             pl.from_pandas(model_input[name].astype("string"))
             if name in texts

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from fraud_assets.errors import FraudError
-from fraud_assets.settings import Settings, spell_duration
+from fraud_assets.settings import Settings
+from fraud_assets.settings.section import spell_duration
 
 TIME, IS_FRAUD = pl.col("occurred_at"), pl.col("is_fraud")
 EVALUATION_DAYS = timedelta(days=7)

@@ -12,7 +12,7 @@ from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
 if TYPE_CHECKING:
-    from fraud_assets.modeling.model import Model
+    from fraud_assets.modeling.model import Manifest, Model
 
 HELD = "A rollback holds: no model is promoted until you run `fraud promote VERSION`."
 
@@ -21,6 +21,12 @@ def load_model(records: Records, version: int) -> "Model":
     from fraud_assets.modeling.model import Model
 
     return Model.load(records.models.trained.folder_of(version))
+
+
+def load_manifest(records: Records, version: int) -> "Manifest":
+    from fraud_assets.modeling.model import Manifest
+
+    return Manifest.load(records.models.trained.folder_of(version))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from fraud_assets.digest import digest
 
 def modeling_digest() -> str:
     """Changes with the estimator's parameters, or anything else about fitting."""
-    return digest([path.read_bytes() for path in sorted(bundled.PACKAGE.glob("modeling/*.py"))])
+    paths = sorted(bundled.PACKAGE.glob("modeling/**/*.py"))
+    return digest([path.read_bytes() for path in paths])
 
 
 def code_version() -> str:

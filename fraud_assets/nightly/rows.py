@@ -17,6 +17,10 @@ def feature_digests(warehouse: Warehouse) -> dict[str, str]:
     return {definition.name: definition.digest for definition in definitions(warehouse)}
 
 
+def feature_groups(warehouse: Warehouse) -> dict[str, str]:
+    return {definition.name: definition.group for definition in definitions(warehouse)}
+
+
 def now(warehouse: Warehouse) -> datetime:
     """The newest transaction's time, so that a rerun gives the same answer."""
     moment: datetime | None = warehouse.value("select max(occurred_at) from features")

@@ -4,7 +4,7 @@ import polars as pl
 
 from fraud_assets import bundled
 from fraud_assets.evaluation.health import OF_THE_DATA
-from fraud_assets.nightly.champions import HELD, Standing, load_model
+from fraud_assets.nightly.champions import HELD, Standing, load_manifest
 from fraud_assets.reports.status import Counts, ModelStatus, Note, Status
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
@@ -96,8 +96,7 @@ def _model(warehouse: Warehouse, standing: Standing) -> ModelStatus | None:
     is_other = pl.col("model_version") != (champion.number if champion else 0)
     for metrics in summary.drop_nulls("model_version").sort(is_other).rows(named=True):
         if entry := standing.records.models.entry(metrics["model_version"]):
-            model = load_model(standing.records, entry.number)
-            gains = model.importances()
+            model = load_manifest(standing.records, entry.number)
             return ModelStatus(
                 is_champion=entry == champion,
                 metrics=metrics,
@@ -107,8 +106,10 @@ def _model(warehouse: Warehouse, standing: Standing) -> ModelStatus | None:
                 ),
                 training=model.training,
                 importances=[
-                    (name, entry.features[name].description, gains[name]) for name in gains
+                    (name, entry.features[name].description, share)
+                    for name, share in model.importances.items()
                 ],
+                method=model.recipe.name(),
                 settings=entry.settings,
                 code_version=entry.code_version,
                 files=len(entry.deliveries),

@@ -7,6 +7,8 @@ from typing import Literal
 import polars as pl
 
 from fraud_assets.digest import digest
+from fraud_assets.errors import FraudError
+from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.windows import (
     TooLittleData,
     evaluation_window,
@@ -16,7 +18,8 @@ from fraud_assets.modeling.windows import (
 from fraud_assets.nightly import rows
 from fraud_assets.nightly.champions import Standing
 from fraud_assets.nightly.provenance import code_version, modeling_digest
-from fraud_assets.settings import Settings, spell_duration
+from fraud_assets.settings import Settings
+from fraud_assets.settings.section import spell_duration
 from fraud_assets.storage.models import FeatureRecord, ModelEntry
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
@@ -47,20 +50,11 @@ def train(
         return _train(warehouse, standing.records, settings, as_of)
     except TooLittleData as cause:
         return Attempt("too little data", str(cause))
-    # What estimators raise. The champion must still score, whatever is wrong with the new model.
-    except (
-        ValueError,
-        ArithmeticError,
-        MemoryError,
-        RuntimeError,
-        pl.exceptions.PolarsError,
-    ) as error:
-        cause_line = str(error).strip().partition("\n")[0]
-        return Attempt("failed", f"Training failed, and any champion stays in place: {cause_line}")
+    except FraudError as cause:
+        return Attempt("failed", f"Training failed, and any champion stays in place: {cause}")
 
 
 def _train(warehouse: Warehouse, records: Records, settings: Settings, as_of: datetime) -> Attempt:
-    from fraud_assets.modeling.estimator import PARAMETERS
     from fraud_assets.modeling.fitting import fit
 
     window = rows.training_rows(warehouse, training_window(as_of, settings))
@@ -76,7 +70,7 @@ def _train(warehouse: Warehouse, records: Records, settings: Settings, as_of: da
         "label_delay": spell_duration(settings.label_delay),
         "train_days": settings.train_days,
         **settings.threshold.model_dump(exclude_none=True),
-        **PARAMETERS,
+        "recipe": settings.model.name(),
     }
     seen = (
         window.select("transaction_id", "occurred_at", "amount", label_at(as_of)).hash_rows().sum()
@@ -91,17 +85,18 @@ def _train(warehouse: Warehouse, records: Records, settings: Settings, as_of: da
         if entry.inputs_digest == inputs:
             return Attempt("unchanged", f"nothing new to learn since model {entry.number}", entry)
 
-    model = fit(window, list(features), as_of, settings)
+    with estimator_failures():
+        model = fit(window, rows.feature_groups(warehouse), as_of, settings)
     entry = ModelEntry(
         as_of=as_of,
         inputs_digest=inputs,
-        features=features,
+        features={name: features[name] for name in model.features},
         deliveries=files["delivery"].to_list(),
         settings=chosen,
         code_version=code_version(),
     )
     entry = records.models.trained.append(entry, model.files())
-    training = model.training
+    training = model.manifest.training
     return Attempt(
         "trained",
         f"model {entry.number}: {training.train_frauds:,} frauds in {training.train_rows:,} rows "

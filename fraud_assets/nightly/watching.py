@@ -55,7 +55,10 @@ def _drift(warehouse: Warehouse, standing: Standing, settings: Settings) -> pl.D
     model, now = load_model(standing.records, champion.number), rows.now(warehouse)
     first = warehouse.value("select min(occurred_at) from features")
     period, has_settled = drift.reference_period(
-        first, model.training.train_from, model.training.train_until, settings.label_delay
+        first,
+        model.manifest.training.train_from,
+        model.manifest.training.train_until,
+        settings.label_delay,
     )
     steady = [one for one in rows.definitions(warehouse) if not one.grows]
     watched = [one.name for one in steady if has_settled or one.group in ("row", "extra")]

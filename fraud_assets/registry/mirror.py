@@ -16,7 +16,9 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from fraud_assets.modeling.model import MANIFEST, Manifest
+from fraud_assets.modeling.estimators import ESTIMATORS
+from fraud_assets.modeling.model import Manifest
+from fraud_assets.settings.recipe import Recipe
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.models import ModelEntry, Promotion
 from fraud_assets.storage.records import Records
@@ -40,7 +42,7 @@ def mirror(
     charts_of: Callable[[int], Mapping[str, str]],
 ) -> None:
     """`statuses` has each model's standing and its reason."""
-    client = _client(home)
+    client = open_client(home)
     found = client.search_model_versions(f"name = '{NAME}'")
     mirrored = {int(one.tags[VERSION_TAG]): one for one in found if VERSION_TAG in one.tags}
     for number in mirrored.keys() - statuses.keys():
@@ -68,7 +70,7 @@ def mirror(
         client.delete_registered_model_alias(NAME, ALIAS)
 
 
-def _client(home: Home) -> mlflow.MlflowClient:
+def open_client(home: Home) -> mlflow.MlflowClient:
     database = home.mlflow / "mlflow.db"
     if not database.exists():
         home.mlflow.mkdir(exist_ok=True)
@@ -81,6 +83,12 @@ def _client(home: Home) -> mlflow.MlflowClient:
     return _open(database)
 
 
+def parameters_of(recipe: Recipe) -> dict[str, object]:
+    defaults = [one.parameters for name, one in ESTIMATORS.items() if name == recipe.estimator]
+    parts = {name: one for name, one in recipe.choices().items() if name != "parameters"}
+    return {**parts, **(defaults[0] if defaults else {}), **recipe.parameters}
+
+
 def _open(database: Path) -> mlflow.MlflowClient:
     uri = "sqlite:///" + str(database).replace("%", "%25").replace("?", "%3F")
     return mlflow.MlflowClient(uri, uri)
@@ -90,14 +98,14 @@ def _register(
     client: mlflow.MlflowClient, home: Home, records: Records, entry: ModelEntry
 ) -> ModelVersion:
     folder = records.models.trained.folder_of(entry.number)
-    manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    manifest = Manifest.load(folder)
     experiment = client.get_experiment_by_name(NAME)
     assert experiment, "it is created with the database"
     tags = {VERSION_TAG: str(entry.number), "code_version": entry.code_version}
     run = client.create_run(
         experiment.experiment_id, run_name=f"model {entry.number}", tags=tags
     ).info
-    parameters = entry.settings | manifest.training.model_dump()
+    parameters = entry.settings | manifest.training.model_dump() | parameters_of(manifest.recipe)
     client.log_batch(run.run_id, params=[Param(name, str(one)) for name, one in parameters.items()])
     client.log_metric(run.run_id, "threshold", manifest.threshold)
 

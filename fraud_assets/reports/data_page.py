@@ -11,7 +11,7 @@ from markupsafe import Markup
 from fraud_assets.reports.data_charts import correlations, distribution, volume_and_rate
 from fraud_assets.reports.pages import render
 from fraud_assets.reports.status import DataStatus
-from fraud_assets.settings import parse_duration, spell_duration
+from fraud_assets.settings.section import parse_duration, spell_duration
 
 MOST_VALUES, MOST_NUMBERS = 14, 40
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")

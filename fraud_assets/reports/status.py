@@ -43,6 +43,7 @@ class ModelStatus:
     training: "Training"
     importances: list[tuple[str, str, float]]
     """Each feature's name, description and share, the greatest first."""
+    method: str
     settings: dict[str, Any]
     code_version: str
     files: int

@@ -15,7 +15,14 @@ from fraud_assets.storage.home import Home
 # DuckDB names the catalog after the file, so the name never changes.
 NAME = "warehouse.duckdb"
 ORIGINAL = Path("original", NAME)
-PAGES = ("index.html", "model.html", "data.html", "alerts.csv")
+PAGES = (
+    "index.html",
+    "model.html",
+    "data.html",
+    "leaderboard.html",
+    "synthetic.html",
+    "alerts.csv",
+)
 BUILT_IN_MARK = "of-built-in-data"
 
 

@@ -57,6 +57,11 @@ class Home:
         return self.root / "mlflow"
 
     @property
+    def lab(self) -> Path:
+        """The results of `fraud compare` so far. They can be deleted at will."""
+        return self.root / "lab"
+
+    @property
     def records(self) -> Path:
         """The records of the user's own files."""
         return self.root / "records"

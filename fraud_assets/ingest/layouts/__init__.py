@@ -11,7 +11,8 @@ from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile, did_you_mean
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.schema import plain_name
-from fraud_assets.settings import FileMapping, Settings, read_toml, validate
+from fraud_assets.settings import Settings, read_toml, validate
+from fraud_assets.settings.mappings import FileMapping
 from fraud_assets.storage.deliveries import FileKind
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records

@@ -10,7 +10,8 @@ import polars as pl
 
 from fraud_assets.errors import BadFile, FraudError
 from fraud_assets.ingest.values.words import read_text
-from fraud_assets.settings import UNIT_SECONDS, FileMapping
+from fraud_assets.settings.mappings import FileMapping
+from fraud_assets.settings.section import UNIT_SECONDS
 
 END_OF_DAY = time.max
 ISO = "%Y-%m-%d %H:%M:%S%.f"

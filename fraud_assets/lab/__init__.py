@@ -1,0 +1,1 @@
+"""Compares recipes on the folds and metrics of the backtest."""

@@ -1,0 +1,17 @@
+"""Turns whatever a library raises in fitting into a plain message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fraud_assets.errors import FraudError
+
+
+@contextmanager
+def estimator_failures() -> Iterator[None]:
+    """Each library has errors of its own, and none may stop the champion or the other recipes."""
+    try:
+        yield
+    except FraudError:
+        raise
+    except Exception as error:
+        raise FraudError(str(error).strip().partition("\n")[0] or type(error).__name__) from error

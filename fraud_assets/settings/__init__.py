@@ -1,0 +1,120 @@
+"""One typed model of fraud.toml."""
+
+import tomllib
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from fraud_assets.errors import FraudError, did_you_mean
+from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
+from fraud_assets.settings.recipe import Recipe
+from fraud_assets.settings.section import Duration, Section
+
+
+class ThresholdPolicy(Section, place="under [threshold]"):
+    f_beta: float | None = Field(None, gt=0)
+    """The best F-beta. With no policy set, this is 2: recall weighs more than precision."""
+    min_recall: float | None = Field(None, gt=0, le=1)
+    """The fewest alerts that catch this share of frauds."""
+    min_precision: float | None = Field(None, gt=0, le=1)
+    """The most alerts of which this share are frauds."""
+    alerts_per_day: float | None = Field(None, gt=0)
+    """This many cards to review on an average day."""
+    review_cost: float | None = Field(None, gt=0)
+    """The least total of missed fraud money and this price for each flagged transaction."""
+
+    @model_validator(mode="after")
+    def _check_one_policy(self) -> Self:
+        if len(chosen := self.model_dump(exclude_none=True)) > 1:
+            raise ValueError(f"choose one policy, not {' and '.join(chosen)}")
+        return self
+
+
+class Settings(Section, place="at the top, above every [section]"):
+    label_delay: Duration = timedelta(days=7)
+    """How long after a transaction its label is taken to be known."""
+    timezone: str = "UTC"
+    """The zone of times without an offset, of `is_night`, of days, and of `nightly_hour`."""
+    encoding: str = "utf-8"
+    """The encoding of text files."""
+    max_rejected_share: float = Field(0.05, ge=0, le=1)
+    """A file with a greater share of unreadable rows is refused."""
+    multi_swipe_window: Duration = timedelta(minutes=5)
+    """A repeat of a purchase within this time is a multi-swipe."""
+    train_days: float = Field(365, gt=0, le=36_500)
+    """How many days of transactions a model is fitted on, at most."""
+    nightly_hour: int = Field(2, ge=0, le=23)
+    """The hour of the nightly run."""
+    auto_promote: bool = True
+    """If false, a model that passes the gate waits for `fraud promote`."""
+    promotion_tolerance: float = Field(0.01, ge=0, le=1)
+    """How much average precision a newer model may lose, since that much is noise."""
+    drift_threshold: float = Field(0.25, gt=0)
+    """The population stability index above which a feature or the score has drifted."""
+    max_data_age: Duration = timedelta(days=2)
+    """The data is stale when its newest transaction is older than this."""
+    webhook_url: str | None = Field(None, pattern="^https?://")
+    """Hears of failed runs, refused files, drift, a fall in performance, and promotions."""
+    model: Recipe = Field(default_factory=Recipe)
+    threshold: ThresholdPolicy = Field(default_factory=ThresholdPolicy)
+    transactions: TransactionMapping = Field(default_factory=TransactionMapping)
+    labels: ReportMapping = Field(default_factory=ReportMapping)
+
+    def in_utc(self, text: str) -> datetime:
+        """A time that the user typed: in `timezone`, unless it has an offset."""
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise FraudError(
+                f'"{text}" is not a time. Write it as 2024-03-31 or "2024-03-31 14:30".'
+            ) from None
+        zoned = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(self.timezone))
+        return zoned.astimezone(UTC).replace(tzinfo=None)
+
+    @field_validator("model")
+    @classmethod
+    def _check_model(cls, recipe: Recipe) -> Recipe:
+        if recipe.reads_sequences:
+            raise ValueError(f"{recipe.estimator} is for `fraud compare` only; choose another")
+        return recipe
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, name: str) -> str:
+        if name != "UTC" and name not in (zones := available_timezones()):
+            raise ValueError(f'there is no time zone "{name}"{did_you_mean(name, zones)}')
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f'there is no encoding "{name}"; try "cp1252" or "utf-16"') from None
+        return name
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise FraudError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def validate(given: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(given)
+    except ValidationError as error:
+        place, cause = first_problem(error)
+        raise FraudError(f"Fix fraud.toml{place and ', at '}{place}: {cause}.") from None
+
+
+def first_problem(error: ValidationError) -> tuple[str, str]:
+    """Its place and its cause."""
+    problem = error.errors()[0]
+    return ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")

@@ -1,0 +1,97 @@
+"""How a file's columns become ours."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from fraud_assets import schema
+from fraud_assets.errors import did_you_mean
+from fraud_assets.settings.section import Section, Words
+
+
+class FileMapping(Section):
+    fields: ClassVar[Mapping[str, schema.Field]]
+
+    columns: dict[str, Annotated[Words, Field(min_length=1)]] = {}
+    """`ours = "theirs"`. A list joins several columns into one time or one id."""
+    time_format: str | None = None
+    """A strftime pattern. Needed only where the file leaves day and month ambiguous."""
+    time_origin: datetime | None = None
+    """For times that are counted from an origin, such as `1970-01-01T00:00:00Z`."""
+    time_unit: Literal["d", "h", "m", "s", "ms"] = "s"
+    """What those times count."""
+    fraud_words: Words = []
+    """Labels that mean fraud, besides 1, true, yes and fraud."""
+    genuine_words: Words = []
+    """Labels that mean genuine, besides 0, false, no and genuine."""
+
+    @field_validator("time_format")
+    @classmethod
+    def _check_time_format(cls, pattern: str) -> str:
+        if "%" not in pattern:
+            raise ValueError('write a strftime pattern, such as "%d/%m/%Y %H:%M"')
+        if "%Z" in pattern:
+            raise ValueError("a zone's abbreviation (%Z) fixes no offset; export with offsets")
+        return pattern
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        for ours, theirs in self.columns.items():
+            if ours in type(self).model_fields:
+                raise ValueError(f'"{ours}" is a setting, so it belongs above the columns\' table')
+            if ours not in self.fields:
+                raise ValueError(f'we have no column "{ours}"{did_you_mean(ours, self.fields)}')
+            if len(theirs) > 1 and self.fields[ours].kind not in ("id", "time", "date", "secret"):
+                raise ValueError(f"{ours} takes one column; only times and ids take several")
+        return self
+
+
+class TransactionMapping(FileMapping, place="under [transactions]"):
+    fields = schema.TRANSACTION_FIELDS
+
+    extra: Words = []
+    """Further columns to store and give to the model."""
+    categorical: Words = []
+    """Those of `extra` that hold codes, though they look like numbers."""
+    decimal_mark: Literal[".", ","] | None = None
+    """Needed only where every amount is as ambiguous as 1.234."""
+    minor_units: int = Field(0, ge=0, le=3)
+    """Digits of money that are decimals: 2 where the file counts cents."""
+    debits_are_negative: bool = False
+    """Whether the file writes a purchase as a negative amount."""
+    currency_rates: dict[str, Annotated[float, Field(gt=0)]] = {}
+    """What one unit of each currency is worth in yours, where amounts mix currencies."""
+    purchase_words: Words = []
+    """Values of `type` that mean a purchase, besides purchase, sale and debit."""
+    reversal_words: Words = []
+    """Values of `type` that mean a reversal, besides reversal."""
+    reversals_share_ids: bool = False
+    """Whether a reversal has the id of what it reverses. Its own then ends in `-reversal`."""
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if {"card_id", "card_number"} <= self.columns.keys():
+            raise ValueError("map card_id or card_number, not both")
+        if ("cvv" in self.columns) != ("entered_cvv" in self.columns):
+            raise ValueError("map both cvv and entered_cvv, or neither")
+        labels = {schema.plain_name(name) for name in self.columns.get("is_fraud", [])}
+        if labels & {schema.plain_name(name) for name in self.extra}:
+            raise ValueError("the label cannot also be in extra: the model would see the answer")
+        return self
+
+
+class ReportMapping(FileMapping, place="under [labels]"):
+    fields = schema.REPORT_FIELDS
+
+    fraud_reasons: Words = []
+    """Values of `reason` that mean fraud. Other reports are disputes, and label nothing."""
+
+    @model_validator(mode="after")
+    def _check_required(self) -> Self:
+        if self.columns and not {"transaction_id", "known_at"} <= self.columns.keys():
+            raise ValueError("map both transaction_id and known_at")
+        if self.columns and ("reason" in self.columns) != bool(self.fraud_reasons):
+            raise ValueError("the reason column and fraud_reasons go together: set both")
+        return self

@@ -1,0 +1,59 @@
+"""What the sections of fraud.toml have in common."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from fraud_assets.errors import did_you_mean
+
+UNIT_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+
+
+def parse_duration(text: object) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    if text in (0, "0"):
+        return timedelta()
+    if not (match := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([dhms])", str(text))):
+        raise ValueError('write a number and a unit (d, h, m or s) in quotes, such as "7d"')
+    return timedelta(seconds=float(match[1]) * UNIT_SECONDS[match[2]])
+
+
+def spell_duration(duration: timedelta) -> str:
+    seconds = round(duration.total_seconds())
+    return next(f"{seconds // n}{unit}" for unit, n in UNIT_SECONDS.items() if seconds % n == 0)
+
+
+def listed(value: object) -> object:
+    values = value if isinstance(value, list) else [value]
+    return [str(one) if isinstance(one, int) else one for one in values]
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Words = Annotated[list[str], BeforeValidator(listed)]
+
+
+SECTIONS: dict[type["Section"], str] = {}
+"""Where each stands in the file."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    def __init_subclass__(cls, place: str | None = None) -> None:
+        super().__init_subclass__()
+        if place:
+            SECTIONS[cls] = place
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_settings(cls, given: object) -> object:
+        for name in given if isinstance(given, dict) else ():
+            if name not in cls.model_fields:
+                hint = did_you_mean(name, cls.model_fields)
+                homes = [kind for kind in SECTIONS if name in kind.model_fields]
+                hint = f" here: it belongs {SECTIONS[homes[0]]}" if homes else hint
+                raise ValueError(f'there is no setting "{name}"{hint}')
+        return given
