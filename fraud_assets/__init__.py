@@ -1,7 +1,6 @@
 """An open card-fraud data platform."""
 
 import os
-import warnings
 
 # These libraries phone home unless told otherwise before they are imported.
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
@@ -11,6 +10,3 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "true"
 # XGBoost's threads otherwise spin while they wait, which is many times slower on a busy machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("KERAS_BACKEND", "jax")
-
-# The quality libraries import Spark if it is there. We hand it Arrow, never pandas.
-warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")

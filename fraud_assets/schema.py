@@ -58,6 +58,7 @@ DERIVED_COLUMNS = (
     "row_hash",
     "day",
     "label",
+    "labels",
     "local_time",
     "is_reversal",
     "reverses_id",

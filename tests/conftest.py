@@ -12,13 +12,14 @@ from shutil import which
 from types import SimpleNamespace
 
 import absl.logging
+import httpx
 import pytest
 from hypothesis import Phase, settings
 from playwright.sync_api import sync_playwright
 
 from fraud_assets.cli.main import main
 from fraud_assets.simulation.files import simulate
-from tests.support import ROOT, Result, TestHome, copy_home
+from tests.support import ROOT, Result, TestHome, copy_home, free_port
 
 settings.register_profile(
     "seeded",
@@ -102,6 +103,24 @@ def start():
     for process in started:
         with process, suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def serve(start):
+    """Starts `fraud serve` on a home, and gives a client of it that has its `process`."""
+    clients = []
+
+    def started(home, **options):
+        port = free_port()
+        process = start("fraud", "serve", "--home", home.root, "--port", port, **options)
+        assert "scores at" in (line := process.stdout.readline()), line
+        clients.append(client := httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60))
+        client.process = process
+        return client
+
+    yield started
+    for client in clients:
+        client.close()
 
 
 @pytest.fixture

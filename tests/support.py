@@ -118,9 +118,14 @@ class TestHome(Home):
                 f"create table cleaned_transactions as {cleaning}",
                 settings.model_dump(include={"multi_swipe_window", "timezone"}),
             )
+            connection.register("verdicts", records.verdicts.table())
+            until = connection.sql(bundled.sql("cleaned/silence_until")).fetchall()
             connection.execute(
                 f"create table labels as {bundled.sql('cleaned/labels')}",
-                {"label_delay": settings.label_delay},
+                {
+                    "label_delay": settings.label_delay,
+                    "silence_until": until[0][0] if until else None,
+                },
             )
             return connection.table(name).pl()
 
@@ -168,6 +173,36 @@ def wait_for(condition, seconds=180, pause=0.05):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(pause)
     return result
+
+
+def payment(number, **changes):
+    """In the layout of `trained`, just after its last day."""
+    return {
+        "auth_id": f"L{number}",
+        "authorised_at": str(datetime(2024, 3, 31) + timedelta(seconds=number)),
+        "card": "C000001",
+        "merchant": "M000001",
+        "amount": 12.5,
+        "type": "purchase",
+        "category": "grocery",
+        "merchant_country": "US",
+        "cvv_ok": True,
+        "credit_limit": 2_000,
+        "entry_mode": "chip",
+        "card_present": True,
+        "account_opened": "2020-01-01",
+        **dict.fromkeys(("home_lat", "home_lon", "merchant_lat", "merchant_lon"), 40.5),
+    } | changes
+
+
+def theft(card, first, **changes):
+    """A burst of payments, of which the model flags the last ones."""
+    online = {"entry_mode": "online", "card_present": False, "cvv_ok": False}
+    far = {"merchant_country": "BR", "merchant_lat": -20.5, "category": "electronics"}
+    return [
+        payment(first + n, **{"card": card, "amount": amount, **online, **far, **changes})
+        for n, amount in enumerate((0.5, 0.9, 1.2, 900, 950, 990))
+    ]
 
 
 def add_feature(home, column):

@@ -69,10 +69,11 @@ def raw_transactions(run: Run) -> Outcome:
 
 @step(kinds=["polars", "duckdb"])
 def raw_labels(run: Run) -> Outcome:
-    """Accepts new files first."""
+    """Accepts new files first, and writes `verdicts`."""
     _ = run.receipt
     rows = raw.raw_labels(run.records.deliveries)
     run.warehouse.write("raw_labels", rows)
+    run.warehouse.write("verdicts", run.records.verdicts.table())
     return Outcome(f"{rows.height:,} rows, {rows['known_at'].count():,} of them reports")
 
 
@@ -95,7 +96,10 @@ def cleaned_transactions(run: Run) -> Outcome:
 @step(reads=[raw_labels, cleaned_transactions])
 def labels(run: Run) -> Outcome:
     run.warehouse.build(
-        "labels", bundled.sql("cleaned/labels"), label_delay=run.settings.label_delay
+        "labels",
+        bundled.sql("cleaned/labels"),
+        label_delay=run.settings.label_delay,
+        silence_until=run.warehouse.value(bundled.sql("cleaned/silence_until")),
     )
     return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
 

@@ -15,6 +15,7 @@ from fraud_assets.ingest.arrivals import receive
 from fraud_assets.ingest.forgetting import forget
 from fraud_assets.ingest.intake import Receipt
 from fraud_assets.ingest.layouts import settings_of
+from fraud_assets.ingest.sealing import seal
 from fraud_assets.nightly.champions import Standing
 from fraud_assets.nightly.webhook import News, tell
 from fraud_assets.settings import Settings
@@ -87,6 +88,7 @@ class Run:
     @cached_property
     def receipt(self) -> Receipt:
         """Accepts the new files. The raw assets call it before they touch anything else."""
+        seal(Records(self.home))
         for file in self.options.forget:
             for delivery in forget(DeliveryRecords(self.home.records), Path(file)):
                 progress.info(f"Forgot {delivery.file}, and any model that was fitted on it.")

@@ -7,7 +7,17 @@ from collections.abc import Callable
 
 import typer
 
-from fraud_assets.cli import backtesting, building, comparing, fetching, looking, models, setting_up
+from fraud_assets.cli import (
+    backtesting,
+    building,
+    comparing,
+    fetching,
+    looking,
+    models,
+    replaying,
+    serving,
+    setting_up,
+)
 from fraud_assets.cli.common import printable
 from fraud_assets.errors import FraudError
 
@@ -30,6 +40,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     models.rollback,
     models.explain,
     models.alerts,
+    serving.serve,
+    replaying.replay,
     looking.sql,
     looking.ui,
     building.simulate,

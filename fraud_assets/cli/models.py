@@ -95,7 +95,7 @@ def explain(
     print_section(
         "Score",
         f"{found.score:.6f}: {decision}, at a threshold of {batch.threshold:.6f}",
-        f"by model version {batch.model_version}, on {batch.recorded_at:%Y-%m-%d %H:%M} UTC",
+        f"by model version {batch.model_version}, on {found.decided_at:%Y-%m-%d %H:%M} UTC",
     )
     print_section("Reasons", *found.reasons)
     beliefs = [

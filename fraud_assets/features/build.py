@@ -26,6 +26,8 @@ RESERVED = (
     "earlier_labels",
     "weight",
     "deliveries",
+    "labels",
+    "sequence",
     "merchant_id",
     "score",
     "is_alert",
@@ -69,7 +71,7 @@ def build_features(
         for query in queries:
             features = query.run(transactions)
             leaks += query.looks_at_other_rows(transactions, features)
-            for column in _aligned(features, ids, query.file):
+            for column in aligned(features, ids, query.file):
                 add(column, query.definition(column.name, settings), query.file)
         meanings = history_digests(settings)
         history, descriptions = in_background.result()
@@ -78,14 +80,21 @@ def build_features(
         description, grows = descriptions[column.name]
         definition = Definition(column.name, group, description, meanings[column.name], grows)
         add(column, definition, "sql/features/")
-    for extra in filter(is_extra, transactions.columns):
-        name = f"extra_{extra}" if extra in (*RESERVED, *columns) else extra
+    for extra, name in extra_features(transactions.columns, list(columns)).items():
         meaning = digest(extra, transactions[extra].dtype.is_numeric())
         add(transactions[extra], Definition(name, "extra", f"{extra} is {{}}", meaning), "`extra`")
     return Features(pl.DataFrame(columns), definitions, leaks)
 
 
-def _aligned(features: pl.DataFrame, ids: pl.DataFrame, file: str) -> pl.DataFrame:
+def extra_features(columns: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
+    """Each of the mapping's extra columns, with its name as a feature."""
+    return {
+        extra: f"extra_{extra}" if extra in (*RESERVED, *taken) else extra
+        for extra in filter(is_extra, columns)
+    }
+
+
+def aligned(features: pl.DataFrame, ids: pl.DataFrame, file: str) -> pl.DataFrame:
     if not features.select("transaction_id").equals(ids):
         if not features.select("transaction_id").sort(pl.all()).equals(ids.sort(pl.all())):
             raise FraudError(f"Fix {file}: it must give one row for each transaction.")

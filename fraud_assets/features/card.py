@@ -21,8 +21,14 @@ AMOUNT, MILLS, SQUARE = pl.col("amount"), pl.col("mills"), pl.col("square")
 
 
 def card_features(card: Timeline) -> Iterator[Feature]:
-    mills = (AMOUNT * 1000).round().cast(pl.Int64)
-    card.add(mills=mills, square=mills.cast(pl.Int128) * mills)
+    amount = AMOUNT.cast(pl.Float64)
+    mills = (amount * 1000).round().cast(pl.Int64)
+    card.add(
+        amount=amount,
+        mills=mills,
+        square=mills.cast(pl.Int128) * mills,
+        hour=pl.col("local_time").dt.hour(),
+    )
     yield from _recent_spending(card)
     yield from _habits(card)
     yield from _against_labels(card)
@@ -113,12 +119,14 @@ def _habits(card: Timeline) -> Iterator[Feature]:
 
 def _against_labels(card: Timeline) -> Iterator[Feature]:
     """A thief's spending raises a card's plain average, but not that of its genuine amounts."""
-    genuine = card.known(~pl.col("is_fraud"))
-    card.add(genuine_count=genuine.count())
-    count, mean = pl.col("genuine_count"), pl.col("genuine_mean")
+    genuine = card.known(is_fraud=False)
+    count, mean = genuine.count(), pl.col("genuine_mean")
     card.add(genuine_mean=ratio(genuine.sum("mills"), count) / 1000)
     card.add(genuine_z=_z_score(mean, _deviation(genuine.sum("square"), count, mean)))
-    card.add(is_outlier=(pl.col("genuine_z") > OUTLIER_Z).fill_null(False))
+    card.add(
+        is_outlier=(pl.col("genuine_z") > OUTLIER_Z).fill_null(False),
+        earlier_ratio=card.previous(ratio(AMOUNT, mean)).fill_null(0),
+    )
     yield Feature(
         "amount_to_genuine",
         "the amount is {}× this card's usual genuine amount",
@@ -136,7 +144,6 @@ def _against_labels(card: Timeline) -> Iterator[Feature]:
             card.sum(pl.col("is_outlier").cast(pl.Int32), days * DAY),
             pl.Int32,
         )
-    card.add(earlier_ratio=card.previous(ratio(AMOUNT, mean)).fill_null(0))
     yield Feature(
         "card_max_amount_to_genuine_7d",
         "this card paid up to {}× its usual genuine amount in the last week",
@@ -149,7 +156,7 @@ def _against_labels(card: Timeline) -> Iterator[Feature]:
         card.days_since(last_outlier),
         grows=True,
     )
-    frauds = card.known(pl.col("is_fraud"))
+    frauds = card.known(is_fraud=True)
     yield Feature(
         "card_known_frauds", "this card has {} known frauds", frauds.count(), pl.Int32, grows=True
     )

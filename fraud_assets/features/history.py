@@ -1,10 +1,15 @@
-"""Runs the history features: first over whole cards, then over whole merchants."""
+"""Runs the history features: first over whole cards, then over whole merchants.
 
-from collections.abc import Callable, Iterator
+`shard_features` is the one function that the night, the service and Spark all call.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from fraud_assets.features.card import card_features
 from fraud_assets.features.feature import Feature
@@ -12,7 +17,29 @@ from fraud_assets.features.merchant import CARD_INPUTS, merchant_features
 from fraud_assets.features.timeline import Timeline
 
 SHARD_ROWS = 200_000
-CARD_COLUMNS = ("merchant_id", "category", "merchant_latitude", "merchant_longitude")
+LABELS = pl.List(pl.Struct({"is_fraud": pl.Boolean, "known_at": pl.Datetime("us")}))
+
+
+class Pass(NamedTuple):
+    define: Callable[[Timeline], Iterator[Feature]]
+    reads: Sequence[str]
+    """Where the layout has them."""
+
+
+PASSES = {
+    "card_id": Pass(
+        card_features,
+        (
+            "amount",
+            "local_time",
+            "merchant_id",
+            "category",
+            "merchant_latitude",
+            "merchant_longitude",
+        ),
+    ),
+    "merchant_id": Pass(merchant_features, CARD_INPUTS),
+}
 
 
 class About(NamedTuple):
@@ -20,69 +47,67 @@ class About(NamedTuple):
     grows: bool
 
 
+def inputs_of(key: str, columns: Sequence[str]) -> list[str]:
+    return ["occurred_at", "labels", *(name for name in PASSES[key].reads if name in columns)]
+
+
+def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str, About]]:
+    """`rows` are those of whole cards or merchants, in (key, time, id) order, with `labels`."""
+    inputs = [name for name in inputs_of(key, rows.columns) if name != "labels"]
+    timeline = Timeline(rows.select(*inputs, key=pl.col(key).rle_id().cast(int)), rows["labels"])
+    features = list(PASSES[key].define(timeline))
+    columns = [one.expression.cast(one.dtype).alias(one.name) for one in features]
+    return (
+        timeline.rows.lazy().select(columns).collect(engine="in-memory"),
+        {one.name: About(one.description, one.grows) for one in features},
+    )
+
+
 def history_features(
     transactions: pl.DataFrame, labels: pl.DataFrame
 ) -> tuple[pl.DataFrame, dict[str, About]]:
     """`transactions` are in (time, id) order, as is the result. Also returns the descriptions."""
-    beliefs = _beliefs(transactions, labels)
-    columns = pl.DataFrame()
-    descriptions: dict[str, About] = {}
-    if "card_id" in transactions.columns:
-        rows = transactions.select(
-            "card_id",
-            "occurred_at",
-            *(name for name in CARD_COLUMNS if name in transactions.columns),
-            amount=pl.col("amount").cast(pl.Float64),
-            hour=pl.col("local_time").dt.hour(),
-        )
-        columns, descriptions = _over(rows, beliefs, "card_id", card_features)
-    if "merchant_id" in transactions.columns:
-        inputs = [columns[name] for name in CARD_INPUTS if name in columns.columns]
-        rows = transactions.select("merchant_id", "occurred_at", *inputs)
-        more, more_descriptions = _over(rows, beliefs, "merchant_id", merchant_features)
-        columns, descriptions = pl.DataFrame([*columns, *more]), descriptions | more_descriptions
-    return columns, descriptions
-
-
-def _beliefs(transactions: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """Each label with its transaction's `row`, in the order of those rows."""
-    places = transactions.lazy().select("transaction_id").with_row_index("row")
-    joined = labels.lazy().join(places, on="transaction_id").drop("transaction_id")
-    beliefs = joined.collect(engine="streaming").sort("row", "known_at")
-    superseded_at = pl.when(pl.col("row") == pl.col("row").shift(-1)).then(
-        pl.col("known_at").shift(-1)
+    keys = [key for key in PASSES if key in transactions.columns]
+    rows = transactions.hstack(
+        [label_lists(transactions["transaction_id"], labels)] if keys else []
     )
-    return beliefs.select("row", "is_fraud", "known_at", superseded_at=superseded_at)
+    descriptions: dict[str, About] = {}
+    for key in keys:
+        columns, about = _in_shards(rows, key)
+        rows = rows.drop(about, strict=False).hstack(columns)
+        descriptions |= about
+    return rows.select(list(descriptions)), descriptions
 
 
-def _over(
-    rows: pl.DataFrame,
-    beliefs: pl.DataFrame,
-    key: str,
-    define: Callable[[Timeline], Iterator[Feature]],
-) -> tuple[pl.DataFrame, dict[str, About]]:
-    """Works on shards of whole keys, which fit the processor's cache and run side by side."""
+def label_lists(ids: pl.Series, labels: pl.DataFrame) -> pl.Series:
+    """For each transaction, its labels in the order they became known."""
+    places = ids.to_frame().lazy().with_row_index("row")
+    joined = labels.lazy().join(places, on="transaction_id").select("row", "is_fraud", "known_at")
+    beliefs = joined.collect(engine="streaming").sort("row", "known_at").rechunk()
+    # Several times faster than a group_by into a million lists.
+    ends = np.bincount(beliefs["row"], minlength=len(ids)).cumsum()
+    values = beliefs.drop("row").to_struct().to_arrow()
+    return pl.Series("labels", pa.LargeListArray.from_arrays(np.append(0, ends), values))
+
+
+def _in_shards(rows: pl.DataFrame, key: str) -> tuple[list[pl.Series], dict[str, About]]:
+    """Shards of whole keys fit the processor's cache, and run side by side."""
     groups = rows.select(key).with_row_index("row").group_by(key, maintain_order=True).agg("row")
-    keys, order = groups.select("row").with_row_index("key").explode("row", empty_as_null=False)
-    rank = order.clone().scatter(order, pl.int_range(len(order), eager=True))
-    beliefs = beliefs.with_columns(index=rank.gather(beliefs["row"])).drop("row")
+    keys, order = groups.select("row").with_row_index(key).explode("row", empty_as_null=False)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
+    inputs = rows.select(inputs_of(key, rows.columns))
     descriptions: dict[str, About] = {}
 
     def shard(start: int, end: int) -> pl.DataFrame:
-        index = pl.col("index")
-        labels = beliefs.filter(index.is_between(start, end - 1)).with_columns(index - start)
-        own_rows = rows.drop(key)[order[start:end]].with_columns(keys[start:end].cast(pl.Int64))
-        timeline = Timeline(own_rows, labels)
-        features = list(define(timeline))
-        descriptions.update((one.name, About(one.description, one.grows)) for one in features)
-        columns = (one.expression.cast(one.dtype).alias(one.name) for one in features)
-        return timeline.rows.lazy().select(columns).collect(engine="in-memory")
+        columns, about = shard_features(inputs[order[start:end]].hstack([keys[start:end]]), key)
+        descriptions.update(about)
+        return columns
 
     # A row without a card has no history: it is not one card with all other such rows.
+    rank = order.clone().scatter(order, pl.int_range(len(order), eager=True))
     places = rank.set(rows[key].is_null(), None)
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         by_key = pl.concat(pool.map(shard, starts or [0], [*starts[1:], rows.height])).get_columns()
         # Popping frees each column as soon as its reordered copy exists.
         by_time = pool.map(lambda _: by_key.pop().rechunk().gather(places), range(len(by_key)))
-        return pl.DataFrame(list(by_time)).select(list(descriptions)), descriptions
+        return list(by_time), descriptions

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from fraud_assets.features.card import OUTLIER_Z
 from fraud_assets.features.feature import Feature
-from fraud_assets.features.timeline import CLOCK, DAY, STRETCH, Timeline
+from fraud_assets.features.timeline import DAY, NEVER, STRETCH, Timeline
 
 CARD_INPUTS = ("amount_genuine_z_score",)
-IS_FRAUD = pl.col("is_fraud")
 
 
 def merchant_features(merchant: Timeline) -> Iterator[Feature]:
-    labelled, frauds = merchant.known(IS_FRAUD.is_not_null()), merchant.known(IS_FRAUD)
+    labelled, frauds = merchant.known(), merchant.known(is_fraud=True)
     for days in (1, 7, 30):
         span = "day" if days == 1 else f"{days} days"
         known = labelled.count(days * DAY)
@@ -50,7 +50,7 @@ def merchant_features(merchant: Timeline) -> Iterator[Feature]:
     yield Feature(
         "merchant_days_since_genuine",
         "this merchant's last transaction known to be genuine was {} days ago",
-        merchant.days_since(merchant.known(~IS_FRAUD).newest_transaction()),
+        merchant.days_since(merchant.known(is_fraud=False).newest_transaction()),
     )
     yield from _run_of_frauds(merchant)
     if "amount_genuine_z_score" in merchant.rows.columns:
@@ -59,13 +59,13 @@ def merchant_features(merchant: Timeline) -> Iterator[Feature]:
 
 def _run_of_frauds(merchant: Timeline) -> Iterator[Feature]:
     """A run is the fraud labels that have come in since the merchant's last genuine one."""
-    key = pl.col("since") // STRETCH
-    starts_run = IS_FRAUD & ~(IS_FRAUD.shift() & (key == key.shift())).fill_null(False)
-    start = pl.when(IS_FRAUD).then(pl.when(starts_run).then(CLOCK).forward_fill())
-    place = pl.int_range(pl.len())
-    length = pl.when(IS_FRAUD).then(place - pl.when(starts_run).then(place).forward_fill() + 1)
-    merchant.add(days_into_run=merchant.days_since(merchant.as_of_last_label(start)))
-    is_in_run = pl.col("days_into_run").is_not_null()
+    news = merchant.news
+    key, place = news.since // STRETCH, np.arange(len(news.since))
+    continues = np.append(False, news.is_fraud & (key == np.roll(key, -1)))[:-1]
+    first = np.maximum.accumulate(np.where(continues, 0, place))
+    start = merchant.as_of_last_label(np.where(news.is_fraud, news.clock[first], NEVER))
+    days_into_run, length = merchant.days_since(start), place - first + 1
+    is_in_run = days_into_run.is_not_null()
     yield Feature(
         "merchant_fraud_run_length",
         "this merchant's last {} labels are all frauds",
@@ -75,14 +75,14 @@ def _run_of_frauds(merchant: Timeline) -> Iterator[Feature]:
     yield Feature(
         "merchant_days_into_fraud_run",
         "this merchant has had only frauds since {} days ago",
-        pl.col("days_into_run"),
+        days_into_run,
     )
 
 
 def _own_frauds(merchant: Timeline) -> Iterator[Feature]:
     """A fraud of unusual size points to a stolen card; one of normal size, to the merchant."""
     is_normal = (pl.col("amount_genuine_z_score") <= OUTLIER_Z).fill_null(True)
-    frauds = merchant.known(IS_FRAUD & is_normal)
+    frauds = merchant.known(is_fraud=True, of=is_normal)
     for days in (7, 30):
         yield Feature(
             f"merchant_normal_frauds_{days}d",

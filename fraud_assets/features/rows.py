@@ -31,6 +31,7 @@ OPTIONAL_INPUTS = {
     if field.kind != "secret" and name != "is_fraud"
 }
 ROWS_TRIED_ALONE = 5
+CAST_TO_FLOAT, CAST_TO_TEXT = (pl.Decimal, pl.Int128), (pl.Enum, pl.Categorical)
 
 Node = dict[str, Any]
 
@@ -49,24 +50,34 @@ class RowQuery:
             raise FraudError(f"Fix {self.file}: {cause}.")
         self.tree: Node = parsed["statements"][0]["node"]
         self.items = {_name_of(item): item for item in self.tree.get("select_list", [])}
+        self._bound_to: pl.Schema | None = None
 
     def run(self, transactions: pl.DataFrame) -> pl.DataFrame:
         """`transaction_id`, and the features whose inputs are there."""
-        absent = {
-            name: kind for name, kind in OPTIONAL_INPUTS.items() if name not in transactions.columns
-        }
-        nulls = "".join(f", null::{kind} as {identifier(name)}" for name, kind in absent.items())
-        self.connection.register("given", transactions)
-        self.connection.execute(f"create or replace view {TABLE} as select *{nulls} from given")
+        self.connection.register(
+            "given", transactions.to_arrow(compat_level=pl.CompatLevel.newest())
+        )
         try:
-            result = self.connection.sql(self.text)
-            kept = [name for name in result.columns if not self._inputs(name) & absent.keys()]
-            if len(set(result.columns)) < len(result.columns) or "transaction_id" not in kept:
-                raise FraudError(f"Fix {self.file}: select transaction_id, and each name once.")
-            features = result.select(", ".join(map(identifier, kept))).pl()
+            if self._bound_to != transactions.schema:
+                self._bind(transactions.columns)
+                self._bound_to = transactions.schema
+            features = self.connection.sql(self._select).pl()
         except duckdb.Error as error:
             raise FraudError(f"Fix {self.file}: {error}") from None
+        finally:
+            self.connection.unregister("given")
         return self._as_model_inputs(features)
+
+    def _bind(self, columns: list[str]) -> None:
+        absent = {name: kind for name, kind in OPTIONAL_INPUTS.items() if name not in columns}
+        nulls = "".join(f", null::{kind} as {identifier(name)}" for name, kind in absent.items())
+        self.connection.execute(f"create or replace view {TABLE} as select *{nulls} from given")
+        result = self.connection.sql(self.text)
+        kept = [name for name in result.columns if not self._inputs(name) & absent.keys()]
+        if len(set(result.columns)) < len(result.columns) or "transaction_id" not in kept:
+            raise FraudError(f"Fix {self.file}: select transaction_id, and each name once.")
+        self.connection.execute(f"create or replace view result as {self.text}")
+        self._select = f"select {', '.join(map(identifier, kept))} from result"
 
     def definition(self, name: str, settings: Settings) -> Definition:
         inputs = self._inputs(name)
@@ -127,10 +138,10 @@ class RowQuery:
         return found
 
     def _as_model_inputs(self, features: pl.DataFrame) -> pl.DataFrame:
-        features = features.with_columns(
-            pl.col(pl.Decimal, pl.Int128).cast(pl.Float64),
-            pl.col(pl.Enum, pl.Categorical).cast(pl.String),
-        )
+        if any(isinstance(dtype, (*CAST_TO_FLOAT, *CAST_TO_TEXT)) for dtype in features.dtypes):
+            features = features.with_columns(
+                pl.col(CAST_TO_FLOAT).cast(pl.Float64), pl.col(CAST_TO_TEXT).cast(pl.String)
+            )
         for name, dtype in features.schema.items():
             if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.String)):
                 raise FraudError(f"Fix {self.file}: {name} must be a number, a boolean or text.")

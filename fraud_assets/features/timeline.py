@@ -3,53 +3,82 @@
 Every key gets its own stretch of one integer clock. A window is then one ordered search, and a sum
 is the difference of two running totals. The totals are integers, so a row's result is exactly the
 same whichever other keys and later rows are in the frame.
+
+The searches are NumPy's: on one card's rows, each call to Polars would cost more than its work.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
 
 HOUR, DAY = 3_600, 86_400
 STRETCH = 2**34
 """Seconds of the clock for each key: over 500 years, with 1970 in the middle."""
 EVER = STRETCH // 4
 """A window that reaches back past a key's first row."""
+NEVER = -1
+"""A moment before every key's stretch."""
+MERGE_FROM_ROWS = 20_000
 
 CLOCK, INDEX = pl.col("clock"), pl.col("index")
+Integers = NDArray[np.int64]
 
 
-def _on_clock(time: pl.Expr, *, round_up: bool = False) -> pl.Expr:
-    seconds = (time.dt.epoch("us") + (999_999 if round_up else 0)) // 1_000_000
-    return pl.col("key") * STRETCH + seconds.clip(-EVER, EVER) + STRETCH // 2
+def _on_clock(keys: Integers, times: pa.Array, *, round_up: bool = False) -> Integers:
+    seconds = (times.view(pa.int64()).to_numpy() + (999_999 if round_up else 0)) // 1_000_000
+    return np.asarray(keys * STRETCH + seconds.clip(-EVER, EVER) + STRETCH // 2)
 
 
-def _search(ordered: pl.Series, moments: pl.Series) -> pl.Series:
+def _search(ordered: Integers, moments: Integers) -> NDArray[np.int32]:
     """How many of `ordered` are at or before each moment. Both rise, so one merge finds all."""
-    counted = ordered.to_frame("at").with_row_index("count", 1)
-    found = moments.to_frame("at").join_asof(counted, on="at", check_sortedness=False)
-    return found["count"].fill_null(0).cast(pl.Int32)
+    if len(moments) < MERGE_FROM_ROWS:
+        return ordered.searchsorted(moments, "right").astype(np.int32)
+    counted = pl.DataFrame({"at": ordered}).with_row_index("count", 1)
+    found = pl.DataFrame({"at": moments}).join_asof(counted, on="at", check_sortedness=False)
+    return found["count"].fill_null(0).cast(pl.Int32).to_numpy()
 
 
-def _totals(values: pl.Series) -> pl.Expr:
-    """Element n is the sum of the first n values."""
-    return pl.lit(pl.concat([pl.Series([0], dtype=values.dtype), values.cum_sum()], rechunk=True))
+def _literal(values: NDArray[np.integer]) -> pl.Expr:
+    return pl.lit(pl.Series(values))
+
+
+class News(NamedTuple):
+    """Labels in the order they became known. Each holds from `since` to `until`."""
+
+    row: Integers
+    clock: Integers
+    is_fraud: NDArray[np.bool_]
+    since: Integers
+    until: Integers
+    is_final: NDArray[np.bool_]
+
+    def take(self, chosen: NDArray[np.bool_] | Integers) -> "News":
+        return News._make(column[chosen] for column in self)
 
 
 class Timeline:
     """Whole cards or whole merchants.
 
-    `rows` are in (key, time, id) order, and `key` is an integer. Each label has the `index` of its
-    row, and the time when a later label superseded it, if one did. A key's labels are in the order
-    of their rows.
+    `rows` are in (key, time, id) order, and `key` counts up from 0. `labels` lists each row's, in
+    the order they became known.
     """
 
-    def __init__(self, rows: pl.DataFrame, labels: pl.DataFrame) -> None:
-        self.rows = rows.with_columns(
-            index=pl.int_range(pl.len(), dtype=pl.Int32), clock=_on_clock(pl.col("occurred_at"))
+    def __init__(self, rows: pl.DataFrame, labels: pl.Series) -> None:
+        self._keys = rows["key"].to_numpy()
+        self.clock = _on_clock(self._keys, rows["occurred_at"].to_arrow())
+        firsts = np.flatnonzero(np.diff(self._keys, prepend=-1)).astype(np.int32)
+        self.rows = rows.hstack(
+            [
+                pl.Series("index", np.arange(rows.height, dtype=np.int32)),
+                pl.Series("clock", self.clock),
+                pl.Series("first_index", firsts[self._keys]),
+            ]
         )
-        is_first = pl.col("key").ne_missing(pl.col("key").shift())
-        self.add(first_index=pl.when(is_first).then(INDEX).forward_fill())
         self._labels = labels
 
     def add(self, **columns: pl.Expr) -> None:
@@ -67,12 +96,12 @@ class Timeline:
     def max(self, column: str, window: int) -> pl.Expr:
         # A rolling window would take in later rows of the same second, so that second is apart.
         if (same_second := f"max_{column}_this_second") not in self.rows.columns:
-            is_tied = (CLOCK.shift() == CLOCK) | (CLOCK.shift(-1) == CLOCK)
-            ties = self.rows.select("index", "clock", column).filter(is_tied)
-            running = ties.select(pl.col(column).cum_max().over("clock")).to_series()
-            self.add(
-                **{same_second: pl.lit(self.rows[column].clone().scatter(ties["index"], running))}
-            )
+            values = self.rows[column].alias(same_second)
+            if len(tied := np.flatnonzero(self.clock[1:] == self.clock[:-1])):
+                ties = self.rows["index", "clock", column][np.union1d(tied, tied + 1)]
+                running = ties.select(pl.col(column).cum_max().over("clock")).to_series()
+                values = values.scatter(ties["index"], running)
+            self.rows = self.rows.hstack([values])
         earlier = pl.col(column).rolling_max_by(CLOCK.set_sorted(), f"{window}i", closed="none")
         return pl.max_horizontal(earlier, same_second)
 
@@ -83,44 +112,42 @@ class Timeline:
         """Null where the moment on the clock is another key's."""
         return pl.when(moment >= pl.col("key") * STRETCH).then((CLOCK - moment) / DAY)
 
-    def known(self, condition: pl.Expr) -> "KnownLabels":
-        """The labels that meet a condition on `is_fraud` and on their transaction's columns."""
-        needed = set(condition.meta.root_names()) - {"is_fraud"}
-        news = self.news.hstack([self.rows[name].gather(self.news["index"]) for name in needed])
-        return KnownLabels(self, news.filter(condition))
+    def known(self, is_fraud: bool | None = None, of: pl.Expr | None = None) -> "KnownLabels":
+        """The labels that say so, of the rows that meet a condition."""
+        news = self.news if is_fraud is None else self.news.take(self.news.is_fraud == is_fraud)
+        if of is not None:
+            news = news.take(self.rows.select(of).to_series().to_numpy()[news.row])
+        return KnownLabels(self, news)
 
-    def as_of_last_label(self, value: pl.Expr) -> pl.Expr:
-        """An expression over `news`, as it stood when each row took place."""
-        values = self.news.select(value).to_series()
-        return pl.lit(values.extend_constant(None, 1).shift()).gather(pl.lit(self._news_seen))
+    def as_of_last_label(self, values: Integers) -> pl.Expr:
+        """One value for each of `news`, as it stood when each row took place."""
+        return _literal(np.append(NEVER, values)[self._news_seen])
 
     @cached_property
-    def news(self) -> pl.DataFrame:
-        """The labels in the order they became known. Each holds from `since` to `until`."""
-        labels = self._labels.hstack(self.rows.select("key", "clock")[self._labels["index"]])
+    def news(self) -> News:
+        lists = self._labels.to_arrow()
+        row, labels = lists.value_parent_indices().to_numpy(), lists.flatten()
+        keys, clock = self._keys[row], self.clock[row]
         # A label never counts in its transaction's own second, so never for its own row.
-        since = pl.max_horizontal(_on_clock(pl.col("known_at"), round_up=True), CLOCK + 1)
-        until = _on_clock(pl.col("superseded_at"), round_up=True).clip(lower_bound=since)
-        news = labels.select(
-            "index",
-            "clock",
-            "is_fraud",
-            since=since,
-            until=until.fill_null((pl.col("key") + 1) * STRETCH - 1),
-            is_final=pl.col("superseded_at").is_null(),
-        )
-        return news.filter(pl.col("since") < pl.col("until")).sort("since", maintain_order=True)
+        since = np.maximum(_on_clock(keys, labels.field("known_at"), round_up=True), clock + 1)
+        is_final = row != np.append(row[1:], -1)
+        until = np.where(is_final, (keys + 1) * STRETCH - 1, np.roll(since, -1))
+        is_fraud = labels.field("is_fraud").to_numpy(zero_copy_only=False)
+        counting = np.flatnonzero(since < until)
+        in_order = counting[since[counting].argsort(kind="stable")]
+        return News(row, clock, is_fraud, since, until, is_final).take(in_order)
 
     @cached_property
-    def _news_seen(self) -> pl.Series:
-        return _search(self.news["since"], self.rows["clock"])
+    def _news_seen(self) -> NDArray[np.int32]:
+        return _search(self.news.since, self.clock)
 
     def _start(self, window: int) -> pl.Expr:
         if window == EVER:
             return pl.col("first_index")
         if (name := f"start_{window}") not in self.rows.columns:
-            clock = self.rows["clock"]
-            self.add(**{name: pl.lit(_search(clock, clock - window))})
+            self.rows = self.rows.hstack(
+                [pl.Series(name, _search(self.clock, self.clock - window))]
+            )
         return pl.col(name)
 
 
@@ -129,56 +156,50 @@ class KnownLabels:
     """Some of a timeline's labels. At each row, only those in force by then count."""
 
     timeline: Timeline
-    news: pl.DataFrame
+    news: News
 
     def count(self, window: int = EVER) -> pl.Expr:
         """The labels that became known in the last `window` seconds."""
         _, ended = self._superseded if window == EVER else self._ended(window)
-        return pl.lit(self._begun - ended)
+        return _literal(self._begun - ended)
 
     def sum(self, column: str) -> pl.Expr:
-        values = self.timeline.rows[column].gather(self.news["index"])
+        def total(rows: Integers, counts: NDArray[np.int32]) -> pl.Expr:
+            """Of the first so many rows. The place before them all holds a row that cancels out."""
+            running = pl.col(column).gather(_literal(np.append(0, rows))).cum_sum()
+            return running.gather(_literal(counts))
+
+        if not self.timeline.rows.height:
+            return pl.col(column)
         order, ended = self._superseded
-        begun = _totals(values).gather(pl.lit(self._begun))
-        return begun - _totals(values.gather(order)).gather(pl.lit(ended))
+        return total(self.news.row, self._begun) - total(self.news.row[order], ended)
 
     def newest_transaction(self) -> pl.Expr:
         """Its moment on the clock."""
-        clock, final = self.timeline.rows["clock"], self.news.filter("is_final")
-        seen = self._begun if final.height == self.news.height else _search(final["since"], clock)
-        best = final["clock"].cum_max()
-        newest = best.extend_constant(None, 1).shift().gather(seen)
-
-        # A label that is later overturned matters only until a final one is newer than it.
-        passing = self.news.filter(~pl.col("is_final"))
-        if passing.height:
-            outdone = (
-                final["since"]
-                .extend_constant(None, 1)
-                .gather(best.search_sorted(passing["clock"], "right"))
-            )
-            until = passing.select(pl.min_horizontal("until", outdone)).to_series()
-            rows = pl.int_ranges(
-                clock.search_sorted(passing["since"], "left"), clock.search_sorted(until, "left")
-            )
-            spans = passing.select("clock", index=rows).explode("index", empty_as_null=False)
-            better = spans.group_by("index").agg(pl.max("clock"))
-            others = pl.repeat(None, len(clock), dtype=pl.Int64, eager=True)
-            return pl.max_horizontal(
-                pl.lit(newest), pl.lit(others.scatter(better["index"], better["clock"]))
-            )
-        return pl.lit(newest)
+        clock, are_final = self.timeline.clock, self.news.is_final.all()
+        final = self.news if are_final else self.news.take(self.news.is_final)
+        best = np.maximum.accumulate(final.clock)
+        newest = np.append(NEVER, best)[self._begun if are_final else _search(final.since, clock)]
+        if not are_final:
+            # A label that is later overturned matters only until a final one is newer than it.
+            passing = self.news.take(~self.news.is_final)
+            outdone = np.append(final.since, 2**62)[best.searchsorted(passing.clock, "right")]
+            starts = clock.searchsorted(passing.since)
+            lengths = (clock.searchsorted(np.minimum(passing.until, outdone)) - starts).clip(0)
+            rows = np.arange(lengths.sum()) + (starts + lengths - lengths.cumsum()).repeat(lengths)
+            np.maximum.at(newest, rows, passing.clock.repeat(lengths))
+        return _literal(newest)
 
     @cached_property
-    def _begun(self) -> pl.Series:
-        return _search(self.news["since"], self.timeline.rows["clock"])
+    def _begun(self) -> NDArray[np.int32]:
+        return _search(self.news.since, self.timeline.clock)
 
     @cached_property
-    def _superseded(self) -> tuple[pl.Series, pl.Series]:
+    def _superseded(self) -> tuple[Integers, NDArray[np.int32]]:
         return self._ended(EVER)
 
-    def _ended(self, window: int) -> tuple[pl.Series, pl.Series]:
+    def _ended(self, window: int) -> tuple[Integers, NDArray[np.int32]]:
         """The order in which the labels stop counting, and how many have at each row."""
-        ends = self.news.select(pl.min_horizontal("until", pl.col("since") + window)).to_series()
-        order = ends.arg_sort()
-        return order, _search(ends.gather(order), self.timeline.rows["clock"])
+        ends = np.minimum(self.news.until, self.news.since + window)
+        order = ends.argsort(kind="stable")
+        return order, _search(ends[order], self.timeline.clock)

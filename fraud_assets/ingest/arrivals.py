@@ -13,6 +13,8 @@ from fraud_assets.simulation.files import simulate
 from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
 
+STREAMED_REPORTS = "reports-on-stream-{}.csv"
+"""Among the built-in files: what `fraud replay` adds."""
 BUILT_IN = (
     "This home has no files yet, so it uses the built-in simulated data. "
     "All of that is dropped when the first real file is accepted."
@@ -63,11 +65,13 @@ def _expanded(named: Sequence[Path]) -> list[Path]:
 
 def _receive_built_in(home: Home) -> Receipt:
     records = DeliveryRecords(home.built_in / "records")
+    folder = home.built_in / "files"
     if records.in_force("reports"):
-        return Receipt()
-    files = simulate().write(home.built_in / "files")
+        files = sorted(folder.glob(STREAMED_REPORTS.format("*")))
+    else:
+        files = simulate().write(folder)
     # The home's own mapping is for the home's own files.
-    receipt = Intake(home, records, shipped_layouts()).take([], files)
+    receipt = Intake(home, records, shipped_layouts()).take(files, [])
     if receipt.refused:
         shutil.rmtree(home.built_in)
         raise FraudError(f"The built-in {receipt.refused[0].message}")

@@ -3,12 +3,14 @@
 import hmac
 import re
 from collections.abc import Set
+from typing import Any
 
 import polars as pl
 
 from fraud_assets.schema import plain_name
 
 CARD_NUMBER = r"\d(?:[ .-]?\d){11,18}"
+FRACTION = r"^\d{1,11}\.\d+$"
 CARD_HEADERS = re.compile(
     r"(full|card)?pan|primaryaccountnumber|(credit|debit)?(card|cc)(number|num|no|nr)"
     r"|karten(nummer|nr)"
@@ -20,6 +22,15 @@ MAYBE_CVV_HEADERS = ("cid", "cardcode")
 CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}})\d{{3,4}}\b"
 # With fewer values than this, ids pass the check digit by chance too often.
 ENOUGH_VALUES = 5
+SMALLEST_CARD_NUMBER = 10**11
+
+
+def is_surely_clean(values: pl.Series) -> bool:
+    """One quick look, which spares most columns the closer ones."""
+    if values.dtype == pl.String:
+        return not values.str.contains(f"{CVV_IN_TEXT}|{CARD_NUMBER}").any()
+    extremes: list[Any] = [values.min(), values.max()] if values.dtype.is_numeric() else []
+    return all(abs(extreme or 0) < SMALLEST_CARD_NUMBER for extreme in extremes)
 
 
 def digits(numbers: pl.Series) -> pl.Series:
@@ -61,15 +72,29 @@ def _passes_luhn(number: str) -> bool:
 
 def are_card_numbers(numbers: pl.Series) -> pl.Series:
     """For a column of quantities, where nothing else is a whole number of twelve digits or more."""
-    return (numbers.abs() >= 1e11) & (numbers.abs() < 1e19) & (numbers == numbers.floor())
+    return (
+        (numbers.abs() >= SMALLEST_CARD_NUMBER)
+        & (numbers.abs() < 1e19)
+        & (numbers == numbers.floor())
+    )
 
 
-def holds_card_numbers(ours: str, header: str, values: pl.Series) -> bool:
+def long_numbers_in(values: pl.Series) -> pl.Series:
+    """Those that look like a card number. A measurement with many decimals does not."""
+    return values.filter(values.str.contains(f"^{CARD_NUMBER}$") & ~values.str.contains(FRACTION))
+
+
+def holds_card_numbers(ours: str, header: str, values: pl.Series, is_long_id: bool | None) -> bool:
+    """`is_long_id` says whether the home's ids in this column are long numbers, if known."""
     sample = values.unique(maintain_order=True).head(500)
-    long_numbers = sample.filter(sample.str.contains(f"^{CARD_NUMBER}$"))
+    long_numbers = long_numbers_in(sample)
     if len(long_numbers) and CARD_HEADERS.fullmatch(plain_name(header)):
         return True
     valid = sum(card_number_in(number) is not None for number in long_numbers)
+    if is_long_id is False and valid:
+        return True
+    if is_long_id and len(sample) < 4 * ENOUGH_VALUES:
+        return False
     if ours in ("transaction_id", "merchant_id"):
         return valid >= ENOUGH_VALUES and valid > 0.9 * len(long_numbers)
     if ours != "card_id":
@@ -79,11 +104,14 @@ def holds_card_numbers(ours: str, header: str, values: pl.Series) -> bool:
     return valid > 0.6 * len(long_numbers) or within > 0.6 * len(sample)
 
 
+def is_named_cvv(ours: str, header: str) -> bool:
+    name = plain_name(header)
+    return bool(CVV_HEADERS.search(name) or (name in MAYBE_CVV_HEADERS and ours != "card_id"))
+
+
 def holds_cvvs(ours: str, header: str, values: pl.Series) -> bool:
     """Three digits alone could be anything, so the header has to say it too."""
-    name = plain_name(header)
-    is_named = CVV_HEADERS.search(name) or (name in MAYBE_CVV_HEADERS and ours != "card_id")
-    return bool(is_named) and values.str.contains(r"^\d{3,4}$").any()
+    return is_named_cvv(ours, header) and values.str.contains(r"^\d{3,4}$").any()
 
 
 def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:

@@ -58,14 +58,15 @@ class Intake:
 
     def take(self, inbox: Iterable[Path], named: Iterable[Path]) -> Receipt:
         """A named file is always tried. One in the inbox is not, once refused or forgotten."""
-        if self._key_digest():
+        if self.records.key_digest():
             self._key()
         self._reread_outdated()
         for paths, is_named in ((inbox, False), (named, True)):
             for path in paths:
                 for source in sources_in(path):
                     self._offer(source, is_named)
-        self.receipt.outdated = [one for one in self.records.in_force() if self._is_outdated(one)]
+        files = [one for one in self.records.in_force() if not one.live]
+        self.receipt.outdated = list(filter(self._is_outdated, files))
         return self.receipt
 
     def _reread_outdated(self) -> None:
@@ -123,11 +124,7 @@ class Intake:
         exports = self.records.in_force("transactions")
         portfolio = exports[-1].layout if exports else None
         layout, kind = recognise(table, self.layouts, portfolio, source.path)
-        peers = [delivery for delivery in exports if not self._is_outdated(delivery)]
-        precedent = Precedent(
-            currencies={currency for peer in peers for currency in peer.currencies},
-            extra_is_number={k: v for peer in peers for k, v in peer.extra_is_number.items()},
-        )
+        precedent = Precedent.of([one for one in exports if not self._is_outdated(one)])
         return layout, kind, map_file(table, layout, kind, self._key, precedent)
 
     def _record(
@@ -209,11 +206,8 @@ class Intake:
         frauds = sum(delivery.frauds for delivery in exports)
         return frauds / sum(delivery.rows_labelled for delivery in exports) if frauds else None
 
-    def _key_digest(self) -> str | None:
-        return next((one.key_digest for one in self.records.in_force() if one.key_digest), None)
-
     def _key(self) -> str:
-        return token_key(self.home, self._key_digest())
+        return token_key(self.home, self.records.key_digest())
 
 
 def _check_findings(findings: list[Finding]) -> None:

@@ -1,7 +1,7 @@
 """Collects a file's columns under our names, with the reason for each row that is rejected."""
 
 import re
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -31,7 +31,15 @@ CLOCK_SKEW = timedelta(minutes=5)
 
 
 class MappedFile:
-    def __init__(self, table: Table, mapping: FileMapping, section: str, timezone: str) -> None:
+    def __init__(
+        self,
+        table: Table,
+        mapping: FileMapping,
+        section: str,
+        timezone: str,
+        has_long_ids: Mapping[str, bool] | None = None,
+    ) -> None:
+        self._has_long_ids = has_long_ids or {}
         self.table = table
         self.mapping = mapping
         self.given = {
@@ -47,7 +55,7 @@ class MappedFile:
         self.typed: dict[str, pl.Series] = {}
         self.currencies: list[str] = []
         broken = [(line, None, reason) for line, reason in table.broken_lines]
-        self._problems = [pl.DataFrame(broken, schema=REJECTED, orient="row")]
+        self._problems = [pl.DataFrame(broken, schema=REJECTED, orient="row")] if broken else []
 
     def kind(self, ours: str) -> Kind:
         return self.mapping.fields[ours].kind
@@ -65,7 +73,7 @@ class MappedFile:
 
     def require(self, *columns: str) -> None:
         for ours in columns:
-            if ours in self.given:
+            if ours in self.given and self.given[ours].has_nulls():
                 self.reject(self.given[ours].is_null(), ours, "is empty")
 
     def require_past(self, ours: str, grace: timedelta = CLOCK_SKEW) -> None:
@@ -75,13 +83,17 @@ class MappedFile:
         self.reject(times < EARLIEST, ours, "is a placeholder: 1970-01-01 or earlier")
 
     def reject(self, is_bad: pl.Series, ours: str, reason: str) -> None:
-        lines = self.table.lines.filter(is_bad).to_frame()
-        header = pl.lit(self.given[ours].name)
-        self._problems.append(lines.with_columns(column_name=header, reason=pl.lit(reason)))
+        if is_bad.any():
+            lines = self.table.lines.filter(is_bad).to_frame()
+            header = pl.lit(self.given[ours].name)
+            self._problems.append(lines.with_columns(column_name=header, reason=pl.lit(reason)))
 
     def refuse_secrets(self, ours: str, column: pl.Series) -> None:
-        header, text = column.name, words.read_text(column.drop_nulls().head(SECRETS_SAMPLE))
-        if cards.holds_card_numbers(ours, header, text):
+        header = column.name
+        if not cards.is_named_cvv(ours, header) and cards.is_surely_clean(column):
+            return
+        text = words.read_text(column.drop_nulls().head(SECRETS_SAMPLE))
+        if cards.holds_card_numbers(ours, header, text, self._has_long_ids.get(ours)):
             raise BadFile(
                 f'column "{header}" looks like card numbers, which are never stored. In '
                 "fraud.toml, leave it out or, in an export, map it as `card_number` only."
@@ -95,6 +107,8 @@ class MappedFile:
     def mask_secrets(self, card_numbers: Set[str] = frozenset()) -> None:
         """Wherever they stray. `card_numbers` are those of the file's own column."""
         for ours, column in self.typed.items():
+            if cards.is_surely_clean(column):
+                continue
             if column.dtype == pl.String:
                 is_id = ours in self.mapping.fields and self.kind(ours) == "id"
                 self.typed[ours] = cards.masked(column, card_numbers, is_id=is_id)
@@ -106,6 +120,8 @@ class MappedFile:
         return pl.DataFrame([self.table.lines, *self.typed.values()])
 
     def rejected(self) -> pl.DataFrame:
+        if not self._problems:
+            return pl.DataFrame(schema=REJECTED)
         return pl.concat(self._problems).unique("line", keep="first").sort("line")
 
     def accepted(self) -> pl.DataFrame:

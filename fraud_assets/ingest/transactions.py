@@ -1,11 +1,11 @@
 """Maps a file of transactions to our schema."""
 
-from collections.abc import Callable, Container, Mapping, Set
+from collections.abc import Callable, Container, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from hashlib import md5
 
 import polars as pl
 
-from fraud_assets.database import connect
 from fraud_assets.errors import BadFile, did_you_mean
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table
@@ -14,6 +14,7 @@ from fraud_assets.ingest.values import numbers, words
 from fraud_assets.schema import TRANSACTION_FIELDS, extra_name, plain_name
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
+from fraud_assets.storage.deliveries import Delivery
 
 ID = pl.col("transaction_id")
 DOLLARS = {"USD", "CAD", "AUD", "NZD", "SGD", "HKD"}
@@ -28,13 +29,22 @@ class Precedent:
 
     currencies: Set[str] = frozenset()
     extra_is_number: Mapping[str, bool] = field(default_factory=dict)
+    has_long_ids: Mapping[str, bool] = field(default_factory=dict)
+    """By id column. One long id in ten passes for a card number, which one row cannot show."""
+
+    @classmethod
+    def of(cls, deliveries: Sequence[Delivery]) -> "Precedent":
+        return cls(
+            {currency for one in deliveries for currency in one.currencies},
+            {name: is_one for one in deliveries for name, is_one in one.extra_is_number.items()},
+        )
 
 
 def map_transactions(
     table: Table, settings: Settings, key: Callable[[], str], precedent: Precedent
 ) -> MappedFile:
     mapping = settings.transactions
-    file = MappedFile(table, mapping, "transactions", settings.timezone)
+    file = MappedFile(table, mapping, "transactions", settings.timezone, precedent.has_long_ids)
     given = file.given
     _check_label_is_not_misspelt(file)
     file.require("transaction_id", "occurred_at", "amount")
@@ -78,7 +88,7 @@ def map_transactions(
         _keep_extra(file, header, mapping, mark, precedent)
     _protect_cards(file, key)
     if "transaction_id" not in given:
-        file.typed["transaction_id"] = _content_ids(file.typed)
+        file.typed["transaction_id"] = content_ids(file.typed)
     elif mapping.reversals_share_ids:
         own_id = pl.when(is_reversal(file.typed)).then(ID + "-reversal").otherwise(ID)
         file.typed["transaction_id"] = file.every_row().select(own_id).to_series()
@@ -108,6 +118,8 @@ def _debits_in_home_currency(
     currency = numbers.currency_of(written)
     if "currency" in file.given:
         currency = words.read_text(file.given["currency"]).str.to_uppercase().fill_null(currency)
+    if not currency.count() and len(precedent.currencies) < 2:
+        return amounts
     currency = currency.replace(numbers.SIGN_CODES)
     found = set(currency.filter(amounts.is_not_null()).drop_nulls().unique())
     file.currencies = sorted(found)
@@ -153,9 +165,11 @@ def _keep_extra(
 
 def _protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
     given, typed = file.given, file.typed
-    card_numbers = cards.digits(given.get("card_number", pl.Series(dtype=pl.String)))
-    file.mask_secrets(set(card_numbers.drop_nulls().unique()))
-    if "card_number" in given:
+    if "card_number" not in given:
+        file.mask_secrets()
+    else:
+        card_numbers = cards.digits(given["card_number"])
+        file.mask_secrets(set(card_numbers.drop_nulls().unique()))
         typed["card_id"] = cards.tokenise(card_numbers, key()).alias("card_id")
         # The end of anything shorter than a card number could be all of it, or a CVV.
         typed.setdefault("card_last4", card_numbers.str.extract(r"^.{7,}(\d{4})$"))
@@ -167,14 +181,12 @@ def _protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
         )
 
 
-def _content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
+def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
     """A hash of the row without its label, plus its count among identical rows of the file."""
-    cells = (
-        f"{ours}=" + typed[ours].cast(pl.String) for ours in sorted(typed) if ours != "is_fraud"
-    )
-    rows = pl.select(row=pl.concat_str(cells, separator="\x1f", ignore_nulls=True))
-    with connect() as connection:
-        connection.register("rows", rows)
-        hashes: pl.DataFrame = connection.sql("select md5(row)[:20] as hash from rows").pl()
+    names = [ours for ours in sorted(typed) if ours not in ("is_fraud", "transaction_id")]
+    cells = (f"{ours}=" + pl.lit(typed[ours]).cast(pl.String) for ours in names)
+    rows = pl.select(pl.concat_str(cells, separator="\x1f", ignore_nulls=True)).to_series()
+    md5s = (md5(row.encode(), usedforsecurity=False).hexdigest()[:20] for row in rows)
+    hashes = pl.Series("hash", md5s, pl.String).to_frame()
     repeat = pl.int_range(1, pl.len() + 1).over("hash")
     return hashes.select(transaction_id=pl.format("{}-{}", "hash", repeat)).to_series()

@@ -71,6 +71,7 @@ class Comparison:
         """Results on other data or code are of no more use, and are removed."""
         data = digest(
             self.warehouse.query("select sha256, recorded_at from deliveries").rows(),
+            self.warehouse.query("from labels where source = 'verdict'").rows(),
             self.warehouse.basis_of("training_set"),
             rows.feature_digests(self.warehouse),
             modeling_digest(),

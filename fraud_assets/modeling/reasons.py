@@ -12,6 +12,18 @@ if TYPE_CHECKING:
 REASONS = 3
 
 
+def decide(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.DataFrame:
+    """`score`, `is_alert`, and the `reasons` of the alerts."""
+    scores = model.score(rows)
+    given = pl.Series("reasons", dtype=pl.List(pl.String)).clear(rows.height)
+    if (is_alert := scores["is_alert"]).any():
+        place = pl.when(is_alert).then(is_alert.cum_sum() - 1)
+        given = reasons(model, rows.filter(is_alert), descriptions).gather(
+            pl.select(place).to_series()
+        )
+    return scores.hstack([given])
+
+
 def reasons(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.Series:
     """For each row, the features that raised its score most."""
     if rows.is_empty():

@@ -1,11 +1,14 @@
 """Which model is in charge."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from fraud_assets.errors import FraudError
+from fraud_assets.modeling.windows import Window
 from fraud_assets.nightly import rows
 from fraud_assets.storage.models import ModelEntry, Promotion
 from fraud_assets.storage.records import Records
@@ -47,6 +50,14 @@ class Standing:
     def line(self) -> list[ModelEntry]:
         """The champion and those before it, as far as they can still score."""
         return [entry for entry in self.records.models.champions() if not self.why_unusable(entry)]
+
+    def periods(self) -> Iterator[tuple[ModelEntry, Window]]:
+        """The champion takes the rows from its `as_of` on, and those before it the older ones."""
+        end = datetime.max
+        for entry in self.line():
+            if entry.as_of < end:
+                yield entry, Window(entry.as_of, end)
+                end = entry.as_of
 
     def champion(self) -> ModelEntry | None:
         return next(iter(self.line()), None)

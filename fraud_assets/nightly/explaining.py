@@ -1,6 +1,7 @@
 """One past decision, from the records."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,7 @@ from fraud_assets.storage.warehouse import Warehouse
 class Explanation:
     transaction: dict[str, Any]
     batch: Batch
+    decided_at: datetime
     score: float
     is_alert: bool
     reasons: list[str]
@@ -46,6 +48,7 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
     return Explanation(
         transaction.row(0, named=True),
         batch,
+        decision.get("decided_at", batch.recorded_at),
         decision["score"],
         decision["is_alert"],
         given,

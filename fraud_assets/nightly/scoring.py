@@ -1,10 +1,10 @@
 """Scores each transaction once, with a model that had not seen it."""
 
-from datetime import date, datetime
+from datetime import date
 
 import polars as pl
 
-from fraud_assets.modeling.reasons import reasons
+from fraud_assets.modeling.reasons import decide
 from fraud_assets.nightly import rows
 from fraud_assets.nightly.champions import Standing, load_model
 from fraud_assets.storage.decisions import Batch
@@ -29,25 +29,19 @@ WITH_FILES = f"""
 
 
 def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
-    """The champion takes the rows from its `as_of` on, and leaves older ones to those before it."""
     records = standing.records
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
     warehouse.connection.register("decided", _decided(records).select("transaction_id"))
-    scored, end = 0, datetime.max
-    times = warehouse.query(f"select occurred_at {UNSCORED}").to_series()
-    for entry in standing.line():
-        period = {"start": entry.as_of, "end": end}
-        end = min(end, entry.as_of)
-        if not times.is_between(period["start"], period["end"], closed="left").any():
+    scored = 0
+    times = warehouse.query(f"select occurred_at {UNSCORED}")
+    for entry, period in standing.periods():
+        if times.filter(period.holds()).is_empty():
             continue
-        new = warehouse.query(WITH_FILES, **period)
+        new = warehouse.query(WITH_FILES, start=period.start, end=period.end)
         model = load_model(records, entry.number)
-        scores = new.select("transaction_id", "deliveries").hstack(model.score(new))
-        flagged = new.filter(scores["is_alert"])
-        explained = flagged.select("transaction_id", reasons(model, flagged, descriptions))
         records.decisions.append(
             Batch(model_version=entry.number, threshold=model.threshold),
-            scores.join(explained, on="transaction_id", how="left", maintain_order="left"),
+            new.select("transaction_id", "deliveries").hstack(decide(model, new, descriptions)),
             new.select("transaction_id", *model.features),
         )
         scored += new.height

@@ -8,12 +8,14 @@ import polars as pl
 
 from fraud_assets.errors import FraudError
 from fraud_assets.findings import Finding
+from fraud_assets.quality.imports import without_spark
 
 SUITES = "expectations/*.json"
 # What a home's first labelled file is expected to hold: about the rarest of the public data sets.
 ASSUMED_FRAUD_RATE = 0.002
 
 
+@without_spark()
 def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | None) -> list[Finding]:
     """`fraud_rate` is that of the home's earlier files, if they had any frauds."""
     import great_expectations as gx

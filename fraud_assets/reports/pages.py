@@ -4,6 +4,7 @@ import math
 import re
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -31,6 +32,11 @@ def _code(text: str) -> Markup:
 
 
 def render(template: str, **content: object) -> str:
+    return _templates().get_template(template).render(page=template, **content)
+
+
+@cache
+def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("fraud_assets.reports"),
         autoescape=True,
@@ -40,4 +46,4 @@ def render(template: str, **content: object) -> str:
         finalize=lambda value: MISSING if value is None else value,
     )
     environment.filters |= {"number": _number, "percent": _percent, "when": _when, "code": _code}
-    return environment.get_template(template).render(page=template, **content)
+    return environment

@@ -1,7 +1,7 @@
 """Simulated spending as an issuer would deliver it: an export, and fraud reports that come late."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from fraud_assets.simulation.world import World
 
 START = datetime(2024, 1, 1)
 CARDS, DAYS = 2_000, 120
+WARM_DAYS = 30
 NAMES = ("transactions.csv", "fraud_reports.csv")
 CHANGE_SHARE = 0.5
 """How far into the period the issuer launches a mobile wallet, and thieves turn to it."""
@@ -100,6 +101,24 @@ def simulate(
     reported = frauds.with_columns(pl.col("day") + lag).filter(pl.col("day") < days).sort("day")
     reports = reported.select(reported_auth_id="auth_id", reported_at=moment(pl.col("day")))
     return Simulation(transactions, reports)
+
+
+def continued(now: datetime, count: int, prefix: str) -> Simulation:
+    """The next transactions of the built-in cards, moved in time to follow `now`."""
+    # The cards and merchants depend only on the seed. Thieves are under way long before these days.
+    needed = count // CARDS + 3
+    whole = simulate(days=2 * (WARM_DAYS + needed))
+    begins = START + timedelta(days=WARM_DAYS + needed)
+    begins += timedelta(days=(now - begins).days % 21)
+    begins = datetime.combine(begins, now.time())
+    shift = now - begins
+    rows = whole.transactions.filter(pl.col("authorised_at") > begins).head(count)
+    return Simulation(
+        rows.with_columns(pl.col("authorised_at") + shift, auth_id=prefix + pl.col("auth_id")),
+        whole.reports.with_columns(
+            pl.col("reported_at") + shift, reported_auth_id=prefix + pl.col("reported_auth_id")
+        ),
+    )
 
 
 def _echoes(

@@ -26,6 +26,8 @@ class Batch(Entry, frozen=True):
 
     model_version: int
     threshold: float
+    live: tuple[int, int] | None = None
+    """If the service made them: as in their delivery."""
 
 
 class DecisionRecords:
@@ -40,7 +42,7 @@ class DecisionRecords:
         self, transaction_id: str, withdrawn: Set[int]
     ) -> tuple[Batch, dict[str, Any], pl.DataFrame] | None:
         """A transaction's decision, and its row of features."""
-        for batch in reversed(self.batches.entries):
+        for batch in self._by_precedence():
             decision = (
                 self._standing(batch, withdrawn).filter(transaction_id=transaction_id).collect()
             )
@@ -64,9 +66,14 @@ class DecisionRecords:
             .with_columns(
                 model_version=batch.model_version,
                 threshold=batch.threshold,
-                decided_at=batch.recorded_at,
+                decided_at=pl.coalesce(pl.col("^decided_at$"), batch.recorded_at),
             )
             .select(SCORES.names())
-            for batch in self.batches.entries
+            for batch in self._by_precedence()
         ]
-        return pl.concat([pl.LazyFrame(schema=SCORES), *scans]).collect()
+        every = pl.concat([pl.LazyFrame(schema=SCORES), *scans])
+        return every.unique("transaction_id", keep="first", maintain_order=True).collect()
+
+    def _by_precedence(self) -> list[Batch]:
+        """A run and the service may score a row at the same time. The answer given stands."""
+        return sorted(self.batches.entries, key=lambda batch: batch.live is None)

@@ -47,6 +47,8 @@ class Delivery(Entry, frozen=True):
     extra_is_number: dict[str, bool]
     source_columns: list[SourceColumn]
     findings: list[Finding]
+    live: tuple[int, int] | None = None
+    """If it came through the service: its first and last numbers in the live log."""
 
     @property
     def position(self) -> int:
@@ -89,6 +91,10 @@ class DeliveryRecords:
             for position, delivery in latest.items()
             if position not in withdrawn and kind in (None, delivery.kind)
         ]
+
+    def key_digest(self) -> str | None:
+        """Of the key that the cards were tokenised with, if any were."""
+        return next((one.key_digest for one in self.in_force() if one.key_digest), None)
 
     def scan(self, delivery: Delivery, name: Literal["rows", "rejected"]) -> pl.LazyFrame:
         rows = self.accepted.scan(delivery, f"{name}.parquet")

@@ -39,6 +39,10 @@ def last_original(home: Home) -> Path | None:
     return None
 
 
+def newest_name(home: Home) -> str | None:
+    return next((generation.name for generation in _generations(home)[-1:]), None)
+
+
 def draft_folder(home: Home) -> Path:
     return home.generations / ".draft"
 

@@ -4,6 +4,7 @@ from fraud_assets.storage.decisions import DecisionRecords
 from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.models import ModelRecords
+from fraud_assets.storage.verdicts import VerdictRecords
 
 
 class Records:
@@ -13,3 +14,4 @@ class Records:
         self.deliveries = DeliveryRecords(self.folder)
         self.models = ModelRecords(self.folder)
         self.decisions = DecisionRecords(self.folder)
+        self.verdicts = VerdictRecords(self.folder)

@@ -26,16 +26,35 @@ reports as (
     group by all
 ),
 
--- Silence says nothing past now, nor past the newest report: the feed may have stalled.
-silence as (
+-- An analyst's verdict yields to the issuer's own word: a report, or a fraud in the label column.
+judged as (
     select
-        least(max(raw_labels.known_at), (select max(t.occurred_at) from transactions as t))
-            as reaches_at
-    from raw_labels
-    having max(raw_labels.known_at) is not null
+        verdicts.transaction_id,
+        greatest(verdicts.judged_at, transactions.occurred_at) as counts_from,
+        arg_max(verdicts.is_fraud, verdicts.verdict) as is_fraud
+    from verdicts
+    inner join transactions on verdicts.transaction_id = transactions.transaction_id
+    anti join reports
+        on
+            verdicts.transaction_id = reports.transaction_id
+            and greatest(verdicts.judged_at, transactions.occurred_at) >= reports.counts_from
+    anti join label_columns
+        on
+            verdicts.transaction_id = label_columns.transaction_id
+            and label_columns.is_fraud
+            and verdicts.judged_at >= transactions.due_at
+    where verdicts.undone_at is null
+    group by all
 ),
 
--- What holds once the delay has passed, unless a report came first.
+news as (
+    select *, 'report' as source from reports
+    union all
+    select *, 'verdict' as source from judged
+),
+
+-- What holds once the delay has passed, unless news came first. Silence says nothing past the
+-- newest report: the feed may have stalled.
 by_default as (
     select
         transactions.transaction_id,
@@ -44,28 +63,27 @@ by_default as (
         if(label_columns.is_fraud is null, 'silence', 'label column') as source
     from transactions
     left join label_columns on transactions.transaction_id = label_columns.transaction_id
-    anti join reports
+    anti join news
         on
-            transactions.transaction_id = reports.transaction_id
-            and transactions.due_at >= reports.counts_from
-    where
-        label_columns.is_fraud is not null
-        or transactions.due_at <= (select silence.reaches_at from silence)
+            transactions.transaction_id = news.transaction_id
+            and transactions.due_at >= news.counts_from
+            and (news.source = 'report' or label_columns.is_fraud is not true)
+    where label_columns.is_fraud is not null or transactions.due_at <= $silence_until::timestamp
 ),
 
 beliefs as (
     select * from by_default
     union all by name
-    select transaction_id, is_fraud, counts_from as known_at, 'report' as source from reports
+    select transaction_id, is_fraud, counts_from as known_at, source from news
 ),
 
--- Only a reported transaction can have a second belief, so only those are sorted.
+-- Only a transaction with news can have a second belief, so only those are sorted.
 changes as (
     select * from beliefs
-    where transaction_id not in (select reports.transaction_id from reports)
+    where transaction_id not in (select news.transaction_id from news)
     union all
     select * from beliefs
-    where transaction_id in (select reports.transaction_id from reports)
+    where transaction_id in (select news.transaction_id from news)
     qualify
         is_fraud is distinct from lag(is_fraud) over (partition by transaction_id order by known_at)
 )

@@ -3,7 +3,7 @@
 with changed as (
     select transaction_id, max(known_at) as last_known_at
     from labels
-    where source = 'report'
+    where source in ('report', 'verdict')
     group by transaction_id
 ),
 

@@ -8,7 +8,7 @@ from shlex import quote
 from typing import Any
 
 from fraud_assets.digest import digest
-from fraud_assets.errors import BadFile, did_you_mean
+from fraud_assets.errors import BadFile, FraudError, did_you_mean
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.schema import plain_name
 from fraud_assets.settings import Settings, read_toml, validate
@@ -83,6 +83,15 @@ def settings_of(home: Home, records: Records) -> Settings:
     if exports and exports[-1].layout in layouts:
         return layouts[exports[-1].layout].settings
     return validate(read_toml(home.settings_file))
+
+
+def layout_of(home: Home, records: Records) -> Layout:
+    """That of the home's files, which must have some."""
+    layouts = shipped_layouts() if records.is_built_in else layouts_of(home.settings_file)
+    name = records.deliveries.in_force("transactions")[-1].layout
+    if not (layout := layouts.get(name) or layouts.get(OWN)):
+        raise FraudError(f"{home.settings_file} no longer maps this home's files. Restore it.")
+    return layout
 
 
 def known_headers(layouts: Mapping[str, Layout]) -> set[str]:

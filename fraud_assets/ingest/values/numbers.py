@@ -67,8 +67,8 @@ def _plain(text: pl.Series, decimal_mark: str) -> pl.Series:
 
 def currency_of(column: pl.Series) -> pl.Series:
     """The sign or code written beside each amount, if any."""
-    if column.dtype != pl.String:
-        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
+    if column.dtype != pl.String or not column.str.contains(r"[^\d.,-]").any():
+        return pl.Series(dtype=pl.String).clear(len(column))
     return column.str.extract(rf"^[^\w$]*({CURRENCY})\W*\d|\d\s*({CURRENCY})\W*$", 0).str.extract(
         f"({CURRENCY})"
     )

@@ -111,6 +111,8 @@ class TimeReader:
 
     def _from_local(self, times: pl.Series) -> pl.Series:
         """The hour that a clock change repeats is read as its first pass."""
+        if self.timezone == "UTC":
+            return times
         zoned = times.dt.replace_time_zone(self.timezone, ambiguous="earliest", non_existent="null")
         return _naive_utc(zoned)
 

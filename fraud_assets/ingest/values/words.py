@@ -29,6 +29,8 @@ def read_text(column: pl.Series) -> pl.Series:
 
 
 def read_id(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String and not column.str.contains("[.,+=']").any():
+        return column
     if column.dtype.is_float():
         is_mangled = (column.abs() >= 10**EXCEL_DIGITS).any()
     else:

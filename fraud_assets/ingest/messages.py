@@ -1,0 +1,107 @@
+"""Maps the transactions of a request, with the code that maps files."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from fraud_assets.errors import BadFile, FraudError
+from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.layouts import Layout
+from fraud_assets.ingest.reading import map_file
+from fraud_assets.ingest.transactions import Precedent, content_ids
+from fraud_assets.schema import plain_name
+
+MAX_VALUE_LENGTH = 1_000
+ID = "transaction_id"
+
+
+class BadMessage(FraudError):
+    """Never quotes a value, or a key that the mapping lacks: either may be a card number."""
+
+    def __init__(self, cause: str, field: str | None = None, index: int | None = None) -> None:
+        where = "" if index is None else f"Transaction {index + 1}: "
+        super().__init__(where + (f'"{field}" {cause}.' if field else cause))
+        self.field, self.index = field, index
+
+
+@dataclass(frozen=True)
+class MessageReader:
+    layout: Layout
+    key: Callable[[], str]
+    precedent: Precedent
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """Each must be in every transaction, if only as null. A label is not read."""
+        return list(dict.fromkeys(self.layout.required_headers("transactions")))
+
+    @cached_property
+    def has_ids(self) -> bool:
+        return ID in self.layout.settings.transactions.columns
+
+    def read(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+        """All or nothing, row for row."""
+        flat = [{plain_name(key): value for key, value in _flattened(one)} for one in objects]
+        columns = {name: _values(name, flat) for name in self.fields}
+        layout, given_ids = self.layout, None
+        if not self.has_ids and any(one.get(plain_name(ID)) is not None for one in flat):
+            given_ids = _values(ID, [{plain_name(ID): None} | one for one in flat])
+            layout, columns[ID] = self._with_ids, ["-" if one is None else one for one in given_ids]
+        cells = pl.DataFrame([_column(name, values) for name, values in columns.items()])
+        table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))
+        if len(table.lines) < cells.height:
+            empty = min(set(range(cells.height)) - set(table.lines))
+            raise BadMessage("is empty", layout.settings.transactions.columns["amount"][0], empty)
+        try:
+            file = map_file(table, layout, "transactions", self.key, self.precedent)
+        except BadFile as cause:
+            raise BadMessage(f"The request is refused: {cause}") from None
+        for index, field, reason in file.rejected().rows():
+            raise BadMessage(reason, field, index)
+        rows = pl.DataFrame(list(file.typed.values()))
+        if self.has_ids:
+            return rows
+        hashes = content_ids(file.typed) if given_ids else rows[ID]
+        is_given = pl.Series([one is not None for one in given_ids or flat])
+        return rows.with_columns(rows[ID].zip_with(is_given, hashes), row_hash=hashes)
+
+    @cached_property
+    def _with_ids(self) -> Layout:
+        settings, mapping = self.layout.settings, self.layout.settings.transactions
+        mapping = mapping.model_copy(update={"columns": mapping.columns | {ID: [ID]}})
+        return Layout(self.layout.name, settings.model_copy(update={"transactions": mapping}))
+
+
+def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, inner in value.items():
+        yield prefix + key, inner
+        if isinstance(inner, dict):
+            yield from _flattened(inner, f"{prefix}{key}.")
+
+
+def _values(field: str, objects: Sequence[Mapping[str, Any]]) -> list[Any]:
+    name, values = plain_name(field), []
+    for index, one in enumerate(objects):
+        if name not in one:
+            raise BadMessage("is missing; send null if it has no value", field, index)
+        if isinstance(value := one[name], dict | list):
+            raise BadMessage("must be text, a number, true, false or null", field, index)
+        if len(str(value)) > MAX_VALUE_LENGTH:
+            raise BadMessage(f"is longer than {MAX_VALUE_LENGTH:,} characters", field, index)
+        values.append(value)
+    return values
+
+
+def _column(name: str, values: Sequence[Any]) -> pl.Series:
+    """JSON's fractions stay numbers, since as text they would follow the home's decimal mark."""
+    kinds = set(map(type, values)) - {type(None)}
+    if float in kinds and kinds <= {float, int}:
+        return pl.Series(name, [None if one is None else float(str(one)) for one in values])
+    if float in kinds and any(re.search(r"^[\d.]*,\d+$", str(one)) for one in values):
+        raise BadMessage("mixes JSON numbers with text that has a comma; send one form", name)
+    texts = [str(one).lower() if isinstance(one, bool) else one for one in values]
+    return pl.Series(name, [None if one is None else str(one) for one in texts], pl.String)

@@ -1,0 +1,93 @@
+"""Makes a delivery of what the service has taken since the last run, and records its decisions."""
+
+from contextlib import closing
+
+import polars as pl
+
+from fraud_assets.digest import digest
+from fraud_assets.ingest.mapped import REJECTED
+from fraud_assets.schema import is_extra
+from fraud_assets.storage import live
+from fraud_assets.storage.decisions import Batch
+from fraud_assets.storage.deliveries import Delivery
+from fraud_assets.storage.records import Records
+
+TIME = pl.col("occurred_at")
+
+
+def sealed_until(records: Records) -> int:
+    """The delivery is written last, so the decisions of its rows are in the records too."""
+    return max((one.live[1] for one in records.deliveries.accepted.entries if one.live), default=0)
+
+
+def seal(records: Records) -> None:
+    if (records.folder / live.NAME).exists():
+        with closing(live.LiveLog(records.folder)) as log:
+            for stretch in log.stretches(after=sealed_until(records)):
+                _seal(records, stretch)
+
+
+def _seal(records: Records, stretch: live.Stretch) -> None:
+    deliveries = records.deliveries.accepted
+    position = deliveries.entries[-1].number + 1
+    # After a crash between the two, these are written again, and the first of each counts.
+    decided = stretch.decisions.with_columns(deliveries=pl.lit([position]))
+    for version in decided["model_version"].drop_nulls().unique().sort():
+        is_its = decided["model_version"].eq_missing(version)
+        scores = decided.filter(is_its)
+        records.decisions.append(
+            Batch(model_version=version, threshold=scores["threshold"][0], live=stretch.numbers),
+            scores.drop("model_version", "threshold"),
+            stretch.features.filter(is_its),
+        )
+    first, last = stretch.numbers
+    rows = _not_yet_delivered(records, stretch.rows.with_columns(line=pl.int_range(pl.len()) + 1))
+    delivery = Delivery(
+        file=f"live-{first}-{last}",
+        path="",
+        sha256=digest(stretch.numbers, rows["transaction_id"].to_list()),
+        kind="transactions",
+        **stretch.reading.model_dump(),
+        rereads=None,
+        rows_accepted=rows.height,
+        rows_rejected=0,
+        rows_labelled=0,
+        frauds=0,
+        total_amount=rows["amount"].sum(),
+        first_at=rows["occurred_at"].min(),
+        currencies=[],
+        extra_is_number={
+            name: rows[name].dtype.is_numeric() for name in filter(is_extra, rows.columns)
+        },
+        source_columns=[],
+        findings=[],
+        live=stretch.numbers,
+    )
+    files = {"rows.parquet": rows, "rejected.parquet": pl.DataFrame(schema=REJECTED)}
+    deliveries.append(delivery, files)
+
+
+def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
+    """A file's version of a row stands. Rows without ids are counted as a file would count them."""
+    first, last = rows.select(first=TIME.min(), last=TIME.max()).row(0)
+    keys = [name for name in ("transaction_id", "row_hash") if name in rows.columns]
+    scans = [
+        records.deliveries.scan(one, "rows").with_columns(is_live=one.live is not None)
+        for one in records.deliveries.in_force("transactions")
+    ]
+    empty = rows.clear().lazy().with_columns(is_live=False)
+    earlier = pl.concat([empty, *scans], how="diagonal_relaxed").select(*keys, TIME, "is_live")
+    rows = (
+        rows.lazy().join(earlier, on="transaction_id", how="anti", maintain_order="left").collect()
+    )
+    if "row_hash" in keys:
+        near = earlier.filter(TIME.is_between(first, last)).collect()
+        hashes = pl.concat([near.filter("is_live")["row_hash"].drop_nulls(), rows["row_hash"]])
+        content = pl.col("row_hash").str.replace(r"-\d+$", "")
+        counted = hashes.to_frame().select(
+            pl.format("{}-{}", content, pl.int_range(1, pl.len() + 1).over(content))
+        )
+        # Two like rows that came with ids of their own are two, whatever the first is called.
+        rows = rows.with_columns(row_hash=counted.to_series().tail(rows.height))
+        rows = rows.join(near.filter(~pl.col("is_live")), on="row_hash", how="anti")
+    return rows

@@ -1,0 +1,1 @@
+"""Turns alerts into an analyst's work: cases, suggestions and suspected attacks."""

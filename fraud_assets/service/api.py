@@ -1,0 +1,117 @@
+"""The routes that programs use."""
+
+import json
+from time import perf_counter
+from typing import Any
+
+import polars as pl
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from fraud_assets.ingest.messages import BadMessage
+from fraud_assets.service.bodies import read_body, transactions_in
+from fraud_assets.service.metrics import Metrics
+from fraud_assets.service.scorer import Scorer, Unavailable
+from fraud_assets.storage.live import parse
+
+
+class Answer(BaseModel):
+    transaction_id: str = Field(description="The one sent or, without ids, a hash of the row.")
+    score: float | None = Field(
+        description="The probability of fraud; null if older than every model."
+    )
+    is_alert: bool = Field(description="Whether the score reaches the model's threshold.")
+    reasons: list[str] = Field(description="The three features that raised it most, for an alert.")
+    model_version: int | None = Field(description="The model that scored it.")
+
+
+class Problem(BaseModel):
+    detail: str
+    field: str | None = None
+    index: int | None = Field(None, description="The transaction's place in the array, from 0.")
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": text}
+    for status, text in {
+        400: "Not JSON.",
+        401: "The token is missing or wrong.",
+        413: "Over a limit.",
+        422: "A transaction cannot be read. Nothing of the request was recorded.",
+        503: "It cannot score for now. Send the request again.",
+    }.items()
+}
+
+
+def api_routes(scorer: Scorer) -> APIRouter:
+    router, metrics = APIRouter(), Metrics()
+
+    @router.post("/score", response_model=list[Answer], responses=PROBLEMS)
+    async def score(request: Request) -> Response:
+        """Scores an array of transactions, which are recorded before the reply.
+
+        A transaction that was answered before gets the same answer, and counts once.
+        """
+        started, status = perf_counter(), 500
+        try:
+            objects = transactions_in(await read_body(request))
+            if "simulated" in request.query_params and not scorer.snapshot.records.is_built_in:
+                raise HTTPException(
+                    409, "This home is real, and takes simulated rows only as a drill."
+                )
+            answers = []
+            if objects:
+                scored = await run_in_threadpool(scorer.score, objects)
+                metrics.count(scored.counts)
+                answers = scored.answers
+            status = 200
+            return JSONResponse(answers)
+        except (HTTPException, BadMessage, Unavailable) as error:
+            status = (response := problem(request, error)).status_code
+            return response
+        finally:
+            metrics.requests.labels(status).inc()
+            metrics.seconds.observe(perf_counter() - started)
+
+    @router.post("/drill", response_model=list[Answer], responses=PROBLEMS)
+    async def drill(request: Request) -> Response:
+        """Scores without recording. It takes the columns of `raw_transactions`."""
+        objects = transactions_in(await read_body(request))
+        try:
+            rows = parse(list(map(json.dumps, objects)), scorer.snapshot.columns)
+        except pl.exceptions.PolarsError:
+            raise BadMessage("A value does not have its column's type.") from None
+        for name in ("transaction_id", "occurred_at", "amount"):
+            if rows[name].has_nulls():
+                raise BadMessage("is empty", name, rows[name].is_null().arg_max())
+        answers = (await run_in_threadpool(scorer.drill, rows)).answers if objects else []
+        metrics.transactions.labels("drill").inc(len(answers))
+        return JSONResponse(answers)
+
+    @router.get("/health", responses={503: PROBLEMS[503]})
+    def health() -> dict[str, Any]:
+        """200 while it can score. It needs no token."""
+        with scorer.turn():
+            return {"model_version": scorer.champion(), "warehouse": scorer.snapshot.generation}
+
+    @router.get("/metrics", response_class=Response)
+    def prometheus() -> Response:
+        """Counts, latencies and the alert rate, for Prometheus."""
+        try:
+            metrics.champion.set(health()["model_version"])
+        except Unavailable:
+            metrics.champion.set(0)
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+def problem(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"detail": error.detail}, error.status_code)
+    if isinstance(error, BadMessage):
+        return JSONResponse({"detail": str(error), "field": error.field, "index": error.index}, 422)
+    return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "5"})

@@ -1,0 +1,134 @@
+"""Puts the service together, and runs it."""
+
+import gc
+import logging
+import socket
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from threading import Thread
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import HTMLResponse, JSONResponse
+from filelock import FileLock, Timeout
+
+from fraud_assets.errors import FraudError
+from fraud_assets.ingest.messages import BadMessage, MessageReader
+from fraud_assets.reports.pages import render
+from fraud_assets.service.api import api_routes, problem
+from fraud_assets.service.bodies import MAX_BYTES, MAX_TRANSACTIONS
+from fraud_assets.service.guard import Guard, is_loopback
+from fraud_assets.service.pages import page_routes
+from fraud_assets.service.scorer import Scorer, Unavailable
+from fraud_assets.storage.generations import newest_name
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.warehouse import NOTHING_LOADED
+
+MIN_TOKEN_LENGTH = 16
+WATCH_SECONDS, RETRY_SECONDS = 0.2, 30
+
+
+def create_app(scorer: Scorer, token: str | None) -> FastAPI:
+    # FastAPI's own pages of docs load their scripts from a CDN.
+    app = FastAPI(title="fraud-assets", docs_url=None, redoc_url=None)
+    app.include_router(api_routes(scorer))
+    app.include_router(page_routes(scorer), include_in_schema=False)
+    app.add_middleware(Guard, token=token)
+    for kind in (BadMessage, Unavailable):
+        app.add_exception_handler(kind, problem)
+
+    @app.exception_handler(RequestValidationError)
+    def unreadable(_: Request, error: RequestValidationError) -> JSONResponse:
+        """FastAPI's own answer would quote the value."""
+        return JSONResponse({"detail": f"{error.errors()[0]['loc'][-1]} cannot be read."}, 422)
+
+    def openapi() -> dict[str, Any]:
+        """Anew each time, since the columns are the home's."""
+        spec = get_openapi(title=app.title, version=version("fraud-assets"), routes=app.routes)
+        content = {"application/json": {"schema": _request_schema(scorer.snapshot.reader)}}
+        spec["paths"]["/score"]["post"]["requestBody"] = {"required": True, "content": content}
+        return spec
+
+    @app.get("/docs", include_in_schema=False)
+    def docs() -> HTMLResponse:
+        return HTMLResponse(render("review/api.html", spec=openapi(), max_bytes=MAX_BYTES))
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app
+
+
+def _request_schema(reader: MessageReader) -> dict[str, Any]:
+    mapping = reader.layout.settings.transactions
+    about = {name: ours for ours, names in mapping.columns.items() for name in names}
+    fields = {name: f"Read as `{about.get(name, 'extra')}`." for name in reader.fields}
+    if not reader.has_ids:
+        fields["transaction_id"] = "Optional. Without it, an identical request is a retry."
+    plain = ["string", "number", "boolean", "null"]
+    properties = {name: {"type": plain, "description": text} for name, text in fields.items()}
+    item = {"type": "object", "properties": properties, "required": reader.fields}
+    return {"type": "array", "maxItems": MAX_TRANSACTIONS, "items": item}
+
+
+def serve(home: Home, host: str, port: int, token: str | None, tell: Callable[[str], None]) -> None:
+    if not token and not is_loopback(host):
+        raise FraudError(
+            f"Other machines could reach {host}, so it needs a token. Set FRAUD_SERVICE_TOKEN, "
+            "or leave out --host."
+        )
+    if token and len(token) < MIN_TOKEN_LENGTH:
+        raise FraudError(f"The token is too short. Give it {MIN_TOKEN_LENGTH} characters or more.")
+    if not newest_name(home):
+        raise FraudError(NOTHING_LOADED)
+    try:
+        # Two services would each miss what the other has just been sent.
+        with FileLock(home.root / ".serve.lock", timeout=0):
+            scorer = Scorer(home)
+            listener = _listen(host, port)
+            Thread(target=_follow, args=(scorer, tell), daemon=True).start()
+            address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+            tell(
+                f"Model {scorer.champion()} scores at {address}/score. Review alerts at {address}/"
+            )
+            _run(create_app(scorer, token), listener)
+    except Timeout:
+        raise FraudError("This home is already being served. Stop that service first.") from None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2_048)
+    except OSError as error:
+        raise FraudError(f"{error.strerror}. Choose another --port or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _run(app: FastAPI, listener: socket.socket) -> None:
+    # A request's two threads hand Python's lock to and fro, and would each wait 5 ms for it.
+    sys.setswitchinterval(0.0002)
+    gc.freeze()
+    # An access log would hold whatever is typed into an address.
+    config = uvicorn.Config(app, access_log=False, log_level=logging.ERROR, server_header=False)
+    uvicorn.Server(config).run([listener])
+
+
+def _follow(scorer: Scorer, tell: Callable[[str], None]) -> None:
+    failed, retry_at = None, 0.0
+    while True:
+        time.sleep(WATCH_SECONDS)
+        newest = newest_name(scorer.home)
+        if scorer.is_behind() and (newest != failed or time.monotonic() > retry_at):
+            try:
+                scorer.reload()
+                tell(f"Picked up the new warehouse, with model {scorer.champion()}.")
+            except Exception as error:
+                if newest != failed:
+                    cause = error if isinstance(error, FraudError) else type(error).__name__
+                    tell(f"The new warehouse cannot be used, so the last one stays: {cause}")
+                failed, retry_at = newest, time.monotonic() + RETRY_SECONDS

@@ -1,0 +1,70 @@
+"""What an analyst sees and does, on the batch's alerts and the service's own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from fraud_assets.ingest import cards
+from fraud_assets.review.queue import RECENT, open_alerts, with_standing
+from fraud_assets.service.scorer import Scorer
+
+ID = "transaction_id"
+MAX_NOTE_LENGTH, MAX_NAME_LENGTH = 2_000, 100
+
+
+@dataclass(frozen=True)
+class Work:
+    rows: pl.DataFrame
+    """The recent rows of the cards with an alert."""
+    alerts: pl.DataFrame
+    """The open ones, in review order."""
+    verdicts: pl.DataFrame
+    now: datetime
+
+
+def read_work(scorer: Scorer) -> Work:
+    with scorer.turn():
+        snapshot, history, logs = scorer.snapshot, scorer.history, [scorer.log]
+        now = max(snapshot.now, scorer.log.newest() or snapshot.now)
+        flagged = pl.concat([snapshot.decisions.rows.filter("is_alert"), scorer.log.alerts()])
+        rows = history.rows_of(ID, flagged[ID].to_list(), logs)
+        rows = rows.filter(pl.col("occurred_at") >= now - RECENT)
+        if "card_id" in snapshot.keys:
+            of_cards = history.rows_of(
+                "card_id", rows["card_id"].drop_nulls().unique().to_list(), logs
+            )
+            rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
+        rows = rows.unique(ID, keep="last").drop("labels")
+        labels, verdicts = history.labels_of(rows), history.verdicts
+    decisions = flagged.unique(ID, keep="last").select(ID, "score", "is_alert", "reasons")
+    rows = with_standing(rows.join(decisions, on=ID, how="left"), labels, verdicts, now)
+    return Work(rows.sort("occurred_at", ID), open_alerts(rows, now), verdicts, now)
+
+
+def judge(
+    scorer: Scorer, ids: Sequence[str], is_fraud: bool, analyst: str, note: str
+) -> int | None:
+    """The verdict's number, or None if one of the transactions is unknown."""
+    with scorer.turn():
+        if set(scorer.history.rows_of(ID, ids, [scorer.log])[ID]) != set(ids):
+            return None
+        number = scorer.snapshot.records.verdicts.add(
+            sorted(set(ids)), is_fraud, _safe(analyst)[:MAX_NAME_LENGTH], _safe(note) or None
+        )
+        scorer.history.read_verdicts()
+    return number
+
+
+def undo(scorer: Scorer, verdict: int, analyst: str) -> list[str]:
+    """Returns the transactions that it was about."""
+    with scorer.turn():
+        scorer.snapshot.records.verdicts.undo(verdict, _safe(analyst)[:MAX_NAME_LENGTH])
+        scorer.history.read_verdicts()
+        return scorer.history.verdicts.filter(verdict=verdict)[ID].to_list()
+
+
+def _safe(text: str) -> str:
+    spaced = pl.Series([" ".join(text.split())])
+    return str(cards.masked(spaced, frozenset(), is_id=False)[0])

@@ -1,0 +1,83 @@
+"""A card's or merchant's rows as they stand now: the warehouse's, and those taken since."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import polars as pl
+
+from fraud_assets import bundled
+from fraud_assets.database import connect
+from fraud_assets.features.history import LABELS, label_lists
+from fraud_assets.service.snapshot import Snapshot
+from fraud_assets.storage.live import LiveLog
+
+ID = "transaction_id"
+
+
+class History:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.columns = snapshot.rows.schema
+        self._logged_columns = snapshot.rows.drop("labels", "column_label", "local_time").schema
+        self._reported = set(snapshot.reports[ID])
+        self._newest_report: datetime | None = snapshot.reports.select(pl.max("known_at")).item()
+        self._connection, self._labels_sql = connect(), bundled.sql("cleaned/labels")
+        self._connection.execute("set threads = 1")
+        self.read_verdicts()
+
+    def read_verdicts(self) -> None:
+        self.verdicts = self.snapshot.records.verdicts.table()
+        changed = self.verdicts.join(
+            self.snapshot.verdicts, on=["verdict", "undone_at"], how="anti", nulls_equal=True
+        )
+        self._judged, self._judged_since = set(self.verdicts[ID]), set(changed[ID])
+
+    def rows_of(self, key: str, values: Sequence[str], logs: Sequence[LiveLog]) -> pl.DataFrame:
+        """In no order. A row that both hold is there twice, the log's last."""
+        published = self.snapshot.by[key].find(values)
+        if self._judged_since and (is_stale := published[ID].is_in(self._judged_since)).any():
+            published = published.filter(~is_stale).vstack(
+                self._relabelled(published.filter(is_stale))
+            )
+        logged = (log.rows_of(key, values, self._logged_columns) for log in logs)
+        return pl.concat([published, *(self.shaped(rows) for rows in logged if rows is not None)])
+
+    def shaped(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Gives rows that the warehouse lacks the columns of its own, with their labels."""
+        local = pl.col("occurred_at").dt.convert_time_zone(self.snapshot.settings.timezone)
+        made = {
+            "local_time": local.dt.replace_time_zone(None),
+            "labels": pl.lit(pl.Series([[]] * rows.height, dtype=LABELS)),
+        }
+        given = set(rows.columns)
+        rows = rows.select(
+            made.get(name, pl.col(name) if name in given else pl.lit(None, kind)).alias(name)
+            for name, kind in self.columns.items()
+        )
+        ids = rows[ID].to_list()
+        # Few new rows have a label yet, and the query takes as long as all else in a request.
+        is_named = not (self._reported.isdisjoint(ids) and self._judged.isdisjoint(ids))
+        oldest: datetime = rows["occurred_at"].min()  # type: ignore[assignment]
+        due_at = oldest + self.snapshot.settings.label_delay
+        is_due = self._newest_report is not None and due_at <= self._newest_report
+        return self._relabelled(rows) if is_named or is_due else rows
+
+    def labels_of(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """As the table `labels` will have them."""
+        of_column = rows.select(ID, is_fraud="column_label").drop_nulls()
+        tables = {
+            "cleaned_transactions": rows.select(ID, "occurred_at").unique(ID),
+            "raw_labels": pl.concat(
+                [self.snapshot.reports, of_column], how="diagonal"
+            ).with_columns(pl.col("delivery", "line").fill_null(0)),
+            "verdicts": self.verdicts,
+        }
+        for name, table in tables.items():
+            self._connection.register(name, table)
+        delay = self.snapshot.settings.label_delay
+        parameters = {"label_delay": delay, "silence_until": self._newest_report}
+        labels: pl.DataFrame = self._connection.sql(self._labels_sql, params=parameters).pl()
+        return labels
+
+    def _relabelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(label_lists(rows[ID], self.labels_of(rows)))

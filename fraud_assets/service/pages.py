@@ -1,0 +1,135 @@
+"""The routes that analysts use."""
+
+import getpass
+from contextlib import suppress
+from typing import Annotated, Any
+from urllib.parse import parse_qs, quote, unquote, urlencode
+
+import polars as pl
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from fraud_assets.reports.card_chart import card_chart
+from fraud_assets.reports.pages import render
+from fraud_assets.review.attacks import suspected_attacks
+from fraud_assets.review.queue import CASE, cases
+from fraud_assets.service import desk
+from fraud_assets.service.bodies import read_body
+from fraud_assets.service.guard import credentials
+from fraud_assets.service.scorer import Scorer
+
+ID = "transaction_id"
+SHOWN_CASES, SHOWN_ATTACKS, SHOWN_HISTORY = 200, 20, 40
+COOKIE, YEAR = "analyst", 365 * 86_400
+
+
+async def _form(request: Request) -> dict[str, list[str]]:
+    return parse_qs((await read_body(request)).decode(errors="replace"))
+
+
+Form = Annotated[dict[str, list[str]], Depends(_form)]
+
+
+def _analyst(request: Request) -> str:
+    """As they signed in or named themselves; otherwise the user who runs the service."""
+    name = credentials(request.headers)[0] or unquote(request.cookies.get(COOKIE, ""))
+    with suppress(OSError, KeyError):
+        return name or getpass.getuser()
+    return "unnamed"
+
+
+def _go(path: str, **query: object) -> RedirectResponse:
+    given = {name: value for name, value in query.items() if value is not None}
+    return RedirectResponse(f"{path}?{urlencode(given)}" if given else path, 303)
+
+
+def page_routes(scorer: Scorer) -> APIRouter:
+    router = APIRouter()
+
+    def page(name: str, request: Request, work: desk.Work, **content: Any) -> HTMLResponse:
+        analyst = _analyst(request)
+        own = work.verdicts.filter(pl.col("undone_at").is_null(), analyst=analyst)
+        last = own.filter(pl.col("verdict") == pl.max("verdict"))
+        shared = {"analyst": analyst, "last": last.rows(named=True), "work": work}
+        zone = scorer.snapshot.settings.timezone
+        return HTMLResponse(render(f"review/{name}.html", **shared, zone=zone, **content))
+
+    @router.get("/")
+    def queue(request: Request) -> Response:
+        work = desk.read_work(scorer)
+        every, attacks = cases(work.alerts), suspected_attacks(work.alerts)
+        shown = {
+            "cases": every.head(SHOWN_CASES).rows(named=True),
+            "attacks": attacks[:SHOWN_ATTACKS],
+        }
+        return page(
+            "queue", request, work, **shown, case_count=every.height, attack_count=len(attacks)
+        )
+
+    @router.get("/case")
+    def case(request: Request, transaction: str) -> Response:
+        work = desk.read_work(scorer)
+        rows = work.rows.with_columns(CASE)
+        if not (found := rows.filter(transaction_id=transaction).rows(named=True)):
+            return _go("/")
+        focus, order = found[0], work.alerts[ID].to_list()
+        of_card = rows.filter(case=focus["case"]).join(
+            work.alerts.select(ID, "is_suggested"), on=ID, how="left", maintain_order="left"
+        )
+        place = of_card[ID].index_of(transaction) or 0
+        first = max(min(place - SHOWN_HISTORY // 2, of_card.height - SHOWN_HISTORY), 0)
+        later = order[order.index(transaction) + 1 :] if transaction in order else order
+        return page(
+            "case",
+            request,
+            work,
+            focus=of_card.row(place, named=True),
+            history=of_card.slice(first, SHOWN_HISTORY).reverse().rows(named=True),
+            suggested=of_card.filter("is_suggested")[ID].to_list(),
+            chart=card_chart(of_card, transaction),
+            following=next(iter(later), ""),
+        )
+
+    @router.get("/attack")
+    def attack(request: Request, key: str) -> Response:
+        work = desk.read_work(scorer)
+        for one in suspected_attacks(work.alerts):
+            if one.key == key:
+                return page("attack", request, work, attack=one)
+        return _go("/")
+
+    @router.post("/verdicts")
+    def give_verdict(request: Request, form: Form) -> Response:
+        (verdict, *_), (note, *_) = form.get("verdict", [""]), form.get("note", [""])
+        ids = form.get("suggested" if verdict == "suggested" else "transaction", [])
+        if verdict not in ("fraud", "genuine", "suggested"):
+            raise HTTPException(422, '"verdict" must be fraud or genuine.')
+        if len(note) > desk.MAX_NOTE_LENGTH:
+            raise HTTPException(422, f'"note" is over {desk.MAX_NOTE_LENGTH:,} characters.')
+        if ids and not desk.judge(scorer, ids, verdict != "genuine", _analyst(request), note):
+            raise HTTPException(404, '"transaction" names one that this home does not have.')
+        if "following" not in form:
+            return _go("/")
+        # The next may just have been judged with this one, or by someone else.
+        order = desk.read_work(scorer).alerts[ID].to_list()
+        following = [one for one in form["following"] if one in order] or order
+        return _go("/case", transaction=following[0]) if following else _go("/")
+
+    @router.post("/verdicts/{number}/undo")
+    def undo_verdict(request: Request, number: int) -> Response:
+        if not (ids := desk.undo(scorer, min(abs(number), 2**62), _analyst(request))):
+            raise HTTPException(404, "There is no such verdict.")
+        return _go("/case", transaction=ids[0]) if len(ids) == 1 else _go("/")
+
+    @router.post("/analyst")
+    def name_analyst(form: Form) -> Response:
+        name = " ".join(form.get("name", [""])[0].split())[: desk.MAX_NAME_LENGTH]
+        response = _go("/")
+        response.set_cookie(COOKIE, quote(name), YEAR, httponly=True, samesite="strict")
+        return response
+
+    @router.get("/keys.js")
+    def keys() -> Response:
+        return Response(render("review/keys.js"), media_type="text/javascript")
+
+    return router

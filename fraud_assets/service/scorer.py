@@ -1,0 +1,174 @@
+"""Scores transactions as they come, and follows the home as runs and people change it."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+import polars as pl
+
+from fraud_assets.errors import FraudError
+from fraud_assets.ingest.sealing import sealed_until
+from fraud_assets.modeling.model import Model
+from fraud_assets.modeling.reasons import decide
+from fraud_assets.modeling.windows import Window
+from fraud_assets.nightly.champions import Standing, load_model
+from fraud_assets.service.history import History
+from fraud_assets.service.live_features import LiveFeatures
+from fraud_assets.service.snapshot import Snapshot
+from fraud_assets.storage.decisions import SCORES
+from fraud_assets.storage.generations import newest_name
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.journal import wall_clock
+from fraud_assets.storage.live import LiveLog
+from fraud_assets.storage.records import Records
+
+ID = "transaction_id"
+ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
+DRILL_ROWS = 20_000
+
+
+class Unavailable(FraudError):
+    """For now: the request can be sent again."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    answers: list[dict[str, Any]]
+    counts: Counter[str]
+    """`scored`, `retry` and `unscored` transactions, and the `alerts` among the first."""
+
+
+class Scorer:
+    """One request works at a time, so each sees all that came before it."""
+
+    def __init__(self, home: Home) -> None:
+        self.home, self._lock = home, Lock()
+        self._models: dict[int, Model] = {}
+        self.log = self.drills = LiveLog(None)
+        self.reload()
+
+    def is_behind(self) -> bool:
+        return newest_name(self.home) != self.snapshot.generation
+
+    def reload(self) -> None:
+        """Requests go on with the last warehouse while the new one is read."""
+        snapshot = Snapshot.load(self.home)
+        history = History(snapshot)
+        features, records = LiveFeatures(history), snapshot.records
+        withdrawn = records.deliveries.withdrawn_positions()
+        forgotten = [
+            one.live
+            for one in records.deliveries.accepted.entries
+            if one.live and one.position in withdrawn
+        ]
+        with self._lock:
+            self.log.close()
+            self.log, self.drills = LiveLog(records.folder), LiveLog(None)
+            # Those that a file had delivered first are in the warehouse under that file's ids.
+            sealed = self.log.ids_until(sealed_until(records))
+            self.log.remove(snapshot.by[ID].find(sealed)[ID].to_list(), forgotten)
+            history.read_verdicts()
+            self.snapshot, self.history, self.features = snapshot, history, features
+            self._models, self._changes = {}, -1
+            self._follow_promotions()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._lock:
+            if self.snapshot.records.is_built_in and self.home.has_own_data:
+                raise Unavailable("The home's first real file is being loaded. Try again soon.")
+            self._follow_promotions()
+            yield
+
+    def champion(self) -> int:
+        """Takes a `turn`."""
+        if not self._periods:
+            raise Unavailable("No model can score any more. `fraud run` trains a new one.")
+        return self._periods[0][0]
+
+    def score(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
+        with self.turn():
+            return self._score(self.snapshot.reader.read(objects), [self.log])
+
+    def drill(self, rows: pl.DataFrame) -> Scored:
+        """Drills see the real history and each other. Nothing real sees them."""
+        with self.turn():
+            self.drills.keep_newest(DRILL_ROWS)
+            return self._score(
+                rows.with_columns(pl.format("drill-{}", ID)), [self.log, self.drills]
+            )
+
+    def _score(self, rows: pl.DataFrame, logs: Sequence[LiveLog]) -> Scored:
+        self.champion()
+        ids = rows[ID].to_list()
+        given = [*self.snapshot.decisions.find(ids).rows(named=True)]
+        given += map(json.loads, logs[-1].answers(ids))
+        answers = {one[ID]: one for one in given}
+        firsts = {one: at for at, one in reversed(list(enumerate(ids))) if one not in answers}
+        counts = Counter(retry=len(ids) - len(firsts))
+        if firsts:
+            new = rows if len(firsts) == len(ids) else rows[sorted(firsts.values())]
+            absent = self.snapshot.columns.keys() - set(new.columns)
+            new = new.hstack(
+                [
+                    pl.Series(name, dtype=self.snapshot.columns[name]).clear(new.height)
+                    for name in sorted(absent)
+                ]
+            )
+            features = self.features.of(new, logs)
+            decisions = self._decide(new["occurred_at"].to_frame(), features)
+            logs[-1].append(self.snapshot.reading, new, features, decisions)
+            answers |= {one[ID]: one for one in decisions.rows(named=True)}
+            scores = decisions["score"]
+            counts.update(scored=scores.count(), unscored=scores.null_count())
+            counts.update(alerts=int(decisions["is_alert"].sum()))
+        return Scored([_answer(answers[one]) for one in ids], counts)
+
+    def _decide(self, times: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+        """Each row by a model that had not seen it. One that is older than all has no score."""
+        unscored = dict.fromkeys(SCORES) | {"is_alert": False, "decided_at": wall_clock()}
+        decisions = [unscored | {ID: one} for one in features[ID]]
+        moments = times.to_series().to_list()
+        for version, period in self._periods:
+            if places := [at for at, one in enumerate(moments) if period.start <= one < period.end]:
+                model = self._model(version)
+                rows = features if len(places) == features.height else features[places]
+                made = decide(model, rows, self.snapshot.descriptions).rows(named=True)
+                for place, one in zip(places, made, strict=True):
+                    decisions[place] |= one | {
+                        "model_version": version,
+                        "threshold": model.threshold,
+                    }
+        return pl.DataFrame(decisions, SCORES)
+
+    def _follow_promotions(self) -> None:
+        """Before each request, so that a rollback holds as soon as its command has said so."""
+        folders = (self.snapshot.records.folder / name for name in ("promotions", "withdrawals"))
+        changes = sum(
+            not name.startswith(".")
+            for one in folders
+            if one.exists()
+            for name in os.listdir(one)  # noqa: PTH208
+        )
+        if changes != self._changes:
+            standing = Standing(Records(self.home), self.snapshot.feature_digests)
+            self._periods: list[tuple[int, Window]] = [
+                (entry.number, period) for entry, period in standing.periods()
+            ]
+            self._models, self._changes = {}, changes
+            for version, _ in self._periods[:1]:
+                self._model(version)
+
+    def _model(self, version: int) -> Model:
+        if version not in self._models:
+            self._models[version] = load_model(self.snapshot.records, version)
+        return self._models[version]
+
+
+def _answer(decision: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: decision[name] for name in ANSWER} | {"reasons": decision["reasons"] or []}

@@ -1,0 +1,130 @@
+"""What `fraud replay` sends: a file's transactions, the simulator's, or a GAN's."""
+
+import secrets
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from fraud_assets import extras
+from fraud_assets.errors import BadFile, FraudError
+from fraud_assets.ingest.arrivals import STREAMED_REPORTS
+from fraud_assets.ingest.formats import read_table
+from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.layouts import Layout, known_headers, layout_of, recognise, shipped_layouts
+from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.reading import check_readable, map_file
+from fraud_assets.ingest.sources import sources_in
+from fraud_assets.ingest.transactions import Precedent
+from fraud_assets.service.snapshot import DERIVED
+from fraud_assets.simulation.files import continued
+from fraud_assets.storage import live
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.key import token_key
+from fraud_assets.storage.records import Records
+from fraud_assets.storage.warehouse import Warehouse
+
+USUAL_COUNT, GAN_ROWS = 2_000, 50_000
+DRILL = "This is a drill: the service scores it, and records nothing."
+
+
+@dataclass(frozen=True)
+class Stream:
+    rows: pl.DataFrame
+    path: str
+    about: str
+    finish: Callable[[int], object] = lambda _: None
+    """Is told how many were answered."""
+
+
+def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stream:
+    """In (time, id) order, without the columns that the mapping does not read."""
+    _now(home)
+    records = Records(home)
+    layout = layout_of(home, records)
+    if not path.is_file():
+        raise FraudError(f"There is no file {path}.")
+    try:
+        if len(sources := list(sources_in(path))) != 1:
+            raise BadFile("it does not hold exactly one file. Unpack it.")
+        layouts = {layout.name: layout}
+        table = read_table(sources[0].read(), layout.settings.encoding, known_headers(layouts))
+        if recognise(table, layouts, layout.name, path)[1] != "transactions":
+            raise BadFile("it holds fraud reports, which `fraud run` takes.")
+        file = _mapped(
+            table, layout, lambda: token_key(home, records.deliveries.key_digest()), records
+        )
+        check_readable(file, layout.settings.max_rejected_share)
+    except BadFile as cause:
+        raise FraudError(f"{path.name} cannot be replayed: {cause}") from None
+    rows = file.accepted().sort("occurred_at", "transaction_id").slice(0, limit)
+    skipped = f" {n:,} unreadable rows are left out." if (n := file.rejected().height) else ""
+    if is_drill:
+        return _drill(rows, DRILL + skipped)
+    headers = dict.fromkeys(layout.required_headers("transactions"))
+    cells = pl.DataFrame([table.column(header) for header in headers])
+    cells = cells[table.lines.search_sorted(rows["line"])]
+    if "transaction_id" not in file.given:
+        # So that two identical rows are not taken for a retry.
+        cells = cells.with_columns(rows["transaction_id"])
+    return Stream(cells, "/score", f"The service records these as real transactions.{skipped}")
+
+
+def from_simulator(home: Home, count: int, is_drill: bool) -> Stream:
+    """The built-in cards go on spending, from the home's newest transaction."""
+    simulation = continued(_now(home), count, _prefix())
+    rows, records = simulation.transactions, Records(home)
+    if is_drill or not records.is_built_in:
+        ours = shipped_layouts()["simulated"].settings.transactions.columns
+        return _drill(pl.DataFrame({name: rows[one] for name, (one,) in ours.items()}), DRILL)
+
+    def report(sent: int) -> None:
+        """Fraud among them is reported in time, as in the rest of the built-in data."""
+        ids = rows.head(sent).select(reported_auth_id="auth_id")
+        if (reports := simulation.reports.join(ids, on=ids.columns, how="semi")).height:
+            name = STREAMED_REPORTS.format(rows["auth_id"][0])
+            reports.write_csv(draft := home.built_in / "files" / f".{name}")
+            draft.replace(draft.with_name(name))
+
+    about = "This home holds only built-in data, so the service records these, for the next run."
+    return Stream(rows, "/score?simulated", about, report)
+
+
+def from_gan(home: Home, count: int) -> Stream:
+    extras.require("keras", "--gan")
+    from fraud_assets.simulation.generated import generate
+
+    now = _now(home)
+    with closing(Warehouse.published(home)) as warehouse:
+        newest = f"from cleaned_transactions order by occurred_at desc limit {GAN_ROWS}"
+        rows = warehouse.query(newest).drop(DERIVED)
+    return _drill(generate(rows, count, now + timedelta(seconds=1)), DRILL)
+
+
+def _drill(rows: pl.DataFrame, about: str) -> Stream:
+    ids = _prefix() + pl.int_range(pl.len()).cast(pl.String).str.zfill(8)
+    kept = rows.drop("is_fraud", "line", strict=False)
+    return Stream(kept.with_columns(transaction_id=ids), "/drill", about)
+
+
+def _prefix() -> str:
+    return f"S{secrets.token_hex(3)}x"
+
+
+def _mapped(table: Table, layout: Layout, key: Callable[[], str], records: Records) -> MappedFile:
+    precedent = Precedent.of(records.deliveries.in_force("transactions"))
+    return map_file(table, layout, "transactions", key, precedent)
+
+
+def _now(home: Home) -> datetime:
+    with closing(Warehouse.published(home, needs="features")) as warehouse:
+        now: datetime | None = warehouse.value("select max(occurred_at) from features")
+    if not now:
+        raise FraudError("This home has no transactions. Run `fraud run FILE` first.")
+    if ((folder := Records(home).folder) / live.NAME).exists():
+        with closing(live.LiveLog(folder)) as log:
+            return max(now, log.newest() or now)
+    return now

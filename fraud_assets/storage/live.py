@@ -1,0 +1,170 @@
+"""The service's log: each transaction with its decision, on the disk before the reply.
+
+It is SQLite, which one process can read while another writes. A run seals its rows into the other
+records, and the service removes them once the warehouse holds them.
+"""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+from pydantic import BaseModel
+
+from fraud_assets.storage.decisions import SCORES
+
+NAME = "live.sqlite"
+TABLES = """
+    pragma journal_mode = wal;
+    pragma synchronous = full;
+    create table if not exists shapes (
+        shape integer primary key, reading text, row blob, features blob,
+        unique (reading, row, features)
+    );
+    create table if not exists log (
+        number integer primary key autoincrement, transaction_id text unique, card_id text,
+        merchant_id text, occurred_at text, is_alert integer, shape integer, row text,
+        features text, decision text
+    );
+    create index if not exists by_card on log (card_id);
+    create index if not exists by_merchant on log (merchant_id);
+    create index if not exists by_time on log (occurred_at);
+    create index if not exists alerts on log (number) where is_alert;
+"""
+AMONG = "in (select value from json_each(?))"
+
+
+class Reading(BaseModel, frozen=True):
+    """How the rows were mapped."""
+
+    layout: str
+    mapping_digest: str
+    key_digest: str | None
+
+
+class Stretch(NamedTuple):
+    """Consecutive rows that were mapped alike."""
+
+    numbers: tuple[int, int]
+    reading: Reading
+    rows: pl.DataFrame
+    features: pl.DataFrame
+    decisions: pl.DataFrame
+
+
+class LiveLog:
+    """Without a folder, it is in memory. One thread uses it at a time."""
+
+    def __init__(self, folder: Path | None) -> None:
+        path = folder / NAME if folder else ":memory:"
+        self.database = sqlite3.connect(path, timeout=30, check_same_thread=False)
+        self.database.executescript(TABLES)
+        self._shapes: dict[str, int] = {}
+
+    def close(self) -> None:
+        self.database.close()
+
+    def append(
+        self, reading: Reading, rows: pl.DataFrame, features: pl.DataFrame, decisions: pl.DataFrame
+    ) -> None:
+        """All three are row for row."""
+        shape = [self._shape(reading, rows, features)] * rows.height
+        keys = (rows[name] for name in ("transaction_id", "card_id", "merchant_id"))
+        texts = (frame.write_ndjson().split("\n")[:-1] for frame in (rows, features, decisions))
+        with self.database:
+            self.database.executemany(
+                "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                zip(
+                    *keys,
+                    map(str, rows["occurred_at"]),
+                    decisions["is_alert"],
+                    shape,
+                    *texts,
+                    strict=True,
+                ),
+            )
+
+    def answers(self, ids: Sequence[str]) -> list[str]:
+        """The decisions on those of them that it holds, as JSON."""
+        return self._texts(f"select decision from log where transaction_id {AMONG}", ids)
+
+    def rows_of(
+        self, key: str, values: Sequence[str], columns: Mapping[str, pl.DataType]
+    ) -> pl.DataFrame | None:
+        """A column may be the row's or one of its features."""
+        assert key in ("transaction_id", "card_id", "merchant_id")
+        found = self._texts(
+            f"select json_patch(features, row) from log where {key} {AMONG}", values
+        )
+        return parse(found, columns) if found else None
+
+    def alerts(self) -> pl.DataFrame:
+        return parse(self._texts("select decision from log where is_alert"), SCORES)
+
+    def newest(self) -> datetime | None:
+        (text,) = self._texts("select max(occurred_at) from log")
+        return datetime.fromisoformat(text) if text else None
+
+    def stretches(self, after: int) -> Iterator[Stretch]:
+        query = "select shape, number, row, features, decision from log where number > ?"
+        found = self.database.execute(f"{query} order by number", [after]).fetchall()
+        starts = [at for at in range(len(found)) if not at or found[at][0] != found[at - 1][0]]
+        for start, end in zip(starts, [*starts[1:], len(found)], strict=False):
+            shapes, numbers, *texts = zip(*found[start:end], strict=True)
+            query = "select reading, row, features from shapes where shape = ?"
+            reading, *blobs = self.database.execute(query, shapes[:1]).fetchone()
+            schemas = [*(pl.read_parquet(blob).schema for blob in blobs), SCORES]
+            yield Stretch(
+                (numbers[0], numbers[-1]),
+                Reading.model_validate_json(reading),
+                *map(parse, texts, schemas),
+            )
+
+    def ids_until(self, number: int) -> list[str]:
+        query = "select transaction_id from log where number <= ?"
+        return [one for (one,) in self.database.execute(query, [number])]
+
+    def remove(self, ids: Sequence[str], ranges: Sequence[tuple[int, int]] = ()) -> None:
+        with self.database:
+            self.database.execute(
+                f"delete from log where transaction_id {AMONG}", [json.dumps(ids)]
+            )
+            self.database.executemany("delete from log where number between ? and ?", ranges)
+
+    def keep_newest(self, count: int) -> None:
+        with self.database:
+            query = "delete from log where number <= (select max(number) from log) - ?"
+            self.database.execute(query, [count])
+
+    def _texts(self, query: str, *values: Sequence[str]) -> list[str]:
+        return [text for (text,) in self.database.execute(query, list(map(json.dumps, values)))]
+
+    def _shape(self, reading: Reading, *frames: pl.DataFrame) -> int:
+        """JSON has no types, so the columns are kept as Parquet files without rows."""
+        name = str((reading, [(frame.columns, frame.dtypes) for frame in frames]))
+        if name not in self._shapes:
+            shape: list[str | bytes] = [reading.model_dump_json()]
+            for frame in frames:
+                frame.clear().write_parquet(content := io.BytesIO())
+                shape.append(content.getvalue())
+            with self.database:
+                self.database.execute("insert or ignore into shapes values (null, ?, ?, ?)", shape)
+            query = "select shape from shapes where (reading, row, features) = (?, ?, ?)"
+            (self._shapes[name],) = self.database.execute(query, shape).fetchone()
+        return self._shapes[name]
+
+
+def parse(texts: Sequence[str], columns: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """From JSON objects as Polars writes them."""
+    if not texts:
+        return pl.DataFrame(schema=columns)
+    decimals = {name: kind for name, kind in columns.items() if kind.is_decimal()}
+    schema = {**columns, **dict.fromkeys(decimals, pl.String())}
+    rows = pl.read_json(f"[{','.join(texts)}]".encode(), schema=schema)
+    for name, kind in decimals.items():
+        rows.replace_column(rows.get_column_index(name), rows[name].cast(kind))
+    return rows

@@ -1,0 +1,245 @@
+import base64
+import json
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+
+import httpx
+import polars as pl
+import pytest
+from fastapi.testclient import TestClient
+
+from fraud_assets.ingest.sealing import seal
+from fraud_assets.service.app import create_app
+from fraud_assets.service.scorer import Scorer
+from fraud_assets.storage.records import Records
+from tests.support import VISA, copy_home, payment, theft, wait_for
+
+pytestmark = pytest.mark.slow
+TOKEN = "a-token-of-some-length"
+
+
+@pytest.fixture(scope="module")
+def scorer(trained_once, tmp_path_factory):
+    return Scorer(copy_home(trained_once, tmp_path_factory.mktemp("served") / "home"))
+
+
+@pytest.fixture(scope="module")
+def client(scorer):
+    return TestClient(create_app(scorer, None), "http://127.0.0.1:8000")
+
+
+def logged(scorer, name):
+    """A feature of each transaction in the log."""
+    features = pl.concat(one.features for one in scorer.log.stretches(after=0))
+    return dict(features["transaction_id", name].rows())
+
+
+def test_a_retry_gets_the_first_answer_and_counts_once(client, scorer):
+    rows = theft("new card", 0, merchant="new shop")
+    first = client.post("/score", json=[*rows, rows[0]]).json()
+    assert set(first[0]) == {"transaction_id", "score", "is_alert", "reasons", "model_version"}
+    assert (first[-1], first[5]["is_alert"], len(first[5]["reasons"])) == (first[0], True, 3)
+    assert client.post("/score", json=[rows[5] | {"amount": 1}]).json() == [first[5]]
+    client.post("/score", json=[payment(6, card="new card")])
+    assert logged(scorer, "card_count_1h")["L6"] == 7
+    metrics = client.get("/metrics").text
+    assert 'fraud_transactions_total{outcome="retry"} 2.0' in metrics
+    assert "fraud_request_seconds_count 3.0" in metrics
+    assert f"fraud_alert_rate {sum(one['is_alert'] for one in first[:6]) / 7}" in metrics
+
+
+def test_a_row_that_the_night_scored_gets_the_nights_answer(client, scorer):
+    known = scorer.home.query("from scores where is_alert limit 1").row(0, named=True)
+    (answer,) = client.post("/score", json=[payment(0, auth_id=known["transaction_id"])]).json()
+    assert answer == {name: known[name] for name in answer}
+
+
+def test_a_late_arrival_sees_only_earlier_rows_and_later_ones_see_it(client, scorer):
+    for number in (110, 100, 120):
+        client.post("/score", json=[payment(number, card="late")])
+    counts, swipes = (logged(scorer, name) for name in ("card_count_1h", "is_multi_swipe"))
+    assert [(counts[one], swipes[one]) for one in ("L110", "L100", "L120")] == [
+        (1, False),
+        (1, False),
+        (3, True),
+    ]
+    ancient = payment(130, authorised_at="2024-01-02 00:00:00", card=None, merchant=None)
+    (answer,) = client.post("/score", json=[ancient]).json()
+    assert (answer["score"], answer["is_alert"], answer["model_version"]) == (None, False, None)
+
+
+def test_concurrent_requests_for_one_card_each_see_those_before(client, scorer):
+    rows = [payment(200, auth_id=f"same second {n}", card="busy") for n in range(12)]
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda row: client.post("/score", json=[row]).json(), rows * 2))
+    assert answers[:12] == answers[12:]
+    client.post("/score", json=[payment(201, card="busy")])
+    assert logged(scorer, "card_count_1h")["L201"] == 13
+
+
+@pytest.mark.parametrize(
+    ("changes", "field", "cause"),
+    [
+        ({"amount": "twelve"}, "amount", "is not an amount"),
+        ({"amount": None}, "amount", "is empty"),
+        ({"amount": float("inf")}, "amount", "is not an amount"),
+        ({"amount": VISA}, "amount", "is not an amount"),
+        ({"amount": [VISA]}, "amount", "must be text"),
+        ({"authorised_at": VISA}, "authorised_at", "is not a time"),
+        ({"authorised_at": "2999-01-01 00:00:00"}, "authorised_at", "in the future"),
+        ({"merchant": VISA * 100}, "merchant", "longer than"),
+        ({"cvv_ok": VISA}, "cvv_ok", "yes or no"),
+        ({"merchant": ...}, "merchant", "is missing"),
+    ],
+)
+def test_a_bad_request_names_its_field_and_records_nothing(client, scorer, changes, field, cause):
+    bad = {name: value for name, value in payment(301, **changes).items() if value is not ...}
+    body = json.dumps([payment(300), bad | {VISA: VISA}])
+    response = client.post("/score", content=body)
+    assert (response.status_code, response.json()["field"], response.json()["index"]) == (
+        422,
+        field,
+        1,
+    )
+    assert cause in response.text
+    assert VISA not in response.text
+    assert scorer.log.answers(["L300"]) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"[]", 200),
+        (VISA.encode(), 422),
+        (f'[{{"a": {VISA}'.encode(), 400),
+        (b"[" * 100_000, 400),
+        (b'["\\ud800"]', 400),
+        (b"[{}" + b",{}" * 5_000 + b"]", 413),
+        (b" " * 5_000_001, 413),
+        ([b" " * 1_000_000] * 6, 413),
+    ],
+    ids=range(8),
+)
+def test_odd_bodies_and_limits(client, body, status):
+    response = client.post("/score", content=body)
+    assert (response.status_code, VISA in response.text) == (status, False)
+
+
+def test_a_card_number_is_refused_as_an_id_and_masked_in_a_name(client, scorer):
+    for field in ("auth_id", "card", "merchant"):
+        response = client.post("/score", json=[payment(400, **{field: VISA})])
+        assert (response.status_code, f'"{field}"' in response.json()["detail"]) == (422, True)
+    assert client.post("/score", json=[payment(400, merchant=f"shop {VISA}")]).is_success
+    assert scorer.home.holds(VISA) == []
+
+
+def test_a_drill_and_a_simulated_stream_leave_a_real_home_alone(client, scorer):
+    row = {
+        "transaction_id": "d",
+        "occurred_at": "2024-03-31 00:08:00",
+        "card_id": "x",
+        "amount": "5",
+    }
+    assert client.post("/drill", json=[row]).json()[0]["score"] > 0
+    assert client.post("/score?simulated", json=[payment(500, card="x")]).status_code == 409
+    client.post("/score", json=[payment(501, card="x")])
+    counts = logged(scorer, "card_count_1h")
+    assert (counts["L501"], {"L500", "d", "drill-d"} & counts.keys()) == (1, set())
+
+
+def test_other_websites_can_neither_read_nor_post(client):
+    assert client.get("/", headers={"Host": "elsewhere.example:8000"}).status_code == 403
+    page = client.get("/", headers={"Origin": "https://elsewhere.example"})
+    assert "access-control-allow-origin" not in page.headers
+    assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
+    for headers in (
+        {"Origin": "http://127.0.0.1:9999"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+    ):
+        for path in ("/verdicts", "/score"):
+            assert client.post(path, content="[]", headers=headers).status_code == 403
+
+
+def test_a_token_guards_all_but_health_and_is_needed_off_loopback(scorer, fraud):
+    guarded = TestClient(create_app(scorer, TOKEN), "http://fraud.example")
+    basic = base64.b64encode(f"Reviewer 7:{TOKEN}".encode()).decode()
+    for path in ("/", "/metrics", "/docs", "/openapi.json"):
+        assert guarded.get(path, headers={"Authorization": "Bearer wrong"}).status_code == 401
+        assert guarded.get(path, headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+    assert "Reviewer 7" in guarded.get("/", headers={"Authorization": f"Basic {basic}"}).text
+    assert guarded.post("/score", json=[]).status_code == 401
+    assert guarded.get("/health").status_code == 200
+    result = fraud("serve", "--home", scorer.home.root, "--host", "0.0.0.0")
+    assert (result.code, "needs a token" in result.output) == (1, True)
+
+
+def test_the_api_is_described_in_the_homes_own_columns(client):
+    body = client.get("/openapi.json").json()["paths"]["/score"]["post"]["requestBody"]
+    assert set(body["content"]["application/json"]["schema"]["items"]["required"]) == set(
+        payment(0)
+    )
+
+
+def test_sealing_twice_or_after_a_crash_adds_nothing(client, scorer, tmp_path):
+    client.post("/score", json=[payment(600)])
+    home = copy_home(scorer.home, tmp_path / "home")
+    before = Records(home).decisions.scores(set()).height
+
+    def crash(*_):
+        raise KeyboardInterrupt
+
+    records = Records(home)
+    records.deliveries.accepted.append = crash
+    with pytest.raises(KeyboardInterrupt):
+        seal(records)
+    for _ in range(2):
+        seal(Records(home))
+    (delivery,) = (one for one in Records(home).deliveries.in_force() if one.live)
+    decisions = pl.concat(one.decisions for one in scorer.log.stretches(after=0))
+    assert delivery.rows_accepted == decisions.height
+    assert Records(home).decisions.scores(set()).height == before + decisions["score"].count()
+
+
+def test_every_answered_transaction_outlives_a_kill_under_load(trained, serve, fraud):
+    client, answered, numbers = serve(trained), {}, count()
+    assert "already being served" in fraud("serve", "--home", trained.root).output
+
+    def load():
+        with suppress(httpx.TransportError):
+            while True:
+                rows = [payment(n := next(numbers), card=f"C{n % 9:06}")]
+                answered[f"L{n}"] = (rows, client.post("/score", json=rows).json())
+
+    threads = [threading.Thread(target=load) for _ in range(6)]
+    for thread in threads:
+        thread.start()
+    wait_for(lambda: len(answered) > 100)
+    os.kill(client.process.pid, signal.SIGKILL)
+    for thread in threads:
+        thread.join()
+
+    again = serve(trained)
+    rows, answers = ([one[0] for one in part] for part in zip(*answered.values(), strict=True))
+    assert again.post("/score", json=rows).json() == answers
+    assert 'outcome="scored"} 0.0' in again.get("/metrics").text
+    generation = again.get("/health").json()["warehouse"]
+    assert fraud("run", "--home", trained.root).code == 0
+    scores = dict(trained.query("select transaction_id, score from scores").rows())
+    assert all(scores[one["transaction_id"]] == one["score"] for one in answers)
+    wait_for(lambda: again.get("/health").json()["warehouse"] != generation)
+    assert again.post("/score", json=rows).json() == answers
+    assert "by model version 1" in fraud("explain", "--home", trained.root, "L5").output
+
+    # Drills, from the simulator and from a GAN.
+    for options in ((), ("--gan",)):
+        url = ("--url", again.base_url, "--home", trained.root)
+        result = fraud("replay", *url, "--limit", 300, "--speed", 0, *options)
+        assert (result.code, "300 of 300" in result.output) == (0, True), result.output
+    assert 'outcome="drill"} 600.0' in again.get("/metrics").text
+    seal(records := Records(trained))
+    assert sum(one.live is not None for one in records.deliveries.in_force()) == 1
