@@ -6,6 +6,7 @@ import socket
 import time
 from datetime import datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import duckdb
@@ -21,6 +22,7 @@ from fraud_assets.ingest.sources import files_in
 from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
+from fraud_assets.storage.warehouse import Warehouse
 
 ROOT = Path(__file__).parent.parent
 PUBLIC_DATA = Path(os.environ.get("FRAUD_PUBLIC_DATA", ROOT.parent / "shared" / "data"))
@@ -117,6 +119,13 @@ class TestHome(Home):
             connection.execute(
                 f"create table cleaned_transactions as {cleaning}",
                 settings.model_dump(include={"multi_swipe_window", "timezone"}),
+            )
+            matches = bundled.sql("cleaned/reversal_matches")
+            Warehouse.fill(
+                SimpleNamespace(connection=connection),
+                "cleaned_transactions",
+                "reverses_id",
+                matches,
             )
             connection.register("verdicts", records.verdicts.table())
             until = connection.sql(bundled.sql("cleaned/silence_until")).fetchall()

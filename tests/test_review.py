@@ -163,6 +163,7 @@ def test_an_analyst_works_the_queue_with_keys(trained, serve, page):
         site.shutdown()
 
     page.goto(str(client.base_url))
+    page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
     page.get_by_role("link", name=f"Merchant {SHOP}").click()
     page.uncheck("[value=L25]")
     press(page, "f")

@@ -86,6 +86,9 @@ def cleaned_transactions(run: Run) -> Outcome:
         multi_swipe_window=run.settings.multi_swipe_window,
         timezone=run.settings.timezone,
     )
+    run.warehouse.fill(
+        "cleaned_transactions", "reverses_id", bundled.sql("cleaned/reversal_matches")
+    )
     rows = run.warehouse.count("cleaned_transactions")
     ids = run.warehouse.value("select count(distinct transaction_id) from raw_transactions")
     replaced = run.warehouse.count("raw_transactions") - ids

@@ -57,6 +57,7 @@ def replay(
                 for _ in sender.send(stream, speed, progress):
                     view.update(_view(progress, stream.rows.height))
         finally:
+            console.print()
             stream.finish(progress.sent)
 
 

@@ -95,8 +95,8 @@ def extra_features(columns: Sequence[str], taken: Sequence[str]) -> dict[str, st
 
 
 def aligned(features: pl.DataFrame, ids: pl.DataFrame, file: str) -> pl.DataFrame:
-    if not features.select("transaction_id").equals(ids):
-        if not features.select("transaction_id").sort(pl.all()).equals(ids.sort(pl.all())):
+    if not (own := features["transaction_id"]).equals(ids.to_series()):
+        if not own.sort().equals(ids.to_series().sort()):
             raise FraudError(f"Fix {file}: it must give one row for each transaction.")
         features = ids.join(features, on="transaction_id", maintain_order="left")
     return features.drop("transaction_id")

@@ -54,7 +54,8 @@ def inputs_of(key: str, columns: Sequence[str]) -> list[str]:
 def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str, About]]:
     """`rows` are those of whole cards or merchants, in (key, time, id) order, with `labels`."""
     inputs = [name for name in inputs_of(key, rows.columns) if name != "labels"]
-    timeline = Timeline(rows.select(*inputs, key=pl.col(key).rle_id().cast(int)), rows["labels"])
+    keys = rows[key].rle_id().cast(pl.Int64).alias("key")
+    timeline = Timeline(pl.DataFrame([keys, *map(rows.get_column, inputs)]), rows["labels"])
     features = list(PASSES[key].define(timeline))
     columns = [one.expression.cast(one.dtype).alias(one.name) for one in features]
     return (

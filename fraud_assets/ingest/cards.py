@@ -84,7 +84,9 @@ def long_numbers_in(values: pl.Series) -> pl.Series:
     return values.filter(values.str.contains(f"^{CARD_NUMBER}$") & ~values.str.contains(FRACTION))
 
 
-def holds_card_numbers(ours: str, header: str, values: pl.Series, is_long_id: bool | None) -> bool:
+def holds_card_numbers(
+    ours: str, header: str, values: pl.Series, is_long_id: bool | None = None
+) -> bool:
     """`is_long_id` says whether the home's ids in this column are long numbers, if known."""
     sample = values.unique(maintain_order=True).head(500)
     long_numbers = long_numbers_in(sample)

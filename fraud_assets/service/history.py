@@ -12,6 +12,7 @@ from fraud_assets.service.snapshot import Snapshot
 from fraud_assets.storage.live import LiveLog
 
 ID = "transaction_id"
+NO_LABELS = pl.Series([[]], dtype=LABELS)
 
 
 class History:
@@ -47,7 +48,7 @@ class History:
         local = pl.col("occurred_at").dt.convert_time_zone(self.snapshot.settings.timezone)
         made = {
             "local_time": local.dt.replace_time_zone(None),
-            "labels": pl.lit(pl.Series([[]] * rows.height, dtype=LABELS)),
+            "labels": pl.lit(NO_LABELS.new_from_index(0, rows.height)),
         }
         given = set(rows.columns)
         rows = rows.select(

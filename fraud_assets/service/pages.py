@@ -19,7 +19,7 @@ from fraud_assets.service.guard import credentials
 from fraud_assets.service.scorer import Scorer
 
 ID = "transaction_id"
-SHOWN_CASES, SHOWN_ATTACKS, SHOWN_HISTORY = 200, 20, 40
+SHOWN_CASES, SHOWN_ATTACKS, SHOWN_HISTORY = 200, 50, 40
 COOKIE, YEAR = "analyst", 365 * 86_400
 
 

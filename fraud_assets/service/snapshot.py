@@ -52,7 +52,7 @@ class Index:
     """Finds rows by one column. A dictionary of a million ids would take ten times the memory."""
 
     def __init__(self, rows: pl.DataFrame, key: str) -> None:
-        self.rows, self.key = rows, key
+        self.rows, self.key, self._nothing = rows, key, rows.clear()
         hashes = rows[key].hash()
         self._places = hashes.arg_sort().to_numpy()
         self._hashes = hashes.to_numpy()[self._places]
@@ -61,9 +61,12 @@ class Index:
         wanted = np.unique(pl.Series(values, dtype=pl.String).hash())
         starts, ends = (self._hashes.searchsorted(wanted, side) for side in ("left", "right"))
         places = [self._places[start:end] for start, end in zip(starts, ends, strict=True)]
-        found = self.rows[np.concatenate([self._places[:0], *places])]
+        if not any(map(len, places)):
+            return self._nothing
+        found = self.rows[np.concatenate(places)]
         # Different values may share a hash.
-        return found.filter(found[self.key].is_in(values)) if found.height else found
+        is_exact = set(found[self.key].unique()) <= set(values)
+        return found if is_exact else found.filter(found[self.key].is_in(values))
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,14 @@ class Warehouse:
         self.connection.execute(f"create table {identifier(table)} as {select}", parameters)
         self._comment("table", table, comments or {})
 
+    def fill(self, table: str, column: str, select: str) -> None:
+        """Sets a column for the transactions that a query gives."""
+        name, column = identifier(table), identifier(column)
+        self.connection.execute(
+            f"update {name} set {column} = found.{column} from ({select}) as found "
+            f"where {name}.transaction_id = found.transaction_id"
+        )
+
     def build_view(self, view: str, select: str, comments: Mapping[str, str]) -> None:
         self.connection.execute(f"create or replace view {identifier(view)} as {select}")
         self._comment("view", view, comments)

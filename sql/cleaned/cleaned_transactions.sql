@@ -1,4 +1,5 @@
 -- One row per transaction: its latest version, with reversals and multi-swipes flagged.
+-- reversal_matches.sql then fills in `reverses_id`, which no feature may read.
 
 with latest as (
     select * exclude (delivery, line)
@@ -26,36 +27,6 @@ movements as (
     from typed
 ),
 
--- Reversals pair off with transactions as closing brackets do with opening ones: a transaction
--- goes one level down, and the next reversal at that level is its own.
-levels as (
-    select
-        *,
-        is_reversal::int + sum(if(is_reversal, -1, 1)) over (
-            partition by card_id, merchant_id, size
-            order by occurred_at, is_reversal, transaction_id
-            rows unbounded preceding
-        ) as level
-    from movements
-    where (card_id, size) in (
-        select reversals.card_id, reversals.size
-        from movements as reversals
-        where reversals.is_reversal
-    )
-),
-
-matches as (
-    select
-        transaction_id,
-        lag(transaction_id) over (
-            partition by card_id, merchant_id, size, level
-            order by occurred_at, is_reversal, transaction_id
-        ) as reverses_id
-    from levels
-    where card_id is not null
-    qualify is_reversal
-),
-
 multi_swipes as (
     select transaction_id
     from movements
@@ -70,12 +41,11 @@ flagged as (
         latest.*,
         timezone($timezone, timezone('UTC', latest.occurred_at)) as local_time,
         reversals.transaction_id is not null as is_reversal,
-        matches.reverses_id,
+        null::text as reverses_id,
         multi_swipes.transaction_id is not null as is_multi_swipe
     from latest
     left join movements as reversals
         on latest.transaction_id = reversals.transaction_id and reversals.is_reversal
-    left join matches on latest.transaction_id = matches.transaction_id
     left join multi_swipes on latest.transaction_id = multi_swipes.transaction_id
 )
 

@@ -36,10 +36,10 @@ class Table:
         cls, headers: Sequence[str], cells: pl.DataFrame, lines: pl.Series, **details: Any
     ) -> "Table":
         """Leaves out empty rows."""
-        cells = cells.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-        trimmed = pl.col(pl.String).str.strip_chars().str.replace_all("\xa0", " ", literal=True)
+        texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+        trimmed = texts.str.strip_chars().str.replace_all("\xa0", " ", literal=True)
         cells = cells.with_columns(pl.when(trimmed != "").then(trimmed))
-        if cells.width:
+        if cells.width and all(column.has_nulls() for column in cells):
             is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             cells, lines = cells.filter(is_filled), lines.filter(is_filled)
         names = [header.strip() for header in headers]

@@ -76,5 +76,6 @@ def currency_of(column: pl.Series) -> pl.Series:
 
 def as_money(numbers: pl.Series) -> pl.Series:
     """Null where a number is too large to be money."""
-    fits = (numbers.abs() < 10 ** (MONEY.precision - MONEY.scale - 1)).fill_null(False)
-    return numbers.set(~fits, None).round(MONEY.scale).cast(MONEY)
+    number = pl.first()
+    fitting = pl.when(number.abs() < 10 ** (MONEY.precision - MONEY.scale - 1)).then(number)
+    return numbers.to_frame().select(fitting.round(MONEY.scale).cast(MONEY)).to_series()

@@ -106,7 +106,8 @@ class TimeReader:
         if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
             return _naive_utc(times)
         # %Y takes a year of two digits at its word. The reading by parts does not.
-        times = times.set((times.dt.year() < 100).fill_null(False), None)
+        if (is_short := times.dt.year() < 100).any():
+            times = times.set(is_short.fill_null(False), None)
         return times if local else self._from_local(times)
 
     def _from_local(self, times: pl.Series) -> pl.Series:

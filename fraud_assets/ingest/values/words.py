@@ -15,6 +15,8 @@ EXCEL_DIGITS = 15
 
 
 def without_missing(column: pl.Series, markers: list[str]) -> pl.Series:
+    if len(column) == 1 and column.dtype == pl.String and column[0] not in markers:
+        return column
     if column.dtype.is_float():
         return column.fill_nan(None)
     if column.dtype == pl.String and (is_missing := column.is_in(markers)).any():
