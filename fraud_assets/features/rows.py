@@ -31,6 +31,8 @@ OPTIONAL_INPUTS = {
     if field.kind != "secret" and name != "is_fraud"
 }
 ROWS_TRIED_ALONE = 5
+FEW_ROWS = 10
+"""So few are fetched sooner as tuples than through Arrow."""
 CAST_TO_FLOAT, CAST_TO_TEXT = (pl.Decimal, pl.Int128), (pl.Enum, pl.Categorical)
 
 Node = dict[str, Any]
@@ -50,34 +52,43 @@ class RowQuery:
             raise FraudError(f"Fix {self.file}: {cause}.")
         self.tree: Node = parsed["statements"][0]["node"]
         self.items = {_name_of(item): item for item in self.tree.get("select_list", [])}
-        self._bound_to: pl.Schema | None = None
+        self._bound_to: tuple[pl.Schema, str] | None = None
 
-    def run(self, transactions: pl.DataFrame) -> pl.DataFrame:
-        """`transaction_id`, and the features whose inputs are there."""
-        self.connection.register(
-            "given", transactions.to_arrow(compat_level=pl.CompatLevel.newest())
-        )
+    def run(self, rows: pl.DataFrame, cleaning: str = "from given") -> pl.DataFrame:
+        """`transaction_id`, and the features whose inputs are there.
+
+        `cleaning` makes cleaned transactions of the `given` rows, if they are not yet.
+        """
+        self.connection.register("given", rows.to_arrow(compat_level=pl.CompatLevel.newest()))
         try:
-            if self._bound_to != transactions.schema:
-                self._bind(transactions.columns)
-                self._bound_to = transactions.schema
-            features = self.connection.sql(self._select).pl()
+            if self._bound_to != (rows.schema, cleaning):
+                self._bind(cleaning)
+                self._bound_to = (rows.schema, cleaning)
+            if rows.height > FEW_ROWS:
+                features = self.connection.sql(self._select).pl()
+            else:
+                found = self.connection.execute(self._select).fetchall()
+                features = pl.DataFrame(found, self._columns, orient="row")
         except duckdb.Error as error:
             raise FraudError(f"Fix {self.file}: {error}") from None
         finally:
             self.connection.unregister("given")
         return self._as_model_inputs(features)
 
-    def _bind(self, columns: list[str]) -> None:
+    def _bind(self, cleaning: str) -> None:
+        columns = self.connection.sql(cleaning).columns
         absent = {name: kind for name, kind in OPTIONAL_INPUTS.items() if name not in columns}
         nulls = "".join(f", null::{kind} as {identifier(name)}" for name, kind in absent.items())
-        self.connection.execute(f"create or replace view {TABLE} as select *{nulls} from given")
+        self.connection.execute(
+            f"create or replace view {TABLE} as select *{nulls} from ({cleaning})"
+        )
         result = self.connection.sql(self.text)
         kept = [name for name in result.columns if not self._inputs(name) & absent.keys()]
         if len(set(result.columns)) < len(result.columns) or "transaction_id" not in kept:
             raise FraudError(f"Fix {self.file}: select transaction_id, and each name once.")
         self.connection.execute(f"create or replace view result as {self.text}")
         self._select = f"select {', '.join(map(identifier, kept))} from result"
+        self._columns = self.connection.sql(f"{self._select} limit 0").pl().schema
 
     def definition(self, name: str, settings: Settings) -> Definition:
         inputs = self._inputs(name)

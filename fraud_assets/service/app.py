@@ -3,7 +3,6 @@
 import gc
 import logging
 import socket
-import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import version
@@ -110,8 +109,6 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _run(app: FastAPI, listener: socket.socket) -> None:
-    # A request's two threads hand Python's lock to and fro, and would each wait 5 ms for it.
-    sys.setswitchinterval(0.0002)
     gc.freeze()
     # An access log would hold whatever is typed into an address.
     config = uvicorn.Config(app, access_log=False, log_level=logging.ERROR, server_header=False)

@@ -1,82 +1,77 @@
 """The features of new transactions, by the night's own SQL and Polars on their cards' rows."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from string import Template
 
 import polars as pl
 
 from fraud_assets import bundled
-from fraud_assets.database import connect
+from fraud_assets.database import literal
 from fraud_assets.features.build import aligned, extra_features
-from fraud_assets.features.history import inputs_of, shard_features
+from fraud_assets.features.history import PASSES, inputs_of, shard_features
 from fraud_assets.features.merchant import CARD_INPUTS
 from fraud_assets.service.history import History
+from fraud_assets.service.snapshot import Snapshot
 from fraud_assets.storage.live import LiveLog
 
 ID = "transaction_id"
-PLACE = ("delivery", "line")
 SWIPE_COLUMNS = (ID, "occurred_at", "card_id", "merchant_id", "amount", "type")
 
 
 class LiveFeatures:
     def __init__(self, history: History) -> None:
         self.history, self.snapshot = history, history.snapshot
-        self._connection, self._cleaning = connect(), bundled.sql("cleaned/cleaned_transactions")
-        for connection in (self._connection, *(one.connection for one in self.snapshot.queries)):
-            connection.execute("set threads = 1")
-        # For a few rows, finding the best plan takes longer than running any.
-        self._connection.execute("pragma disable_optimizer").fetchall()
-        # DuckDB lets go of Python's lock, so the row features are made beside the others.
-        self._sql_thread = ThreadPoolExecutor(1)
+        self._cleaning = _cleaning(self.snapshot)
+        for query in self.snapshot.queries:
+            # For a few rows, finding the best plan takes longer than running any.
+            query.connection.execute("set threads = 1; pragma disable_optimizer").fetchall()
 
     def of(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
         """Row for row. `new` are mapped transactions, with different ids."""
-        keys = self.snapshot.keys
+        shaped = self.history.shaped(new)
         earlier = {
             key: self.history.rows_of(key, [one for one in new[key] if one is not None], logs)
-            for key in keys[:1]
+            for key in self.snapshot.keys
         }
-        row_features = self._sql_thread.submit(self._row_features, new, earlier.get("card_id"))
-        shaped = self.history.shaped(new)
-        columns: list[pl.Series] = []
-        for key in keys:
-            if key not in earlier:
-                values = [one for one in new[key] if one is not None]
-                earlier[key] = self.history.rows_of(key, values, logs)
-            found = _history_features(shaped, earlier[key], key)
+        columns = [new[ID], *self._row_features(new, earlier.get("card_id"))]
+        for key, rows in earlier.items():
+            found = _history_features(shaped, rows, key)
             columns += found.get_columns()
             for name in set(CARD_INPUTS) & set(found.columns):
                 shaped.replace_column(shaped.get_column_index(name), found[name])
-        features = pl.DataFrame([new[ID], *row_features.result(), *columns])
-        extras = extra_features(list(self.snapshot.columns), features.columns)
-        return features.hstack([new[extra].alias(name) for extra, name in extras.items()])
+        extras = extra_features(list(self.snapshot.columns), [one.name for one in columns])
+        return pl.DataFrame([*columns, *(new[one].alias(name) for one, name in extras.items())])
 
     def _row_features(self, new: pl.DataFrame, of_cards: pl.DataFrame | None) -> list[pl.Series]:
-        settings, raw = self.snapshot.settings, new[:, self.snapshot.columns.names()]
-        rows = raw.hstack([pl.Series(name, [1] * new.height) for name in PLACE])
+        """The new rows are delivery 1, and those that they may be a repeat swipe of, 0."""
+        delivery = pl.Series("delivery", [1] * new.height, pl.Int32)
+        rows = pl.DataFrame([delivery, *map(new.get_column, self.snapshot.columns)])
         if of_cards is not None:
-            since = new["occurred_at"].min() - settings.multi_swipe_window  # type: ignore[operator]
-            recent = of_cards.filter(of_cards["occurred_at"] >= since)
-            if recent.height:
-                recent = recent.select(name for name in SWIPE_COLUMNS if name in recent.columns)
-                rows = pl.concat(
-                    [rows, recent.with_columns(pl.lit(0, pl.Int64).alias(name) for name in PLACE)],
-                    how="diagonal",
-                )
-        self._connection.register("raw_transactions", rows.to_arrow())
-        parameters = settings.model_dump(include={"multi_swipe_window", "timezone"})
-        cleaned = self._connection.sql(self._cleaning, params=parameters).pl()
-        if cleaned.height > new.height:
-            cleaned = cleaned.join(new.select(ID), on=ID, how="semi")
-        keyless = [key for key in ("card_id", "merchant_id") if key not in self.snapshot.keys]
-        for name in ("reverses_id", *keyless):
-            cleaned.drop_in_place(name)
+            since = new["occurred_at"].min() - self.snapshot.settings.multi_swipe_window  # type: ignore[operator]
+            if (is_recent := of_cards["occurred_at"] >= since).any():
+                kept = [name for name in SWIPE_COLUMNS if name in of_cards.columns]
+                recent = of_cards.filter(is_recent).select(*kept, delivery=0)
+                rows = pl.concat([rows, recent], how="diagonal")
         ids = new[ID].to_frame()
         return [
             column
             for query in self.snapshot.queries
-            for column in aligned(query.run(cleaned), ids, query.file)
+            for column in aligned(query.run(rows, self._cleaning), ids, query.file)
         ]
+
+
+def _cleaning(snapshot: Snapshot) -> str:
+    """The night's cleaning as the body of a view, which can have no parameters."""
+    seconds = snapshot.settings.multi_swipe_window.total_seconds()
+    cleaning = Template(bundled.sql("cleaned/cleaned_transactions")).substitute(
+        timezone=literal(snapshot.settings.timezone), multi_swipe_window=f"to_seconds({seconds})"
+    )
+    keyless = [key for key in PASSES if key not in snapshot.keys]
+    return f"""
+        with raw_transactions as (select *, 0 as line from given)
+        select * exclude ({", ".join(["reverses_id", *keyless])}) from ({cleaning})
+        where transaction_id in (select transaction_id from given where delivery = 1)
+    """
 
 
 def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, key: str) -> pl.DataFrame:
