@@ -1,10 +1,14 @@
 """What the benchmarks share: running the product as a user does, and printing tables."""
 
 import os
+import re
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Event, Thread
+from typing import NamedTuple
 
 FRAUD = Path(sys.executable).with_name("fraud")
 PUBLIC_DATA = Path(os.environ.get("FRAUD_PUBLIC_DATA", Path(__file__).parents[2] / "shared/data"))
@@ -18,8 +22,45 @@ def output_of(*command: object) -> str:
 
 
 def megabytes(pid: int) -> float:
+    """Resident, by Linux's count; 0 once it has ended."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+    return int((status.partition("VmRSS:")[2].split() or [0])[0]) / 1024
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def costs_of(*command: object) -> dict[str, Cost]:
+    """Of each asset that a command builds, and its `total` with start-up and imports."""
+    started, samples, costs, lines = time.perf_counter(), [0.0], {}, []
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+    process = subprocess.Popen(
+        list(map(str, command)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=environment,
+    )
+    is_over = Event()
+
+    def watch() -> None:
+        while not is_over.wait(0.05):
+            samples.append(megabytes(process.pid))
+
+    (watcher := Thread(target=watch)).start()
+    for line in process.stdout:
+        lines.append(line)
+        if step := re.match(r"✓ (\w+) +([\d.]+) s", line):
+            costs[step[1]] = Cost(float(step[2]), max(samples))
+            del samples[:-1]
+    is_over.set()
+    watcher.join()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("".join(lines))
+    return costs | {"total": Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)}
 
 
 def print_row(cells: Sequence[object]) -> None:

@@ -37,6 +37,7 @@ def settings_reference():
         "At the top": settings.Settings,
         "[model]": Recipe,
         "[threshold]": settings.ThresholdPolicy,
+        "[spark]": settings.SparkSettings,
         "[transactions]": TransactionMapping,
         "[labels]": ReportMapping,
     }

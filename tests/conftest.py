@@ -90,7 +90,7 @@ def start():
 
     def popen(command, *arguments, cwd=ROOT, env=None, **options):
         process = subprocess.Popen(
-            [Path(sys.executable).with_name(command), *map(str, arguments)],
+            [Path(sys.executable).parent / command, *map(str, arguments)],
             cwd=cwd,
             start_new_session=True,
             env=os.environ | (env or {}),

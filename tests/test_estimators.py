@@ -35,7 +35,7 @@ def auc(rows, odds):
 
 
 def blend_of(rows, recipe):
-    return fit_blend(rows.filter(~LATER).with_columns(weight=1.0), list(FEATURES), recipe)
+    return fit_blend(rows.filter(~LATER), list(FEATURES), recipe)
 
 
 def test_the_table_and_the_recipe_name_the_same_estimators():
@@ -93,6 +93,7 @@ def test_a_sequence_holds_the_cards_own_rows_up_to_this_one():
         {
             "transaction_id": list("12345"),
             "card_id": ["a", None, "a", None, "a"],
+            "weight": 1.0,
             "amount": np.expm1([1, 2, 3, 4, 5]),
         }
     )

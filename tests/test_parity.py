@@ -9,6 +9,8 @@ from polars.testing import assert_frame_equal
 
 from fraud_assets.assets import jobs
 from fraud_assets.assets.launch import launch
+from fraud_assets.ingest.messages import BadMessage
+from fraud_assets.ingest.sealing import seal
 from fraud_assets.modeling.reasons import decide
 from fraud_assets.nightly.champions import load_model
 from fraud_assets.service.scorer import Scorer
@@ -16,6 +18,7 @@ from fraud_assets.service.streams import from_file
 from fraud_assets.simulation.files import simulate
 from fraud_assets.storage.records import Records
 from tests.layout_files import TIME, in_layout
+from tests.support import VISA
 
 pytestmark = pytest.mark.slow
 LAST_DAY = datetime(2024, 2, 19)
@@ -51,6 +54,10 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
     (live,) = scorer.log.stretches(after=0)
     assert answers.height == live.rows.height == len(day) > 100
 
+    if layout == "capitalone":
+        # Under a changed mapping, every row hashes otherwise.
+        settings = home.settings_file.read_text()
+        home.configure(f'{settings}\n[transactions.columns]\ncard_last4 = "acqCountry"')
     assert (
         launch("train", home, files=[str(tmp_path / "export.jsonl")], retrain=False).failure is None
     )
@@ -63,3 +70,13 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
     assert answers["reasons"].to_list() == [one or [] for one in expected["reasons"].to_list()]
     if layout == "sparkov":
         assert home.holds(str(day[0]["cc_num"])) == []
+    if layout in ("capitalone", "ulb"):
+        # A row that a file has delivered comes once more, under an id of the sender's.
+        scorer.reload()
+        scorer.score([day[5] | {"transaction_id": "mine"}])
+        with pytest.raises(BadMessage, match="card numbers"):
+            scorer.score([day[6] | {"transaction_id": VISA}])
+        seal(Records(home))
+        scorer.reload()
+        assert list(scorer.log.stretches(after=0)) == []
+        assert scorer.score([day[5] | {"transaction_id": "mine"}]).counts["retry"] == 1

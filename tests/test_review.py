@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from fraud_assets.ingest.cards import masked_note
 from fraud_assets.review.attacks import suspected_attacks
 from fraud_assets.simulation.generated import generate
 from fraud_assets.storage import verdicts
@@ -47,6 +48,19 @@ def test_a_verdict_is_a_label_from_its_moment_and_yields_to_the_issuer(
             Records(home).verdicts.add(["t"], verdict, "analyst", None)
     labels = home.table("labels").filter(transaction_id="t").drop("transaction_id")
     assert labels.rows() == [(is_fraud, day(at), source) for is_fraud, at, source in expected]
+
+
+@pytest.mark.parametrize(
+    ("note", "kept"),
+    [
+        ("4012/8888/8888/1881, cvv is 123", "****1881, cvv is ***"),
+        ("4012 - 8888 - 8888 - 1881 12/29", "****1881"),
+        ("mistyped 4012888888881882", "mistyped ****"),
+        ("called 2024-03-01 at 12:30 on 1,250.00", "called 2024-03-01 at 12:30 on 1,250.00"),
+    ],
+)
+def test_a_note_keeps_no_card_number(note, kept):
+    assert masked_note(note) == kept
 
 
 def test_alerts_on_several_cards_within_two_days_are_an_attack():

@@ -67,7 +67,9 @@ def test_a_late_arrival_sees_only_earlier_rows_and_later_ones_see_it(client, sco
         (1, False),
         (3, True),
     ]
-    ancient = payment(130, authorised_at="2024-01-02 00:00:00", card=None, merchant=None)
+    assert client.post("/score", json=[payment(125, card=None, merchant="")]).json()[0]["score"] > 0
+    assert logged(scorer, "card_count_1h")["L125"] is None
+    ancient = payment(130, authorised_at="2024-01-02 00:00:00")
     (answer,) = client.post("/score", json=[ancient]).json()
     assert (answer["score"], answer["is_alert"], answer["model_version"]) == (None, False, None)
 
@@ -93,6 +95,9 @@ def test_concurrent_requests_for_one_card_each_see_those_before(client, scorer):
         ({"authorised_at": "2999-01-01 00:00:00"}, "authorised_at", "in the future"),
         ({"merchant": VISA * 100}, "merchant", "longer than"),
         ({"cvv_ok": VISA}, "cvv_ok", "yes or no"),
+        ({"auth_id": "a\0"}, "auth_id", "NUL"),
+        ({"card": f"{VISA}/1229"}, "card", "looks like card numbers"),
+        ({"amount": 1e13}, "amount", "is not between"),
         ({"merchant": ...}, "merchant", "is missing"),
     ],
 )

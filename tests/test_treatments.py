@@ -20,7 +20,7 @@ from fraud_assets.settings.recipe import Recipe
 from tests.support import day
 from tests.training_sets import FEATURES, quick, training_set
 
-ROWS = training_set(6_000, boost=2).with_columns(weight=1.0)
+ROWS = training_set(6_000, boost=2)
 RANDOM = np.random.default_rng(0)
 IS_FRAUD = np.arange(4_000) % 20 == 0
 EXAMPLES = Examples(

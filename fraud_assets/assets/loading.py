@@ -1,22 +1,19 @@
 """From files to features."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
-import polars as pl
 
 from fraud_assets import bundled
 from fraud_assets.assets import file_checks
 from fraud_assets.assets.run import Run
 from fraud_assets.assets.step import Check, Outcome, step
 from fraud_assets.digest import digest
-from fraud_assets.features.build import build_features
-from fraud_assets.features.feature import comment
 from fraud_assets.features.rows import QUERIES, parse_queries
 from fraud_assets.ingest import raw
+from fraud_assets.nightly.featuring import write_features
 from fraud_assets.nightly.profiling import read_data_status
-from fraud_assets.quality.schemas import check_features
+from fraud_assets.storage.generations import draft_folder
 
 RAW_RECONCILED = Check(
     "rows_reconciled", "Holds as many rows as the deliveries accepted.", is_blocking=True
@@ -126,15 +123,11 @@ def profile(run: Run) -> Outcome:
     code_version=digest(bundled.texts(QUERIES)),
 )
 def features(run: Run) -> Outcome:
-    transactions = run.warehouse.read("cleaned_transactions")
-    beliefs = run.warehouse.query("select transaction_id, is_fraud, known_at from labels")
     queries = parse_queries(bundled.texts(QUERIES, run.home.root))
-    built = build_features(transactions, beliefs, queries, run.settings)
-    with ThreadPoolExecutor() as pool:
-        violations = pool.submit(check_features, built.table)
-        comments = {one.name: comment(one.description) for one in built.definitions}
-        run.warehouse.write("features", built.table, comments)
-    run.warehouse.write("feature_definitions", pl.DataFrame(built.definitions))
+    built = write_features(
+        run.warehouse, queries, run.settings, run.home.root, draft_folder(run.home)
+    )
+    counts = map(run.warehouse.count, ("features", "cleaned_transactions"))
     leaks = [
         f"{leak} looks at other rows. A row feature may use its own row only."
         for leak in built.leaks
@@ -142,9 +135,9 @@ def features(run: Run) -> Outcome:
     return Outcome(
         f"{len(built.definitions)} features",
         [
-            FEATURES_SCHEMA.result(violations.result(), "Valid.", columns=built.table.width),
+            FEATURES_SCHEMA.result(built.violations, "Valid.", features=len(built.definitions)),
             OWN_ROW_ONLY.result(leaks, "Each sees its own row only.", files=len(queries)),
-            _reconciled(FEATURES_RECONCILED, run.warehouse.count("features"), transactions.height),
+            _reconciled(FEATURES_RECONCILED, *counts),
         ],
     )
 

@@ -66,7 +66,9 @@ def leaderboard(run: Run, config: LeaderboardConfig) -> Outcome:
 def backtest(run: Run, config: BacktestConfig) -> Outcome:
     """Also writes `backtest_scores`."""
     settings, folds = _laid_out(run, config)
-    table = rows.training_rows(run.warehouse, backtesting.rows_needed(folds, settings))
+    table = rows.training_rows(
+        run.warehouse, backtesting.rows_needed(folds, settings), folds[0].start
+    )
     scored = []
     for fold in backtesting.score_folds(table, rows.feature_groups(run.warehouse), folds, settings):
         scored.append(fold)

@@ -95,7 +95,8 @@ def compare(
     failed = board.drop_nulls("failure")
     problems = [f"{name}: {cause}" for name, cause in failed.select("name", "failure").rows()]
     # The short list holds an optional library, which nobody has asked for.
-    if problems and (choices or everything or not failed["failure"].str.contains("Install").all()):
+    is_excused = failed["failure"].str.contains("Install") & ~failed["is_current"]
+    if problems and (choices or everything or not is_excused.all()):
         raise FraudError("\n".join(["These recipes have no result:", *problems]))
 
 
@@ -127,6 +128,8 @@ def _table(board: "pl.DataFrame") -> Table:
 def _advice(board: "pl.DataFrame") -> str:
     import polars as pl
 
+    if board.filter("is_current")["rank"].has_nulls():
+        return "\nYour own recipe has no result to compare with."
     is_usable = ~pl.col("name").str.contains("^(lstm|transformer)")
     for name, recipe in board.filter(is_usable, versus_current="better")["name", "recipe"].rows():
         return (

@@ -1,6 +1,6 @@
 """All the features of a set of transactions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -9,8 +9,8 @@ import polars as pl
 from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.features.feature import Definition
-from fraud_assets.features.history import history_features
-from fraud_assets.features.probe import history_digests
+from fraud_assets.features.history import PASSES, history_features
+from fraud_assets.features.probe import history_definitions
 from fraud_assets.features.rows import RowQuery
 from fraud_assets.schema import is_extra
 from fraud_assets.settings import Settings
@@ -28,6 +28,7 @@ RESERVED = (
     "deliveries",
     "labels",
     "sequence",
+    "delivery",
     "merchant_id",
     "score",
     "is_alert",
@@ -51,10 +52,21 @@ def build_features(
     settings: Settings,
 ) -> Features:
     """`transactions` are cleaned, and in (time, id) order."""
+    transactions = transactions.drop(key for key in PASSES if not transactions[key].count())
+    with ThreadPoolExecutor() as pool:
+        history = pool.submit(history_features, transactions, labels)
+        return assemble(transactions, lambda: history.result()[0], queries, settings)
+
+
+def assemble(
+    transactions: pl.DataFrame,
+    history: Callable[[], pl.DataFrame],
+    queries: Sequence[RowQuery],
+    settings: Settings,
+) -> Features:
+    """Puts the row features and the extra columns beside the history features, row for row."""
     # The match may be a row of the same second with a later id, so no feature may read it.
     transactions = transactions.drop("reverses_id")
-    keyless = [key for key in ("card_id", "merchant_id") if not transactions[key].count()]
-    transactions = transactions.drop(keyless)
     ids = transactions.select("transaction_id")
     columns = {"transaction_id": ids.to_series(), "occurred_at": transactions["occurred_at"]}
     definitions: list[Definition] = []
@@ -66,20 +78,14 @@ def build_features(
         columns[definition.name] = column
         definitions.append(definition)
 
-    with ThreadPoolExecutor() as pool:
-        in_background = pool.submit(history_features, transactions, labels)
-        for query in queries:
-            features = query.run(transactions)
-            leaks += query.looks_at_other_rows(transactions, features)
-            for column in aligned(features, ids, query.file):
-                add(column, query.definition(column.name, settings), query.file)
-        meanings = history_digests(settings)
-        history, descriptions = in_background.result()
-    for column in history:
-        group = "merchant" if column.name.startswith("merchant_") else "card"
-        description, grows = descriptions[column.name]
-        definition = Definition(column.name, group, description, meanings[column.name], grows)
-        add(column, definition, "sql/features/")
+    for query in queries:
+        features = query.run(transactions)
+        leaks += query.looks_at_other_rows(transactions, features)
+        for column in aligned(features, ids, query.file):
+            add(column, query.definition(column.name, settings), query.file)
+    defined = history_definitions(settings)
+    for column in history():
+        add(column, defined[column.name], "sql/features/")
     for extra, name in extra_features(transactions.columns, list(columns)).items():
         meaning = digest(extra, transactions[extra].dtype.is_numeric())
         add(transactions[extra], Definition(name, "extra", f"{extra} is {{}}", meaning), "`extra`")

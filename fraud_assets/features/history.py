@@ -74,7 +74,7 @@ def history_features(
     )
     descriptions: dict[str, About] = {}
     for key in keys:
-        columns, about = _in_shards(rows, key)
+        columns, about = in_shards(rows, key)
         rows = rows.drop(about, strict=False).hstack(columns)
         descriptions |= about
     return rows.select(list(descriptions)), descriptions
@@ -91,7 +91,7 @@ def label_lists(ids: pl.Series, labels: pl.DataFrame) -> pl.Series:
     return pl.Series("labels", pa.LargeListArray.from_arrays(np.append(0, ends), values))
 
 
-def _in_shards(rows: pl.DataFrame, key: str) -> tuple[list[pl.Series], dict[str, About]]:
+def in_shards(rows: pl.DataFrame, key: str) -> tuple[list[pl.Series], dict[str, About]]:
     """Shards of whole keys fit the processor's cache, and run side by side."""
     groups = rows.select(key).with_row_index("row").group_by(key, maintain_order=True).agg("row")
     keys, order = groups.select("row").with_row_index(key).explode("row", empty_as_null=False)
@@ -108,7 +108,9 @@ def _in_shards(rows: pl.DataFrame, key: str) -> tuple[list[pl.Series], dict[str,
     rank = order.clone().scatter(order, pl.int_range(len(order), eager=True))
     places = rank.set(rows[key].is_null(), None)
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        by_key = pl.concat(pool.map(shard, starts or [0], [*starts[1:], rows.height])).get_columns()
+        joined = pl.concat(pool.map(shard, starts or [0], [*starts[1:], rows.height]))
+        by_key = {column.name: column for column in joined}
+        del joined
         # Popping frees each column as soon as its reordered copy exists.
-        by_time = pool.map(lambda _: by_key.pop().rechunk().gather(places), range(len(by_key)))
+        by_time = pool.map(lambda name: by_key.pop(name).rechunk().gather(places), descriptions)
         return list(by_time), descriptions

@@ -8,6 +8,7 @@ from datetime import datetime
 import polars as pl
 
 from fraud_assets.digest import digest
+from fraud_assets.features.feature import Definition
 from fraud_assets.features.history import history_features
 from fraud_assets.schema import TRANSACTION_FIELDS
 from fraud_assets.settings import Settings
@@ -62,9 +63,18 @@ def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
     return pl.select(value.alias(name) for name, value in columns.items()), labels
 
 
-def history_digests(settings: Settings) -> dict[str, str]:
-    columns, _ = history_features(*probe_history(settings))
-    return {column.name: _digest(column) for column in columns}
+def history_definitions(settings: Settings) -> dict[str, Definition]:
+    columns, abouts = history_features(*probe_history(settings))
+    return {
+        name: Definition(
+            name,
+            "merchant" if name.startswith("merchant_") else "card",
+            about.description,
+            _digest(columns[name]),
+            about.grows,
+        )
+        for name, about in abouts.items()
+    }
 
 
 def _digest(column: pl.Series) -> str:

@@ -19,7 +19,7 @@ CVV_WORDS = r"cvv2?|cvc2?|cv2|security ?code|card ?verification|prüfnummer"
 CVV_HEADERS = re.compile(rf"{CVV_WORDS}|^(csc|cvn|cav2)$")
 # These also name a customer's id, so they are not held against `card_id`.
 MAYBE_CVV_HEADERS = ("cid", "cardcode")
-CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}})\d{{3,4}}\b"
+CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}}(?:(?:is|was|ist)\W{{1,4}})?)\d{{3,4}}\b"
 # With fewer values than this, ids pass the check digit by chance too often.
 ENOUGH_VALUES = 5
 SMALLEST_CARD_NUMBER = 10**11
@@ -79,24 +79,32 @@ def are_card_numbers(numbers: pl.Series) -> pl.Series:
     )
 
 
-def long_numbers_in(values: pl.Series) -> pl.Series:
-    """Those that look like a card number. A measurement with many decimals does not."""
-    return values.filter(values.str.contains(f"^{CARD_NUMBER}$") & ~values.str.contains(FRACTION))
+def long_id_forms(ids: pl.Series) -> frozenset[bool]:
+    """Whether ids with as many digits as a card number come with letters, without, or both."""
+    return frozenset(ids.filter(ids.str.contains(CARD_NUMBER)).str.contains(r"\pL").unique())
 
 
 def holds_card_numbers(
-    ours: str, header: str, values: pl.Series, is_long_id: bool | None = None
+    ours: str, header: str, values: pl.Series, known_forms: Set[bool] | None = None
 ) -> bool:
-    """`is_long_id` says whether the home's ids in this column are long numbers, if known."""
+    """One long id in ten passes for a card number, which a few rows cannot show.
+
+    So for a request, `known_forms` has the `long_id_forms` of the home's own ids in this column.
+    """
     sample = values.unique(maintain_order=True).head(500)
-    long_numbers = long_numbers_in(sample)
+    is_long = sample.str.contains(f"^{CARD_NUMBER}$") & ~sample.str.contains(FRACTION)
+    long_numbers = sample.filter(is_long)
     if len(long_numbers) and CARD_HEADERS.fullmatch(plain_name(header)):
         return True
+    if known_forms is not None:
+        suspects = values.filter(values.str.contains(CARD_NUMBER))
+        found = pl.Series([one for one in suspects if card_number_in(one)], dtype=pl.String)
+        # An id with letters in it is masked instead, unless it stands for the card.
+        if long_id_forms(found) - known_forms - (set() if ours == "card_id" else {True}):
+            return True
+        if len(sample) < 4 * ENOUGH_VALUES:
+            return False
     valid = sum(card_number_in(number) is not None for number in long_numbers)
-    if is_long_id is False and valid:
-        return True
-    if is_long_id and len(sample) < 4 * ENOUGH_VALUES:
-        return False
     if ours in ("transaction_id", "merchant_id"):
         return valid >= ENOUGH_VALUES and valid > 0.9 * len(long_numbers)
     if ours != "card_id":
@@ -114,6 +122,17 @@ def is_named_cvv(ours: str, header: str) -> bool:
 def holds_cvvs(ours: str, header: str, values: pl.Series) -> bool:
     """Three digits alone could be anything, so the header has to say it too."""
     return is_named_cvv(ours, header) and values.str.contains(r"^\d{3,4}$").any()
+
+
+def masked_note(text: str) -> str:
+    """People part digits in any way, so twelve in a row are masked whatever their check digit."""
+
+    def mask(run: re.Match[str]) -> str:
+        number = card_number_in(re.sub(r"\D+", " ", run[0]))
+        return f"****{number[-4:] if number else ''}"
+
+    text = re.sub(r"\d(?:[^\w:]{0,3}\d){11,}", mask, " ".join(text.split()))
+    return re.sub(CVV_IN_TEXT, r"\1\2***", text)
 
 
 def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:

@@ -13,7 +13,12 @@ from fraud_assets.findings import Finding
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
 from fraud_assets.ingest.mapped import MappedFile
-from fraud_assets.ingest.overlap import check_comparable, check_overlap, with_lasting_ids
+from fraud_assets.ingest.overlap import (
+    check_comparable,
+    check_overlap,
+    with_lasting_ids,
+    with_live_ids,
+)
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import Source, sources_in
 from fraud_assets.ingest.transactions import Precedent
@@ -196,8 +201,12 @@ class Intake:
         current = [scan(one, "rows") for one in others if not self._is_outdated(one)]
         if not has_ids:
             for outdated in filter(self._is_outdated, () if rereads else others):
-                check_comparable(rows, outdated.file, scan(outdated, "rows"))
+                if not outdated.live:
+                    check_comparable(rows, outdated.file, scan(outdated, "rows"))
             rows = with_lasting_ids(rows, scan(rereads, "rows") if rereads else None, current)
+            for outdated in filter(self._is_outdated, others):
+                if outdated.live:
+                    rows = with_live_ids(rows, outdated.file, scan(outdated, "rows"))
         check_overlap(rows, current, has_ids=has_ids)
         return rows
 

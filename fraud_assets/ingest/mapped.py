@@ -37,9 +37,9 @@ class MappedFile:
         mapping: FileMapping,
         section: str,
         timezone: str,
-        has_long_ids: Mapping[str, bool] | None = None,
+        long_id_forms: Mapping[str, Set[bool]] | None = None,
     ) -> None:
-        self._has_long_ids = has_long_ids or {}
+        self._long_id_forms = long_id_forms or {}
         self.table = table
         self.mapping = mapping
         self.given = {
@@ -93,7 +93,7 @@ class MappedFile:
         if not cards.is_named_cvv(ours, header) and cards.is_surely_clean(column):
             return
         text = words.read_text(column.drop_nulls().head(SECRETS_SAMPLE))
-        if cards.holds_card_numbers(ours, header, text, self._has_long_ids.get(ours)):
+        if cards.holds_card_numbers(ours, header, text, self._long_id_forms.get(ours)):
             raise BadFile(
                 f'column "{header}" looks like card numbers, which are never stored. In '
                 "fraud.toml, leave it out or, in an export, map it as `card_number` only."

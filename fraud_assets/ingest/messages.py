@@ -1,8 +1,10 @@
 """Maps the transactions of a request, with the code that maps files."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +13,7 @@ import polars as pl
 from fraud_assets.errors import BadFile, FraudError
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.layouts import Layout
+from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.reading import map_file
 from fraud_assets.ingest.transactions import Precedent, content_ids
 from fraud_assets.schema import plain_name
@@ -33,6 +36,7 @@ class MessageReader:
     layout: Layout
     key: Callable[[], str]
     precedent: Precedent
+    bounds: Mapping[str, tuple[float, float]]
 
     @cached_property
     def fields(self) -> list[str]:
@@ -52,14 +56,24 @@ class MessageReader:
             given_ids = _values(ID, [{plain_name(ID): None} | one for one in flat])
             layout, columns[ID] = self._with_ids, ["-" if one is None else one for one in given_ids]
         cells = pl.DataFrame([_column(name, values) for name, values in columns.items()])
-        table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))
-        if len(table.lines) < cells.height:
-            empty = min(set(range(cells.height)) - set(table.lines))
+        if isinstance(file := self._mapped(cells, layout), BadFile):
+            index = bisect_left(
+                range(1, cells.height),
+                True,
+                key=lambda count: isinstance(self._mapped(cells.head(count), layout), BadFile),
+            )
+            refusal = BadMessage(str(file), None, index)
+            refusal.field = next((name for name in columns if f'"{name}"' in str(file)), None)
+            raise refusal
+        if len(file.table.lines) < cells.height:
+            empty = min(set(range(cells.height)) - set(file.table.lines))
             raise BadMessage("is empty", layout.settings.transactions.columns["amount"][0], empty)
-        try:
-            file = map_file(table, layout, "transactions", self.key, self.precedent)
-        except BadFile as cause:
-            raise BadMessage(f"The request is refused: {cause}") from None
+        for ours, (low, high) in self.bounds.items():
+            values = file.typed.get(ours, ())
+            for index, value in enumerate(values if ours in file.given else ()):
+                if isinstance(value, float | Decimal) and not low <= value <= high:
+                    cause = f"is not between {low:,} and {high:,}, as expectations/ has it"
+                    raise BadMessage(cause, file.given[ours].name, index)
         for index, field, reason in file.rejected().rows():
             raise BadMessage(reason, field, index)
         rows = pl.DataFrame(list(file.typed.values()))
@@ -68,6 +82,13 @@ class MessageReader:
         hashes = content_ids(file.typed) if given_ids else rows[ID]
         is_given = pl.Series([one is not None for one in given_ids or flat])
         return rows.with_columns(rows[ID].zip_with(is_given, hashes), row_hash=hashes)
+
+    def _mapped(self, cells: pl.DataFrame, layout: Layout) -> MappedFile | BadFile:
+        table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))
+        try:
+            return map_file(table, layout, "transactions", self.key, self.precedent)
+        except BadFile as cause:
+            return cause
 
     @cached_property
     def _with_ids(self) -> Layout:
@@ -92,6 +113,8 @@ def _values(field: str, objects: Sequence[Mapping[str, Any]]) -> list[Any]:
             raise BadMessage("must be text, a number, true, false or null", field, index)
         if len(str(value)) > MAX_VALUE_LENGTH:
             raise BadMessage(f"is longer than {MAX_VALUE_LENGTH:,} characters", field, index)
+        if "\0" in str(value):
+            raise BadMessage("holds a NUL character", field, index)
         values.append(value)
     return values
 

@@ -39,6 +39,21 @@ def with_lasting_ids(
     return rows
 
 
+def with_live_ids(rows: pl.DataFrame, name: str, outdated: pl.LazyFrame) -> pl.DataFrame:
+    """What the service took cannot be read again, so time and amount match it."""
+    live = _around(rows, outdated, timedelta())
+    live = live.join(rows, on="transaction_id", how="anti", maintain_order="left")
+    likeness = ["occurred_at", "amount"]
+    nth = pl.int_range(pl.len()).over(likeness)
+    rows, live = rows.with_columns(nth=nth), live.select(*likeness, "transaction_id", nth=nth)
+    if live.join(rows, on=[*likeness, "nth"], how="anti").height > live.height / 2:
+        raise BadFile(
+            f"it overlaps {name}, which the service read with an earlier mapping and other times or "
+            "amounts. Without ids, that would double rows. Restore the mapping, or forget that."
+        )
+    return rows.update(live, on=[*likeness, "nth"]).drop("nth")
+
+
 def check_comparable(rows: pl.DataFrame, file: str, outdated: pl.LazyFrame) -> None:
     """Ids that are hashes of rows change with the mapping, so an overlap would go unseen."""
     if _around(rows, outdated, timedelta()).height:

@@ -20,6 +20,16 @@ def sealed_until(records: Records) -> int:
     return max((one.live[1] for one in records.deliveries.accepted.entries if one.live), default=0)
 
 
+def delivered_ids(records: Records, since: int | None) -> set[str]:
+    """Those sealed from this number on, less the forgotten and those that a file had delivered."""
+    return {
+        one
+        for delivery in records.deliveries.in_force()
+        if since and delivery.live and delivery.live[1] >= since
+        for one in records.deliveries.scan(delivery, "rows").collect()["transaction_id"]
+    }
+
+
 def seal(records: Records) -> None:
     if (records.folder / live.NAME).exists():
         with closing(live.LiveLog(records.folder)) as log:

@@ -29,8 +29,8 @@ class Precedent:
 
     currencies: Set[str] = frozenset()
     extra_is_number: Mapping[str, bool] = field(default_factory=dict)
-    has_long_ids: Mapping[str, bool] = field(default_factory=dict)
-    """By id column. One long id in ten passes for a card number, which one row cannot show."""
+    long_id_forms: Mapping[str, Set[bool]] = field(default_factory=dict)
+    """By id column; known only to the service."""
 
     @classmethod
     def of(cls, deliveries: Sequence[Delivery]) -> "Precedent":
@@ -44,7 +44,7 @@ def map_transactions(
     table: Table, settings: Settings, key: Callable[[], str], precedent: Precedent
 ) -> MappedFile:
     mapping = settings.transactions
-    file = MappedFile(table, mapping, "transactions", settings.timezone, precedent.has_long_ids)
+    file = MappedFile(table, mapping, "transactions", settings.timezone, precedent.long_id_forms)
     given = file.given
     _check_label_is_not_misspelt(file)
     file.require("transaction_id", "occurred_at", "amount")

@@ -62,7 +62,8 @@ class Comparison:
 
     @cached_property
     def _bench(self) -> Bench:
-        table = rows.training_rows(self.warehouse, rows_needed(self.folds, self.settings))
+        needed = rows_needed(self.folds, self.settings)
+        table = rows.training_rows(self.warehouse, needed, self.folds[0].start)
         features = rows.feature_groups(self.warehouse)
         return Bench(table, features, self.folds, self.settings, self.top_k, self.split == "card")
 

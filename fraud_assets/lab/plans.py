@@ -84,11 +84,12 @@ def _combined(
     models = [Recipe().but(estimator=name) for name in choices.get("estimator", ())] or [base]
     for model, values in product(models, product(*treatments.values())):
         changes = dict(zip(treatments, values, strict=True))
-        recipes = [model, model.but(**changes | {"search": "none"})]
+        recipes = [model]
         try:
+            recipes.append(model.but(**changes | {"search": "none"}))
             recipes.append(model.but(**changes))
         except ValidationError as error:
-            if len(models) == 1:
+            if all(len(values) == 1 for values in choices.values()):
                 raise FraudError(f"{first_problem(error)[1]}. Choose another model.") from None
         for recipe in recipes:
             has_budget = recipe.search != "none" or recipe.estimator == "auto"

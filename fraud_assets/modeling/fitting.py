@@ -60,7 +60,7 @@ def draw_sample(
         as_of=as_of,
         train_from=known["occurred_at"][0],
         train_until=known["occurred_at"][-1],
-        train_rows=known.height,
+        train_rows=round(known["weight"].sum()),
         train_frauds=known["is_fraud"].sum(),
     )
     return Sample(informative_sample(known, list(features)), features, training)

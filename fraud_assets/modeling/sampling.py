@@ -27,7 +27,7 @@ PILOT = Recipe(
 
 
 def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
-    """Every fraud and a sample of the rest, each with the `weight` of the rows it stands for.
+    """Every fraud and a sample of the rest, whose `weight` grows by the rows they stand for.
 
     Half of the sample is drawn evenly, and half by how much a quick model suspects the row.
     Precision is decided among the few genuine rows that look like fraud, and an even sample
@@ -36,11 +36,11 @@ def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFr
     is_fraud = rows["is_fraud"].to_numpy()
     genuine = np.count_nonzero(~is_fraud)
     if genuine <= GENUINE_ROWS:
-        return rows.with_columns(weight=1.0)
+        return rows
     random = np.random.default_rng(0)
     is_in_pilot = is_fraud | (random.random(rows.height) < PILOT_ROWS / genuine)
     pilot_rows = rows.filter(is_in_pilot).with_columns(weight=1.0)
     suspicion = expit(fit_member(pilot_rows, features, PILOT, "xgboost").log_odds(rows))
     share = (1 / genuine + suspicion / suspicion[~is_fraud].sum()) / 2
     chance = np.where(is_fraud, 1, np.minimum(1, GENUINE_ROWS * share))
-    return rows.with_columns(weight=1 / chance).filter(random.random(rows.height) < chance)
+    return rows.with_columns(pl.col("weight") / chance).filter(random.random(rows.height) < chance)

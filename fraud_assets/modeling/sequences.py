@@ -39,6 +39,8 @@ def with_sequences(
     """
     if not history["card_id"].count():
         raise FraudError("A sequence model needs cards, and this data has none.")
+    if history["weight"].max() != 1:
+        raise FraudError("A sequence model needs every row in memory. Give fewer --train-days.")
     names = [name for name in STEP_FEATURES if name in features]
     values = np.nan_to_num(history.select(pl.col(names).cast(pl.Float32)).to_numpy())
     values = np.sign(values) * np.log1p(np.abs(values))

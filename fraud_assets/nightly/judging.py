@@ -23,7 +23,8 @@ def evaluate_contenders(
         window = Window(max([newest.start, *(one.as_of for one in entries.values())]), newest.end)
     except TooLittleData:
         window = Window(datetime.min, datetime.min)
-    tested = rows.training_rows(warehouse, window).with_columns(label_at(rows.now(warehouse)))
+    tested = rows.training_rows(warehouse, window, window.start)
+    tested = tested.with_columns(label_at(rows.now(warehouse)))
     contenders = {
         role: Contender(entry.number, load_model(standing.records, entry.number))
         for role, entry in entries.items()

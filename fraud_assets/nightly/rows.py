@@ -1,5 +1,6 @@
 """Reads what models work on from the warehouse."""
 
+import math
 from datetime import datetime
 
 import polars as pl
@@ -7,6 +8,17 @@ import polars as pl
 from fraud_assets.features.feature import Definition
 from fraud_assets.modeling.windows import Window
 from fraud_assets.storage.warehouse import Warehouse
+
+MOST_ROWS = 2_000_000
+WITHIN = "occurred_at >= $start and occurred_at < $end"
+# A row whose label has changed was a fraud at some time, and is kept too.
+THINNED = f"""
+    select *, if(
+        is_fraud or earlier_labels is not null or occurred_at >= $whole_from, 1, $one_in
+    )::double as weight
+    from training_set
+    where {WITHIN} and hash(transaction_id) % weight::ubigint = 0
+"""
 
 
 def definitions(warehouse: Warehouse) -> list[Definition]:
@@ -34,10 +46,17 @@ def label_times(warehouse: Warehouse) -> pl.DataFrame:
     )
 
 
-def training_rows(warehouse: Warehouse, window: Window) -> pl.DataFrame:
+def training_rows(warehouse: Warehouse, window: Window, whole_from: datetime) -> pl.DataFrame:
+    """Before `whole_from`, genuine rows are thinned to a bounded number, and weigh more for it."""
+    period = {"start": window.start, "end": min(window.end, whole_from)}
+    count = warehouse.value(f"select count(*) from features where {WITHIN}", **period)
+    one_in = max(math.ceil(count / MOST_ROWS), 1)
     rows = warehouse.query(
-        "from training_set where occurred_at >= $start and occurred_at < $end",
+        THINNED
+        if one_in > 1
+        else f"select *, 1.0::double as weight from training_set where {WITHIN}",
         start=window.start,
         end=window.end,
+        **({"whole_from": whole_from, "one_in": one_in} if one_in > 1 else {}),
     )
     return rows.sort("occurred_at", "transaction_id")

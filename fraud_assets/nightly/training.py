@@ -57,7 +57,7 @@ def train(
 def _train(warehouse: Warehouse, records: Records, settings: Settings, as_of: datetime) -> Attempt:
     from fraud_assets.modeling.fitting import fit
 
-    window = rows.training_rows(warehouse, training_window(as_of, settings))
+    window = rows.training_rows(warehouse, training_window(as_of, settings), as_of)
     features = {
         one.name: FeatureRecord(
             description=one.description,

@@ -1,6 +1,7 @@
 """Judges a new file by the Great Expectations suites in expectations/."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,6 +49,25 @@ def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | Non
         results = batch.validate(suite, result_format="BASIC").results
         findings += [_finding(name, result) for result in results]
     return findings
+
+
+def hard_bounds(suites: Mapping[str, str]) -> dict[str, tuple[float, float]]:
+    """By column, those that every single row must keep, and so a request too."""
+    bounds = {}
+    for name, text in suites.items():
+        try:
+            for one in json.loads(text)["expectations"]:
+                rule = one["kwargs"]
+                is_hard = (
+                    rule.get("mostly", 1) == 1 and one.get("severity", "critical") == "critical"
+                )
+                ends = rule.get("min_value", -math.inf), rule.get("max_value", math.inf)
+                is_range = one["type"] == "expect_column_values_to_be_between"
+                if is_range and is_hard and all(isinstance(end, int | float) for end in ends):
+                    bounds[rule["column"]] = ends
+        except (ValueError, TypeError, KeyError) as error:
+            raise FraudError(f"Fix expectations/{name}.json, which is no suite: {error}") from None
+    return bounds
 
 
 def _applies(expectation: Any, rows: pl.DataFrame, expected_frauds: float) -> bool:

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
+from fraud_assets.ingest.cards import masked
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.service.bodies import read_body, transactions_in
 from fraud_assets.service.metrics import Metrics
@@ -87,6 +88,10 @@ def api_routes(scorer: Scorer) -> APIRouter:
         for name in ("transaction_id", "occurred_at", "amount"):
             if rows[name].has_nulls():
                 raise BadMessage("is empty", name, rows[name].is_null().arg_max())
+        if not rows["occurred_at"].dt.year().is_between(1970, 2200).all():
+            raise BadMessage("is not between 1970 and 2200", "occurred_at")
+        texts = rows.select(pl.col(pl.String))
+        rows = rows.with_columns(masked(one, frozenset(), is_id=False) for one in texts)
         answers = (await run_in_threadpool(scorer.drill, rows)).answers if objects else []
         metrics.transactions.labels("drill").inc(len(answers))
         return JSONResponse(answers)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import polars as pl
 
-from fraud_assets.ingest import cards
+from fraud_assets.ingest.cards import masked_note
 from fraud_assets.review.queue import RECENT, open_alerts, with_standing
 from fraud_assets.service.scorer import Scorer
 
@@ -51,7 +51,10 @@ def judge(
         if set(scorer.history.rows_of(ID, ids, [scorer.log])[ID]) != set(ids):
             return None
         number = scorer.snapshot.records.verdicts.add(
-            sorted(set(ids)), is_fraud, _safe(analyst)[:MAX_NAME_LENGTH], _safe(note) or None
+            sorted(set(ids)),
+            is_fraud,
+            masked_note(analyst)[:MAX_NAME_LENGTH],
+            masked_note(note) or None,
         )
         scorer.history.read_verdicts()
     return number
@@ -60,11 +63,6 @@ def judge(
 def undo(scorer: Scorer, verdict: int, analyst: str) -> list[str]:
     """Returns the transactions that it was about."""
     with scorer.turn():
-        scorer.snapshot.records.verdicts.undo(verdict, _safe(analyst)[:MAX_NAME_LENGTH])
+        scorer.snapshot.records.verdicts.undo(verdict, masked_note(analyst)[:MAX_NAME_LENGTH])
         scorer.history.read_verdicts()
         return scorer.history.verdicts.filter(verdict=verdict)[ID].to_list()
-
-
-def _safe(text: str) -> str:
-    spaced = pl.Series([" ".join(text.split())])
-    return str(cards.masked(spaced, frozenset(), is_id=False)[0])

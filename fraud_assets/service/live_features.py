@@ -83,4 +83,6 @@ def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, key: str) -> pl.
     features, _ = shard_features(inputs[order], key)
     # The new rows were the last. One without a card has no history.
     places = pl.Series(order.argsort()[-new.height :])
-    return features[places.set(new[key].is_null(), None) if new[key].has_nulls() else places]
+    if new[key].has_nulls():
+        return features.select(pl.all().gather(places.set(new[key].is_null(), None)))
+    return features[places]

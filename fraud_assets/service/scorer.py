@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from fraud_assets.errors import FraudError
-from fraud_assets.ingest.sealing import sealed_until
+from fraud_assets.ingest.sealing import delivered_ids, sealed_until
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.reasons import decide
 from fraud_assets.modeling.windows import Window
@@ -60,18 +60,14 @@ class Scorer:
         snapshot = Snapshot.load(self.home)
         history = History(snapshot)
         features, records = LiveFeatures(history), snapshot.records
-        withdrawn = records.deliveries.withdrawn_positions()
-        forgotten = [
-            one.live
-            for one in records.deliveries.accepted.entries
-            if one.live and one.position in withdrawn
-        ]
         with self._lock:
             self.log.close()
             self.log, self.drills = LiveLog(records.folder), LiveLog(None)
-            # Those that a file had delivered first are in the warehouse under that file's ids.
-            sealed = self.log.ids_until(sealed_until(records))
-            self.log.remove(snapshot.by[ID].find(sealed)[ID].to_list(), forgotten)
+            # A sealed row stays only while it is on its way to the warehouse.
+            sealed = self.log.numbered_until(sealed_until(records))
+            due = delivered_ids(records, since=min(sealed.values(), default=None))
+            due -= set(snapshot.by[ID].find(list(due))[ID])
+            self.log.remove(list(sealed.keys() - due))
             history.read_verdicts()
             self.snapshot, self.history, self.features = snapshot, history, features
             self._models, self._changes = {}, -1

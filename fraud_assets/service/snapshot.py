@@ -15,11 +15,12 @@ from fraud_assets.features.build import build_features
 from fraud_assets.features.history import PASSES, label_lists
 from fraud_assets.features.merchant import CARD_INPUTS
 from fraud_assets.features.rows import QUERIES, RowQuery, parse_queries
-from fraud_assets.ingest.cards import long_numbers_in
+from fraud_assets.ingest.cards import long_id_forms
 from fraud_assets.ingest.layouts import layout_of, settings_of
 from fraud_assets.ingest.messages import MessageReader
 from fraud_assets.ingest.transactions import Precedent
 from fraud_assets.nightly.champions import Standing
+from fraud_assets.quality.suites import SUITES, hard_bounds
 from fraud_assets.settings import Settings
 from fraud_assets.storage.generations import newest_name
 from fraud_assets.storage.home import Home
@@ -132,20 +133,18 @@ class Snapshot:
             )
         rows = rows.hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
         keys = [key for key in PASSES if rows[key].count()]
-        ids = [
-            name
-            for name in ("transaction_id", *keys)
-            if name in layout.mapping("transactions").columns
-        ]
-        long_ids = {name: len(long_numbers_in(rows[name].tail(10_000))) > 0 for name in ids}
+        forms = {name: long_id_forms(rows[name].tail(10_000)) for name in ("transaction_id", *keys)}
+        if "transaction_id" not in layout.mapping("transactions").columns:
+            # The ids there are our own hashes, of which a few have no letter.
+            forms["transaction_id"] = frozenset()
+        precedent = replace(Precedent.of(exports), long_id_forms=forms)
+        bounds = hard_bounds(bundled.texts(SUITES, home.root))
         decisions = records.decisions.scores(records.deliveries.withdrawn_positions()).rechunk()
         return cls(
             generation,
             records,
             settings,
-            MessageReader(
-                layout, lambda: key, replace(Precedent.of(exports), has_long_ids=long_ids)
-            ),
+            MessageReader(layout, lambda: key, precedent, bounds),
             Reading(
                 layout=layout.name,
                 mapping_digest=layout.mapping_digest("transactions"),

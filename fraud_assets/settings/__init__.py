@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -34,6 +34,17 @@ class ThresholdPolicy(Section, place="under [threshold]"):
         return self
 
 
+class SparkSettings(Section, place="under [spark]"):
+    master: str = "local[*]"
+    """The master's URL."""
+    folder: str | None = None
+    """For the Parquet files on their way, at one path on all machines. Default: in the home."""
+    shard_rows: int = Field(500_000, ge=1)
+    """About how many rows one task holds."""
+    options: dict[str, str | int | float | bool] = {}
+    """Spark's own, such as `"spark.executor.memory" = "8g"`."""
+
+
 class Settings(Section, place="at the top, above every [section]"):
     label_delay: Duration = timedelta(days=7)
     """How long after a transaction its label is taken to be known."""
@@ -59,6 +70,9 @@ class Settings(Section, place="at the top, above every [section]"):
     """The data is stale when its newest transaction is older than this."""
     webhook_url: str | None = Field(None, pattern="^https?://")
     """Hears of failed runs, refused files, drift, a fall in performance, and promotions."""
+    engine: Literal["local", "spark"] = "local"
+    """What builds the history features: `local` or `spark`."""
+    spark: SparkSettings = Field(default_factory=SparkSettings)
     model: Recipe = Field(default_factory=Recipe)
     threshold: ThresholdPolicy = Field(default_factory=ThresholdPolicy)
     transactions: TransactionMapping = Field(default_factory=TransactionMapping)

@@ -124,16 +124,15 @@ class LiveLog:
                 *map(parse, texts, schemas),
             )
 
-    def ids_until(self, number: int) -> list[str]:
-        query = "select transaction_id from log where number <= ?"
-        return [one for (one,) in self.database.execute(query, [number])]
+    def numbered_until(self, number: int) -> dict[str, int]:
+        query = "select transaction_id, number from log where number <= ?"
+        return dict(self.database.execute(query, [number]))
 
-    def remove(self, ids: Sequence[str], ranges: Sequence[tuple[int, int]] = ()) -> None:
+    def remove(self, ids: Sequence[str]) -> None:
         with self.database:
             self.database.execute(
                 f"delete from log where transaction_id {AMONG}", [json.dumps(ids)]
             )
-            self.database.executemany("delete from log where number between ? and ?", ranges)
 
     def keep_newest(self, count: int) -> None:
         with self.database:

@@ -18,6 +18,7 @@ NOTHING_LOADED = (
     "Nothing has been loaded yet. Run `fraud run` first, for the built-in data, "
     "or `fraud run FILE` for your own."
 )
+MEMORY_LIMIT = "2GB"
 TABLES = tomllib.loads(Path(__file__).with_name("tables.toml").read_text(encoding="utf-8"))
 SHARED_COLUMNS = {
     name: field.description for name, field in schema.TRANSACTION_FIELDS.items()
@@ -36,6 +37,8 @@ class Warehouse:
         if not read_only:
             # A draft is worth nothing until it is published, and publishing flushes it.
             self.connection.execute("set fsync_mode = 'none'")
+            # Beyond it, DuckDB spills to the draft's folder. Its default is most of the machine.
+            self.connection.execute(f"set memory_limit = '{MEMORY_LIMIT}'")
 
     @classmethod
     def published(cls, home: Home, needs: str = "raw_transactions") -> "Warehouse":
@@ -82,6 +85,11 @@ class Warehouse:
     ) -> None:
         self.connection.register("incoming", rows)
         self.build(table, "from incoming", comments)
+        self.connection.unregister("incoming")
+
+    def append(self, table: str, rows: "pl.DataFrame") -> None:
+        self.connection.register("incoming", rows)
+        self.connection.execute(f"insert into {identifier(table)} from incoming")
         self.connection.unregister("incoming")
 
     def build(

@@ -1,0 +1,86 @@
+"""More rows than fit in memory: in parts, on Spark, and in a bounded training sample."""
+
+from datetime import datetime
+from shutil import which
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from fraud_assets.features import spilled
+from fraud_assets.modeling.windows import Window
+from fraud_assets.nightly import featuring, rows
+from fraud_assets.storage.warehouse import Warehouse
+from tests.support import HEADER, MAPPING, copy_home, day, purchases
+
+pytestmark = pytest.mark.slow
+
+
+def in_parts(monkeypatch, size):
+    monkeypatch.setattr(featuring, "MOST_ROWS_IN_MEMORY", size)
+    monkeypatch.setattr(spilled, "PART_ROWS", size)
+
+
+def test_features_in_parts_equal_those_in_memory(trained_once, trained, fraud, monkeypatch):
+    in_parts(monkeypatch, 15_000)
+    assert fraud("load", "--home", trained.root).code == 0
+    expected = trained_once.query("from features")
+    assert_frame_equal(trained.query("from features"), expected, check_exact=True)
+
+
+def test_parts_cope_with_rows_without_a_card_and_no_merchants(home, fraud, monkeypatch):
+    home.configure(MAPPING.replace('merchant_id = "Shop"', ""))
+    home.deliver(
+        "a.csv",
+        HEADER,
+        *(
+            line.replace("07:00:00,c2", "07:00:00,").replace("17:00:00,c2", "17:00:00,")
+            for line in purchases(50)
+        ),
+    )
+    assert fraud("load", "--home", home.root).code == 0
+    expected = home.query("from features")
+    assert expected["card_count_1d"].null_count() == 2
+    in_parts(monkeypatch, 7)
+    assert fraud("load", "--home", home.root).code == 0
+    assert_frame_equal(home.query("from features"), expected, check_exact=True)
+
+
+@pytest.mark.skipif(not which("java"), reason="needs Java 17")
+def test_spark_with_separate_executors_equals_the_local_engine(trained_once, tmp_path, start):
+    home = copy_home(trained_once, tmp_path / "a [home]")
+    (events := tmp_path / "events").mkdir()
+    home.configure(f"""
+        engine = "spark"
+        [spark]
+        master = "local-cluster[2,1,1024]"
+        folder = "shared"
+        shard_rows = 12_000
+        [spark.options]
+        "spark.eventLog.enabled" = true
+        "spark.eventLog.compress" = false
+        "spark.eventLog.dir" = "{events}"
+    """)
+    process = start("fraud", "load", "--home", home.root, env={"SPARK_SCALA_VERSION": "2.13"})
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    expected = trained_once.query("from features")
+    assert_frame_equal(home.query("from features"), expected, check_exact=True)
+    log = "".join(path.read_text() for path in events.rglob("events*"))
+    assert log.count('"Event":"SparkListenerExecutorAdded"') == 2
+    assert "FlatMapGroupsInArrow" in log
+    assert list((home.root / "shared").iterdir()) == []
+
+
+def test_training_rows_are_bounded_and_keep_the_frauds_and_the_tested_days(
+    trained_once, monkeypatch
+):
+    warehouse, everything = Warehouse.published(trained_once), Window(datetime.min, datetime.max)
+    whole = rows.training_rows(warehouse, everything, whole_from := day(20))
+    monkeypatch.setattr(rows, "MOST_ROWS", 5_000)
+    thinned = rows.training_rows(warehouse, everything, whole_from)
+    warehouse.close()
+    is_kept = pl.col("is_fraud").fill_null(False) | (pl.col("occurred_at") >= whole_from)
+    assert_frame_equal(thinned.filter(is_kept), whole.filter(is_kept))
+    assert 4_000 < thinned.filter(~is_kept).height < 5_200
+    assert thinned["weight"].sum() == pytest.approx(whole.height, rel=0.04)
