@@ -1,7 +1,6 @@
 """The large inputs of the speed benchmark, made from the public files."""
 
 import gzip
-import itertools
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -48,10 +47,11 @@ def capitalone_file(sample: Path, folder: Path) -> Path:
     with gzip.open(sample, "rt", encoding="utf-8") as file:
         lines = file.readlines()
     with (path := folder / "transactions.txt").open("w", encoding="utf-8") as file:
-        for copy in itertools.count():
+        for copy in range(90):
             for part in (lines[start : start + 1_000] for start in range(0, len(lines), 1_000)):
                 file.write(
                     re.sub(r'("accountNumber": ?")\d\d', rf"\g<1>{10 + copy}", "".join(part))
                 )
                 if file.tell() >= CAPITALONE_BYTES:
                     return path
+    return path

@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from fraud_assets import bundled
+from fraud_assets.database import connect
 from fraud_assets.ingest.cards import masked_note
 from fraud_assets.review.attacks import suspected_attacks
 from fraud_assets.simulation.generated import generate
@@ -48,6 +50,15 @@ def test_a_verdict_is_a_label_from_its_moment_and_yields_to_the_issuer(
             Records(home).verdicts.add(["t"], verdict, "analyst", None)
     labels = home.table("labels").filter(transaction_id="t").drop("transaction_id")
     assert labels.rows() == [(is_fraud, day(at), source) for is_fraud, at, source in expected]
+    with connect() as connection:
+        for table in ("labels", "cleaned_transactions"):
+            connection.register(table, home.table(table))
+        connection.execute(
+            "create view features as select transaction_id from cleaned_transactions"
+        )
+        for view in ("labels_now", "training_set"):
+            found = connection.sql(bundled.sql(f"marts/{view}")).pl().filter(transaction_id="t")
+            assert found["is_fraud"].to_list() == [expected[-1][0]]
 
 
 @pytest.mark.parametrize(

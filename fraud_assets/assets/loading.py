@@ -95,12 +95,15 @@ def cleaned_transactions(run: Run) -> Outcome:
 
 @step(reads=[raw_labels, cleaned_transactions])
 def labels(run: Run) -> Outcome:
+    """Also writes `label_counts`, and the view `labels_now`."""
     run.warehouse.build(
         "labels",
         bundled.sql("cleaned/labels"),
         label_delay=run.settings.label_delay,
         silence_until=run.warehouse.value(bundled.sql("cleaned/silence_until")),
     )
+    run.warehouse.build_view("labels_now", bundled.sql("marts/labels_now"), {})
+    run.warehouse.build("label_counts", bundled.sql("marts/label_counts"))
     return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
 
 

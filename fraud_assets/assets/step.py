@@ -111,8 +111,9 @@ def _table_metadata(run: Run, table: str) -> dict[str, Any]:
     if table not in TABLES:
         return {}
     columns = [dg.TableColumn(*column) for column in run.warehouse.columns(table)]
+    # Counting a view would run it. `training_set` has a row for each of `features`.
     return {
-        "dagster/row_count": run.warehouse.count(table),
+        "dagster/row_count": run.warehouse.count(table.replace("training_set", "features")),
         "dagster/column_schema": dg.TableSchema(columns),
     }
 

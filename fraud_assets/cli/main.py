@@ -1,5 +1,6 @@
 """The entry point of `fraud`."""
 
+import atexit
 import gc
 import io
 import sys
@@ -52,8 +53,10 @@ for command in COMMANDS:
 
 
 def main() -> None:
-    # The libraries load a million objects, which Python would search for garbage again and again.
+    # The libraries load a million objects, which Python would search for garbage again and again,
+    # and for two seconds as it ends.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

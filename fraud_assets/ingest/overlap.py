@@ -48,8 +48,8 @@ def with_live_ids(rows: pl.DataFrame, name: str, outdated: pl.LazyFrame) -> pl.D
     rows, live = rows.with_columns(nth=nth), live.select(*likeness, "transaction_id", nth=nth)
     if live.join(rows, on=[*likeness, "nth"], how="anti").height > live.height / 2:
         raise BadFile(
-            f"it overlaps {name}, which the service read with an earlier mapping and other times or "
-            "amounts. Without ids, that would double rows. Restore the mapping, or forget that."
+            f"it overlaps {name}, which the service read with an earlier mapping and other times "
+            "or amounts. Without ids, that would double rows. Restore the mapping, or forget that."
         )
     return rows.update(live, on=[*likeness, "nth"]).drop("nth")
 

@@ -34,7 +34,7 @@ EVALUATED_ROWS = """
 
 
 def read_counts(warehouse: Warehouse) -> Counts:
-    return Counts(**warehouse.query(bundled.sql("marts/label_counts")).row(0, named=True))
+    return Counts(**warehouse.read("label_counts").row(0, named=True))
 
 
 def read_status(warehouse: Warehouse, records: Records) -> Status:

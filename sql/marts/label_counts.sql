@@ -11,21 +11,17 @@ with clock as (
     from cleaned_transactions
 ),
 
-beliefs as (
-    select
-        arg_max(labels.is_fraud, labels.known_at) filter (labels.known_at <= clock.now_at) as now,
-        arg_max(labels.is_fraud, labels.known_at) as eventually
-    from labels
-    cross join clock
-    group by labels.transaction_id
+counts as (
+    select count(*) filter (is_fraud) as frauds, count(*) filter (not is_fraud) as genuine
+    from labels_now
 ),
 
-counts as (
-    select
-        count(*) filter (now) as frauds,
-        count(*) filter (not now) as genuine,
-        count(*) filter (eventually) as eventual_frauds
-    from beliefs
+eventually as (
+    select count(*) as eventual_frauds
+    from labels
+    anti join labels as later
+        on labels.transaction_id = later.transaction_id and labels.known_at < later.known_at
+    where labels.is_fraud
 ),
 
 unmatched as (
@@ -39,8 +35,10 @@ unmatched as (
 select
     clock.*,
     counts.*,
+    eventually.*,
     unmatched.*,
     clock.transactions - counts.frauds - counts.genuine as not_known
 from clock
 cross join counts
+cross join eventually
 cross join unmatched

@@ -13,13 +13,10 @@ calendar as (
     select unnest(generate_series(first_day, last_day, interval 1 day))::date as day from clock
 ),
 
-labels_now as (
-    select
-        transaction_id,
-        arg_max(is_fraud, known_at) as is_fraud,
-        min(known_at) filter (is_fraud and source = 'report') as reported_at
+reports as (
+    select transaction_id, min(known_at) as reported_at
     from labels
-    where known_at <= (select clock.now_at from clock)
+    where is_fraud and source = 'report' and known_at <= (select clock.now_at from clock)
     group by transaction_id
 ),
 
@@ -35,10 +32,11 @@ days as (
         count(*) filter (scores.is_alert) as flagged,
         count(*) filter (scores.is_alert and labels_now.is_fraud) as caught,
         count(*) filter (not scores.is_alert and labels_now.is_fraud) as missed,
-        median(epoch(labels_now.reported_at - transactions.occurred_at)) / 86400 as days_to_report
+        median(epoch(reports.reported_at - transactions.occurred_at)) / 86400 as days_to_report
     from calendar
     left join cleaned_transactions as transactions on calendar.day = transactions.local_time::date
     left join labels_now on transactions.transaction_id = labels_now.transaction_id
+    left join reports on transactions.transaction_id = reports.transaction_id
     left join scores on transactions.transaction_id = scores.transaction_id
     group by calendar.day
 ),

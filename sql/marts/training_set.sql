@@ -1,9 +1,14 @@
 -- One row per transaction: its features, its final label, and what was believed before that.
 
+-- Only a transaction with a report or a verdict can have a second belief.
 with changed as (
     select transaction_id, max(known_at) as last_known_at
     from labels
-    where source in ('report', 'verdict')
+    where
+        transaction_id in (
+            select news.transaction_id from labels as news
+            where news.source in ('report', 'verdict')
+        )
     group by transaction_id
 ),
 
