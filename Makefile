@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 ALL_EXTRAS := lightgbm catboost keras spark
 
-.PHONY: run test quick lint check fmt docs install
+.PHONY: run test quick lint check fmt docs wheel install
 
 run: install  ## Build the warehouse, the model, the alerts and the report
 	$(BIN)/fraud run
@@ -14,7 +14,7 @@ test: install  ## Every test
 
 quick: EXTRAS = $(ALL_EXTRAS)
 quick: install  ## The tests that need no whole pipeline
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -n 2 -m "not slow"
 
 lint: EXTRAS = $(ALL_EXTRAS)
 lint: install
@@ -33,6 +33,9 @@ fmt: install  ## Fix what can be fixed
 
 docs: install  ## Regenerate the reference tables
 	$(BIN)/python docs/generate.py
+
+wheel: $(UV)  ## Build it into dist/
+	$(UV) build --wheel
 
 install: $(UV)  ## With the optional libraries in EXTRAS; those installed before stay
 	@$(UV) sync --locked --inexact --compile-bytecode --python $(PYTHON) $(EXTRAS:%=--extra %)

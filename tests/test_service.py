@@ -16,7 +16,7 @@ from fraud_assets.ingest.sealing import seal
 from fraud_assets.service.app import create_app
 from fraud_assets.service.scorer import Scorer
 from fraud_assets.storage.records import Records
-from tests.support import VISA, copy_home, payment, theft, wait_for
+from tests.support import VISA, TestHome, copy_home, payment, theft, wait_for
 
 pytestmark = pytest.mark.slow
 TOKEN = "a-token-of-some-length"
@@ -232,6 +232,12 @@ def test_every_answered_transaction_outlives_a_kill_under_load(trained, serve, f
     rows, answers = ([one[0] for one in part] for part in zip(*answered.values(), strict=True))
     assert again.post("/score", json=rows).json() == answers
     assert 'outcome="scored"} 0.0' in again.get("/metrics").text
+    assert (
+        fraud("backup", "--home", trained.root, backup := trained.root.with_name("copy")).code == 0
+    )
+    assert {one.name for one in backup.iterdir()} == {"format-version", "records"}
+    assert fraud("load", "--home", backup).code == 0
+    assert set(TestHome(backup).query("from features")["transaction_id"]) >= answered.keys()
     generation = again.get("/health").json()["warehouse"]
     assert fraud("run", "--home", trained.root).code == 0
     scores = dict(trained.query("select transaction_id, score from scores").rows())

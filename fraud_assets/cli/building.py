@@ -53,6 +53,17 @@ def build(job: str, home: Home, files: list[Path], **options: object) -> None:
         raise FraudError("\n" + "\n".join(causes))
 
 
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")], home: HomeOption = None
+) -> None:
+    """Copy the records and settings, from which `fraud run` rebuilds all else."""
+    from fraud_assets.storage.backup import back_up
+
+    back_up(place := Home.at(home), folder, console.print)
+    key = f" Keep {place.key_file} apart from it." if place.key_file.exists() else ""
+    console.print(f"Backed up to {folder}.{key}")
+
+
 def simulate(
     folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("simulated"),
     cards: Annotated[int, typer.Option(min=1, help="Each makes about one payment a day.")] = 2_000,

@@ -34,6 +34,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     building.load,
     setting_up.init,
     building.forget,
+    building.backup,
     backtesting.backtest,
     comparing.compare,
     models.models,

@@ -184,9 +184,12 @@ def _protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
 def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
     """A hash of the row without its label, plus its count among identical rows of the file."""
     names = [ours for ours in sorted(typed) if ours not in ("is_fraud", "transaction_id")]
-    cells = (f"{ours}=" + pl.lit(typed[ours]).cast(pl.String) for ours in names)
-    rows = pl.select(pl.concat_str(cells, separator="\x1f", ignore_nulls=True)).to_series()
+    cells = (f"{ours}=" + pl.col(ours).cast(pl.String) for ours in names)
+    joined = pl.concat_str(cells, separator="\x1f", ignore_nulls=True)
+    rows = pl.LazyFrame({ours: typed[ours] for ours in names}).select(joined).collect().to_series()
     md5s = (md5(row.encode(), usedforsecurity=False).hexdigest()[:20] for row in rows)
     hashes = pl.Series("hash", md5s, pl.String).to_frame()
-    repeat = pl.int_range(1, pl.len() + 1).over("hash")
+    repeat = (
+        pl.lit(1) if hashes["hash"].n_unique() == len(rows) else pl.cum_count("hash").over("hash")
+    )
     return hashes.select(transaction_id=pl.format("{}-{}", "hash", repeat)).to_series()

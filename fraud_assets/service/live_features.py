@@ -1,6 +1,7 @@
 """The features of new transactions, by the night's own SQL and Polars on their cards' rows."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from string import Template
 
 import polars as pl
@@ -22,23 +23,27 @@ class LiveFeatures:
     def __init__(self, history: History) -> None:
         self.history, self.snapshot = history, history.snapshot
         self._cleaning = _cleaning(self.snapshot)
+        # DuckDB lets go of Python's lock, so the row features are made beside the others.
+        self._sql_thread = ThreadPoolExecutor(1)
         for query in self.snapshot.queries:
             # For a few rows, finding the best plan takes longer than running any.
             query.connection.execute("set threads = 1; pragma disable_optimizer").fetchall()
 
     def of(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
         """Row for row. `new` are mapped transactions, with different ids."""
-        shaped = self.history.shaped(new)
         earlier = {
             key: self.history.rows_of(key, [one for one in new[key] if one is not None], logs)
             for key in self.snapshot.keys
         }
-        columns = [new[ID], *self._row_features(new, earlier.get("card_id"))]
+        row_features = self._sql_thread.submit(self._row_features, new, earlier.get("card_id"))
+        shaped = self.history.shaped(new)
+        columns: list[pl.Series] = []
         for key, rows in earlier.items():
             found = _history_features(shaped, rows, key)
             columns += found.get_columns()
             for name in set(CARD_INPUTS) & set(found.columns):
                 shaped.replace_column(shaped.get_column_index(name), found[name])
+        columns = [new[ID], *row_features.result(), *columns]
         extras = extra_features(list(self.snapshot.columns), [one.name for one in columns])
         return pl.DataFrame([*columns, *(new[one].alias(name) for one, name in extras.items())])
 

@@ -11,13 +11,16 @@ from fraud_assets.errors import BadFile
 from fraud_assets.ingest.formats.table import CUT_SHORT, BrokenLine, Table, check_width
 from fraud_assets.ingest.limits import MAX_JSON_DEPTH
 
+# Listing the keys of a flat object is several times quicker than describing it.
+SHAPES = """
+    select distinct json_structure(any_value(document)) from objects
+    group by if(is_flat, json_keys(document), [json_structure(document)::text])
+    order by all
+"""
+
 
 def read_json_lines(text: str) -> Table:
-    documents = (
-        pl.Series("document", [text])
-        .str.split("\n" if "\n" in text else "\r")
-        .explode(empty_as_null=True)
-    )
+    documents = pl.Series("document", text.split("\n" if "\n" in text else "\r"))
     _check_depth(documents)
     table = _read_objects(documents)
     if table.broken_lines and table.broken_lines[-1].line == len(documents):
@@ -46,13 +49,13 @@ def _read_objects(documents: pl.Series) -> Table:
         connection.register("rows", rows)
         is_object = connection.sql("select json_valid(document) from rows").pl().to_series()
         is_object &= rows["document"].str.contains(r"^\s*\{")
-        objects = rows.filter(is_object)
+        is_flat = pl.col("document").str.count_matches("{", literal=True) == 1
+        objects = rows.filter(is_object).with_columns(is_flat=is_flat)
         connection.register("objects", objects)
-        shapes = connection.sql(
-            "select distinct json_structure(document) from objects order by all"
-        )
         paths = dict.fromkeys(
-            path for (shape,) in shapes.fetchall() for path in _leaves(json.loads(shape))
+            path
+            for (shape,) in connection.sql(SHAPES).fetchall()
+            for path in _leaves(json.loads(shape))
         )
         # A key that is null in one row may hold an object in another.
         parents = {path[:depth] for path in paths for depth in range(1, len(path))}
@@ -88,7 +91,10 @@ def _leaves(shape: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ..
 
 
 def _check_depth(documents: pl.Series) -> None:
-    suspects = documents.filter(documents.str.count_matches(r"[\[{]") > MAX_JSON_DEPTH)
+    opened = documents.str.count_matches("[", literal=True) + documents.str.count_matches(
+        "{", literal=True
+    )
+    suspects = documents.filter(opened > MAX_JSON_DEPTH)
     brackets = suspects.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^\[\]{}"]+', "")
     # Each pass takes away the innermost level.
     for _ in range(MAX_JSON_DEPTH):

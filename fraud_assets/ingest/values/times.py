@@ -73,7 +73,9 @@ class TimeReader:
     def dates(self, column: pl.Series) -> pl.Series:
         if column.dtype in (pl.Date, pl.Datetime):
             return column.cast(pl.Date, strict=False)
-        return self._read_dates(_split(read_text(column))["date"], column.name)
+        spellings = (text := read_text(column)).drop_nulls().unique()
+        dates = self._read_dates(_split(spellings)["date"], column.name)
+        return text.replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
 
     def month_ends(self, column: pl.Series) -> pl.Series:
         months = _first_match("1 " + _spaced(read_text(column)), [f"%d {form}" for form in MONTHS])

@@ -1,0 +1,23 @@
+-- One row per transaction whose label is known by now, which is the newest transaction's time.
+
+with known as not materialized (
+    select * from labels
+    where known_at <= (select max(newest.occurred_at) from cleaned_transactions as newest)
+),
+
+-- Only a transaction with a report or a verdict can have a second belief.
+news as (
+    select transaction_id from known
+    where source in ('report', 'verdict')
+),
+
+changed as (
+    select known.transaction_id, max(known.known_at) as last_known_at
+    from known
+    semi join news on known.transaction_id = news.transaction_id
+    group by known.transaction_id
+)
+
+select known.* from known
+anti join changed
+    on known.transaction_id = changed.transaction_id and known.known_at < changed.last_known_at
