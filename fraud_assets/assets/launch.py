@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from fraud_assets.assets.environment import dagster_home
 from fraud_assets.assets.jobs import pipeline
+from fraud_assets.assets.step import BLOCKED
 from fraud_assets.errors import FraudError
 from fraud_assets.storage.home import Home
 
@@ -93,7 +94,7 @@ def _cause(result: dg.ExecuteInProcessResult) -> str:
             if one.blocking and not one.passed
         ]
         if blocked:
-            return f"A blocking check stopped {step}, so nothing was published: {' '.join(blocked)}"
+            return BLOCKED.format(step=step, causes=" ".join(blocked))
         error = failure.error and (failure.error.cause or failure.error)
         return (
             f"The step {step} failed, so nothing was published: {error and error.message.strip()} "

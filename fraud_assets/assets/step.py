@@ -14,6 +14,7 @@ from fraud_assets.errors import FraudError
 from fraud_assets.nightly.webhook import News
 from fraud_assets.storage.warehouse import TABLES
 
+BLOCKED = "A blocking check stopped {step}: {causes} Nothing was published."
 WRITE_ERRORS = (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
 
 
@@ -94,7 +95,7 @@ def step(
                 metadata |= _table_metadata(run, name) | _page_metadata(run, page)
                 context.log.info(outcome.summary)
                 if stops := outcome.failures_of(blocking):
-                    run.abandon(f"A blocking check stopped {name}: {stops} Nothing was published.")
+                    run.abandon(BLOCKED.format(step=name, causes=stops))
                     context.log.error(str(run.failure))
                 else:
                     timing = {"step": name, "seconds": perf_counter() - started}

@@ -10,7 +10,8 @@ import polars as pl
 
 from fraud_assets.errors import FraudError
 from fraud_assets.evaluation.cards import COMPROMISE_MEMORY, CardRanking, without_compromised_cards
-from fraud_assets.evaluation.metrics import CONTEXT, RULE, Floats, Ranking, largest_amounts_first
+from fraud_assets.evaluation.metrics import CONTEXT, RULE, Ranking, largest_amounts_first
+from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.windows import IS_FRAUD, TIME, TooLittleData, Window, training_window
 from fraud_assets.settings import Settings

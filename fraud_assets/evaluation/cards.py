@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from fraud_assets.evaluation.metrics import Floats
+from fraud_assets.modeling.examples import Floats
 from fraud_assets.settings import Settings
 
 COMPROMISE_MEMORY = timedelta(days=7)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraud_assets.evaluation.metrics import Floats
 from fraud_assets.evaluation.trials import Trial
+from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.windows import Window
 from fraud_assets.settings.recipe import Recipe
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from fraud_assets.modeling.examples import Floats
 
 RULE = "largest amounts first"
 CONTEXT = ("transaction_id", "occurred_at", "card_id", "day", "amount", "is_fraud")
 """What is kept of a tested row beside its score."""
 FALSE_POSITIVE_RATE = 0.01
-Floats = NDArray[np.float64]
 
 
 class Metrics(NamedTuple):

@@ -13,8 +13,9 @@ from pydantic import BaseModel
 from fraud_assets.errors import FraudError
 from fraud_assets.evaluation import backtest
 from fraud_assets.evaluation.fidelity import Fidelity, study_generator
-from fraud_assets.evaluation.metrics import CONTEXT, Floats
+from fraud_assets.evaluation.metrics import CONTEXT
 from fraud_assets.evaluation.tree import Branch, top_of_tree
+from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.fitting import (
     FeatureGroups,

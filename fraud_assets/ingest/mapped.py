@@ -53,6 +53,7 @@ class MappedFile:
         ]
         self.times = TimeReader(mapping, section, timezone, dated)
         self.typed: dict[str, pl.Series] = {}
+        self.decimal_mark = "."
         self.currencies: list[str] = []
         broken = [(line, None, reason) for line, reason in table.broken_lines]
         self._problems = [pl.DataFrame(broken, schema=REJECTED, orient="row")] if broken else []

@@ -16,6 +16,7 @@ from fraud_assets.ingest.layouts import Layout
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.reading import map_file
 from fraud_assets.ingest.transactions import Precedent, content_ids
+from fraud_assets.ingest.values import numbers
 from fraud_assets.schema import plain_name
 
 MAX_VALUE_LENGTH = 1_000
@@ -95,6 +96,21 @@ class MessageReader:
         settings, mapping = self.layout.settings, self.layout.settings.transactions
         mapping = mapping.model_copy(update={"columns": mapping.columns | {ID: [ID]}})
         return Layout(self.layout.name, settings.model_copy(update={"transactions": mapping}))
+
+
+def as_messages(file: MappedFile, layout: Layout) -> pl.DataFrame:
+    """A file's mapped columns, with dates and numbers spelt so that one row alone is clear."""
+    cells = {name: file.table.column(name) for name in layout.required_headers("transactions")}
+    for ours, typed in file.typed.items():
+        if (given := file.given.get(ours)) is None or given.name not in cells:
+            continue
+        if typed.dtype == pl.Datetime and not file.mapping.time_origin:
+            cells[given.name] = typed.dt.strftime("%FT%T%.fZ")
+        elif typed.dtype == pl.Date:
+            cells[given.name] = typed.dt.strftime("%F")
+        elif typed.dtype.is_numeric() and not numbers.currency_of(given).count():
+            cells[given.name] = numbers.read_number(given, file.decimal_mark)
+    return pl.DataFrame(cells)
 
 
 def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -54,6 +54,7 @@ def map_transactions(
         if ours in given and file.kind(ours) in ("money", "number")
     ]
     mark = mapping.decimal_mark or numbers.find_decimal_mark(numeric, table.decimal_mark)
+    file.decimal_mark = mark
 
     for ours, column in given.items():
         match file.kind(ours):

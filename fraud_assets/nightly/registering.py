@@ -15,10 +15,7 @@ def update_registry(home: Home, warehouse: Warehouse, standing: Standing) -> str
     if not statuses or (is_current and (home.mlflow / "mlflow.db").exists()):
         return None
 
-    from mlflow.exceptions import MlflowException
-    from sqlalchemy.exc import SQLAlchemyError
-
-    from fraud_assets.registry.mirror import mirror
+    from fraud_assets.registry.mirror import FAILURES, advice_on, mirror
     from fraud_assets.reports import model_charts
 
     def charts_of(version: int) -> dict[str, str]:
@@ -27,8 +24,7 @@ def update_registry(home: Home, warehouse: Warehouse, standing: Standing) -> str
 
     try:
         mirror(home, standing.records, statuses, charts_of)
-    except (MlflowException, SQLAlchemyError) as error:
-        cause = str(error).partition("\n")[0]
-        return f"MLflow could not be updated: {cause} Delete {home.mlflow} to have it rebuilt."
+    except FAILURES as failure:
+        return advice_on(failure, home)
     write_whole(stamp, state)
     return None

@@ -13,8 +13,10 @@ from tempfile import TemporaryDirectory
 import mlflow
 from mlflow.entities import Param
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
+from sqlalchemy.exc import SQLAlchemyError
 
 from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.modeling.model import Manifest
@@ -27,12 +29,18 @@ NAME, ALIAS = "fraud", "champion"
 ARTIFACTS = "fraud-home:/artifacts"
 EXPERIMENT_KIND = "custom_model_development"
 VERSION_TAG = "model_version"
+FAILURES = (MlflowException, SQLAlchemyError)
 
 # A pooled connection would outlive a database that is replaced, and write to the old one.
 os.environ.setdefault("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 # An example would copy a customer's row into the registry.
 warnings.filterwarnings("ignore", ".*An input example was not provided")
+
+
+def advice_on(failure: Exception, home: Home) -> str:
+    cause = str(failure).partition("\n")[0]
+    return f"MLflow could not be updated: {cause} Delete {home.mlflow} to have it rebuilt."
 
 
 def mirror(

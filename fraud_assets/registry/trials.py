@@ -4,12 +4,17 @@ import math
 from collections.abc import Mapping, Sequence
 
 from mlflow.entities import Metric, Param
-from mlflow.exceptions import MlflowException
-from sqlalchemy.exc import SQLAlchemyError
 
 from fraud_assets.evaluation.trials import Trial
 from fraud_assets.modeling.windows import Window
-from fraud_assets.registry.mirror import ARTIFACTS, EXPERIMENT_KIND, open_client, parameters_of
+from fraud_assets.registry.mirror import (
+    ARTIFACTS,
+    EXPERIMENT_KIND,
+    FAILURES,
+    advice_on,
+    open_client,
+    parameters_of,
+)
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.storage.home import Home
 
@@ -43,7 +48,6 @@ def log_trial(home: Home, trial: Trial, split: str, folds: Sequence[Window]) -> 
         for one in trial.tried:
             validated = {"validation_average_precision": one.average_precision}
             log(one.recipe, validated, {"mlflow.parentRunId": parent})
-    except (MlflowException, SQLAlchemyError) as error:
-        cause = str(error).partition("\n")[0]
-        return f"MLflow could not log it: {cause} Delete {home.mlflow} to have it rebuilt."
+    except FAILURES as failure:
+        return advice_on(failure, home)
     return None

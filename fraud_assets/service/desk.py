@@ -6,6 +6,7 @@ from datetime import datetime
 
 import polars as pl
 
+from fraud_assets.database import connect
 from fraud_assets.ingest.cards import masked_note
 from fraud_assets.review.queue import RECENT, open_alerts, with_standing
 from fraud_assets.service.scorer import Scorer
@@ -37,7 +38,8 @@ def read_work(scorer: Scorer) -> Work:
             )
             rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
         rows = rows.unique(ID, keep="last").drop("labels")
-        labels, verdicts = history.labels_of(rows), history.verdicts
+    with connect() as connection:
+        labels, verdicts = history.labels_of(rows, connection), history.verdicts
     decisions = flagged.unique(ID, keep="last").select(ID, "score", "is_alert", "reasons")
     rows = with_standing(rows.join(decisions, on=ID, how="left"), labels, verdicts, now)
     return Work(rows.sort("occurred_at", ID), open_alerts(rows, now), verdicts, now)

@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from fraud_assets import bundled
-from fraud_assets.database import connect
+from fraud_assets.database import Connection, connect
 from fraud_assets.features.history import LABELS, label_lists
 from fraud_assets.service.snapshot import Snapshot
 from fraud_assets.storage.live import LiveLog
@@ -63,7 +63,7 @@ class History:
         is_due = self._newest_report is not None and due_at <= self._newest_report
         return self._relabelled(rows) if is_named or is_due else rows
 
-    def labels_of(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def labels_of(self, rows: pl.DataFrame, connection: Connection) -> pl.DataFrame:
         """As the table `labels` will have them."""
         of_column = rows.select(ID, is_fraud="column_label").drop_nulls()
         tables = {
@@ -74,11 +74,11 @@ class History:
             "verdicts": self.verdicts,
         }
         for name, table in tables.items():
-            self._connection.register(name, table)
+            connection.register(name, table)
         delay = self.snapshot.settings.label_delay
         parameters = {"label_delay": delay, "silence_until": self._newest_report}
-        labels: pl.DataFrame = self._connection.sql(self._labels_sql, params=parameters).pl()
+        labels: pl.DataFrame = connection.sql(self._labels_sql, params=parameters).pl()
         return labels
 
     def _relabelled(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.with_columns(label_lists(rows[ID], self.labels_of(rows)))
+        return rows.with_columns(label_lists(rows[ID], self.labels_of(rows, self._connection)))

@@ -16,6 +16,7 @@ from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.layouts import Layout, known_headers, layout_of, recognise, shipped_layouts
 from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.messages import as_messages
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import sources_in
 from fraud_assets.ingest.transactions import Precedent
@@ -64,9 +65,7 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
     skipped = f" {n:,} unreadable rows are left out." if (n := file.rejected().height) else ""
     if is_drill:
         return _drill(rows, DRILL + skipped)
-    headers = dict.fromkeys(layout.required_headers("transactions"))
-    cells = pl.DataFrame([table.column(header) for header in headers])
-    cells = cells[table.lines.search_sorted(rows["line"])]
+    cells = as_messages(file, layout)[table.lines.search_sorted(rows["line"])]
     if "transaction_id" not in file.given:
         # So that two identical rows are not taken for a retry.
         cells = cells.with_columns(rows["transaction_id"])

@@ -1,0 +1,27 @@
+"""Finds a few rows among millions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+
+class Index:
+    """Finds rows by one column. A dictionary of a million ids would take ten times the memory."""
+
+    def __init__(self, rows: pl.DataFrame, key: str) -> None:
+        self.rows, self.key, self._nothing = rows, key, rows.clear()
+        hashes = rows[key].hash()
+        self._places = hashes.arg_sort().to_numpy()
+        self._hashes = hashes.to_numpy()[self._places]
+
+    def find(self, values: Sequence[str]) -> pl.DataFrame:
+        wanted = np.unique(pl.Series(values, dtype=pl.String).hash())
+        starts, ends = (self._hashes.searchsorted(wanted, side) for side in ("left", "right"))
+        places = [self._places[start:end] for start, end in zip(starts, ends, strict=True)]
+        if not any(map(len, places)):
+            return self._nothing
+        found = self.rows[np.concatenate(places)]
+        # Different values may share a hash.
+        is_exact = set(found[self.key].unique()) <= set(values)
+        return found if is_exact else found.filter(found[self.key].is_in(values))
