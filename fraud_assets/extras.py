@@ -27,6 +27,6 @@ def require(extra: str | None, needed_by: str) -> None:
             if (bundled.ROOT / "Makefile").exists()
             else f"pip install 'fraud-assets[{extra}]'"
         )
-        raise FraudError(f"{needed_by} needs the optional {extra} extra. Install it: {command}")
+        raise FraudError(f"{needed_by} needs the optional {extra} extra. Install it: `{command}`.")
     for module in MODULES[extra] if extra else ():
         import_module(module)

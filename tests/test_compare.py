@@ -52,7 +52,7 @@ def test_a_misspelt_choice_or_a_missing_library_is_refused_before_any_work(monke
     with pytest.raises(FraudError, match='did you mean "catboost"'):
         names({"estimator": ["catbost"]})
     monkeypatch.setitem(extras.MODULES, "catboost", ("a_library_that_is_not_there",))
-    with pytest.raises(FraudError, match=r"Install it: make -C .* install EXTRAS=catboost"):
+    with pytest.raises(FraudError, match=r"Install it: `make -C .* install EXTRAS=catboost"):
         names({"estimator": ["catboost"]})
 
 

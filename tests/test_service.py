@@ -38,7 +38,7 @@ def logged(scorer, name):
     return dict(features["transaction_id", name].rows())
 
 
-def test_a_retry_gets_the_first_answer_and_counts_once(client, scorer):
+def test_a_retry_gets_the_first_answer_and_counts_once(client, scorer, fraud):
     rows = theft("new card", 0, merchant="new shop")
     first = client.post("/score", json=[*rows, rows[0]]).json()
     assert set(first[0]) == {"transaction_id", "score", "is_alert", "reasons", "model_version"}
@@ -46,6 +46,7 @@ def test_a_retry_gets_the_first_answer_and_counts_once(client, scorer):
     assert client.post("/score", json=[rows[5] | {"amount": 1}]).json() == [first[5]]
     client.post("/score", json=[payment(6, card="new card")])
     assert logged(scorer, "card_count_1h")["L6"] == 7
+    assert first[5]["reasons"][0] in fraud("explain", "--home", scorer.home.root, "L5").output
     metrics = client.get("/metrics").text
     assert 'fraud_transactions_total{outcome="retry"} 2.0' in metrics
     assert "fraud_request_seconds_count 3.0" in metrics
@@ -97,6 +98,7 @@ def test_concurrent_requests_for_one_card_each_see_those_before(client, scorer):
         ({"cvv_ok": VISA}, "cvv_ok", "yes or no"),
         ({"auth_id": "a\0"}, "auth_id", "NUL"),
         ({"card": f"{VISA}/1229"}, "card", "looks like card numbers"),
+        ({"auth_id": "T000000001"}, "auth_id", "another, delivered transaction"),
         ({"amount": 1e13}, "amount", "is not between"),
         ({"merchant": ...}, "merchant", "is missing"),
     ],

@@ -18,6 +18,8 @@ from fraud_assets.assets.step import BLOCKED
 from fraud_assets.errors import FraudError
 from fraud_assets.storage.home import Home
 
+INTERRUPTIONS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")
+
 
 class CheckResult(NamedTuple):
     name: str
@@ -96,6 +98,8 @@ def _cause(result: dg.ExecuteInProcessResult) -> str:
         if blocked:
             return BLOCKED.format(step=step, causes=" ".join(blocked))
         error = failure.error and (failure.error.cause or failure.error)
+        if error and error.cls_name in INTERRUPTIONS:
+            return "Stopped, and nothing was published. Run it again to carry on."
         return (
             f"The step {step} failed, so nothing was published: {error and error.message.strip()} "
             "`fraud ui` shows the run's full log."

@@ -1,6 +1,8 @@
 """What every command shares."""
 
+import os
 import re
+import sys
 from pathlib import Path
 from shlex import quote
 from typing import Annotated
@@ -20,8 +22,16 @@ HomeOption = Annotated[
     ),
 ]
 
+
+class SteadyConsole(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit, and so `fraud run | head` would stop the run."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 # Text from files is never markup.
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = SteadyConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def printable(value: object) -> str:

@@ -27,7 +27,7 @@ class BadMessage(FraudError):
     """Never quotes a value, or a key that the mapping lacks: either may be a card number."""
 
     def __init__(self, cause: str, field: str | None = None, index: int | None = None) -> None:
-        where = "" if index is None else f"Transaction {index + 1}: "
+        where = "" if index is None else f"At index {index}: "
         super().__init__(where + (f'"{field}" {cause}.' if field else cause))
         self.field, self.index = field, index
 
@@ -47,6 +47,10 @@ class MessageReader:
     @cached_property
     def has_ids(self) -> bool:
         return ID in self.layout.settings.transactions.columns
+
+    @property
+    def id_field(self) -> str:
+        return self.layout.settings.transactions.columns.get(ID, [ID])[0]
 
     def read(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         """All or nothing, row for row."""

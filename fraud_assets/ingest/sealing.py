@@ -1,7 +1,5 @@
 """Makes a delivery of what the service has taken since the last run, and records its decisions."""
 
-from contextlib import closing
-
 import polars as pl
 
 from fraud_assets.digest import digest
@@ -31,10 +29,9 @@ def delivered_ids(records: Records, since: int | None) -> set[str]:
 
 
 def seal(records: Records) -> None:
-    if (records.folder / live.NAME).exists():
-        with closing(live.LiveLog(records.folder)) as log:
-            for stretch in log.stretches(after=sealed_until(records)):
-                _seal(records, stretch)
+    with live.opened(records.folder) as log:
+        for stretch in log.stretches(after=sealed_until(records)):
+            _seal(records, stretch)
 
 
 def _seal(records: Records, stretch: live.Stretch) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 from fraud_assets.errors import FraudError
 from fraud_assets.modeling.reasons import reasons
 from fraud_assets.nightly.champions import load_model
+from fraud_assets.storage import live
 from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
@@ -30,9 +31,9 @@ class Explanation:
 def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Explanation:
     of_it = "where transaction_id = $id"
     transaction = warehouse.query(f"from cleaned_transactions {of_it}", id=transaction_id)
-    if transaction.is_empty():
-        raise FraudError("There is no such transaction. The table `scores` lists the scored ones.")
     found = records.decisions.find(transaction_id, records.deliveries.withdrawn_positions())
+    if transaction.is_empty():
+        transaction, found = _not_yet_taken_in(records, transaction_id)
     if not found:
         raise FraudError(
             "That transaction has no score: it is older than the first model, or came in since the "
@@ -55,3 +56,19 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
         features.drop("transaction_id").row(0, named=True),
         warehouse.query(f"from labels {of_it} order by known_at", id=transaction_id),
     )
+
+
+def _not_yet_taken_in(
+    records: Records, transaction_id: str
+) -> tuple[pl.DataFrame, tuple[Batch, dict[str, Any], pl.DataFrame] | None]:
+    """What the service has answered since the last run."""
+    with live.opened(records.folder) as log:
+        if not (one := log.find(transaction_id)):
+            raise FraudError(
+                "There is no such transaction. The table `scores` lists the scored ones."
+            )
+    decision = one.decisions.row(0, named=True)
+    if decision["score"] is None:
+        return one.rows, None
+    batch = Batch(model_version=decision["model_version"], threshold=decision["threshold"])
+    return one.rows, (batch, decision, one.features)

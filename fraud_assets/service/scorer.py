@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from fraud_assets.errors import FraudError
+from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.ingest.sealing import delivered_ids, sealed_until
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.reasons import decide
@@ -109,13 +110,8 @@ class Scorer:
         counts = Counter(retry=len(ids) - len(firsts))
         if firsts:
             new = rows if len(firsts) == len(ids) else rows[sorted(firsts.values())]
-            absent = self.snapshot.columns.keys() - set(new.columns)
-            new = new.hstack(
-                [
-                    pl.Series(name, dtype=self.snapshot.columns[name]).clear(new.height)
-                    for name in sorted(absent)
-                ]
-            )
+            self._check_ids_are_free(new, firsts)
+            new = self._with_every_column(new)
             features = self.features.of(new, logs)
             decisions = self._decide(new["occurred_at"].to_frame(), features)
             logs[-1].append(self.snapshot.reading, new, features, decisions)
@@ -124,6 +120,20 @@ class Scorer:
             counts.update(scored=scores.count(), unscored=scores.null_count())
             counts.update(alerts=int(decisions["is_alert"].sum()))
         return Scored([_answer(answers[one]) for one in ids], counts)
+
+    def _check_ids_are_free(self, new: pl.DataFrame, places: Mapping[str, int]) -> None:
+        """A delivered row without a score may be sent, but its id must not go to another."""
+        if (known := self.snapshot.by[ID].find(list(places))).height:
+            others = known.join(new, on=[ID, "occurred_at", "amount"], how="anti")
+            for taken in others[ID]:
+                field = self.snapshot.reader.id_field
+                raise BadMessage("is that of another, delivered transaction", field, places[taken])
+
+    def _with_every_column(self, new: pl.DataFrame) -> pl.DataFrame:
+        """An extra column without a value is not mapped."""
+        given = set(new.columns)
+        absent = [(name, kind) for name, kind in self.snapshot.columns.items() if name not in given]
+        return new.hstack([pl.Series(name, dtype=kind).clear(new.height) for name, kind in absent])
 
     def _decide(self, times: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
         """Each row by a model that had not seen it. One that is older than all has no score."""

@@ -123,7 +123,5 @@ def _now(home: Home) -> datetime:
         now: datetime | None = warehouse.value("select max(occurred_at) from features")
     if not now:
         raise FraudError("This home has no transactions. Run `fraud run FILE` first.")
-    if ((folder := Records(home).folder) / live.NAME).exists():
-        with closing(live.LiveLog(folder)) as log:
-            return max(now, log.newest() or now)
-    return now
+    with live.opened(Records(home).folder) as log:
+        return max(now, log.newest() or now)

@@ -8,6 +8,7 @@ import io
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -110,8 +111,14 @@ class LiveLog:
         return datetime.fromisoformat(text) if text else None
 
     def stretches(self, after: int) -> Iterator[Stretch]:
-        query = "select shape, number, row, features, decision from log where number > ?"
-        found = self.database.execute(f"{query} order by number", [after]).fetchall()
+        return self._stretches("number > ?", after)
+
+    def find(self, transaction_id: str) -> Stretch | None:
+        return next(self._stretches("transaction_id = ?", transaction_id), None)
+
+    def _stretches(self, condition: str, value: object) -> Iterator[Stretch]:
+        query = f"select shape, number, row, features, decision from log where {condition}"
+        found = self.database.execute(f"{query} order by number", [value]).fetchall()
         starts = [at for at in range(len(found)) if not at or found[at][0] != found[at - 1][0]]
         for start, end in zip(starts, [*starts[1:], len(found)], strict=False):
             shapes, numbers, *texts = zip(*found[start:end], strict=True)
@@ -155,6 +162,13 @@ class LiveLog:
             query = "select shape from shapes where (reading, row, features) = (?, ?, ?)"
             (self._shapes[name],) = self.database.execute(query, shape).fetchone()
         return self._shapes[name]
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[LiveLog]:
+    """For others than the service. In a home that was never served, it is empty."""
+    with closing(LiveLog(folder if (folder / NAME).exists() else None)) as log:
+        yield log
 
 
 def parse(texts: Sequence[str], columns: Mapping[str, pl.DataType]) -> pl.DataFrame:
