@@ -11,7 +11,7 @@ from harness import FRAUD, PUBLIC_DATA, output_of, print_header, print_row
 TEST_FROM = {"handbook": "2018-08-08", "sparkov": "2020-06-22", "ulb": "2013-09-02 16:20:48"}
 MARKS = {"better": " ▲", "worse": " ▼"}
 CELLS = """
-    select name, format('{:.3f} ({:.2f}–{:.2f})', average_precision, average_precision_low,
+    select name, format('{:.3f} ({:.3f}–{:.3f})', average_precision, average_precision_low,
         average_precision_high), versus_current, average_precision
     from leaderboard where rank is not null
 """
@@ -39,7 +39,8 @@ def main() -> None:
 
     boards = [leaderboard(name, vars(given)[name], given.homes / name) for name in TEST_FROM]
     print_header("Recipe", "Handbook", "Sparkov", "ULB")
-    for recipe in sorted(boards[0], key=lambda recipe: -boards[0][recipe][1]):
+    by_handbook = sorted(boards[0], key=lambda recipe: -boards[0][recipe][1])
+    for recipe in dict.fromkeys([*by_handbook, *boards[1], *boards[2]]):
         print_row([recipe, *(board.get(recipe, ("",))[0] for board in boards)])
 
 

@@ -11,8 +11,10 @@ from fraud_assets.evaluation.leaderboard import Leaderboard
 from fraud_assets.evaluation.trials import Bench
 from fraud_assets.lab.plans import options, plan
 from fraud_assets.modeling.windows import Window
+from fraud_assets.nightly.champions import load_model
 from fraud_assets.settings import Settings, validate
 from fraud_assets.settings.recipe import Recipe
+from fraud_assets.storage.records import Records
 from tests.support import day
 from tests.training_sets import FEATURES, quick, training_set
 
@@ -100,6 +102,7 @@ def test_a_comparison_matches_the_backtest_resumes_and_its_winner_goes_to_produc
     def compare(*arguments):
         return fraud("compare", "--home", trained.root, *ONE_FOLD, *arguments)
 
+    trained.configure("[model]\nparameters.n_estimators = 60")
     page.goto((trained.reports / "leaderboard.html").as_uri())
     assert "Nothing has been compared yet" in page.inner_text("main")
 
@@ -113,7 +116,7 @@ def test_a_comparison_matches_the_backtest_resumes_and_its_winner_goes_to_produc
     assert "lda: out of luck" in result.output
     board = trained.query("from leaderboard")
     assert board["name", "rank", "failure"].rows() == [
-        ("xgboost", 1, None),
+        ("xgboost + n_estimators=60", 1, None),
         ("decision_tree", 2, None),
         ("lda", None, "out of luck"),
     ]
@@ -122,8 +125,8 @@ def test_a_comparison_matches_the_backtest_resumes_and_its_winner_goes_to_produc
     for metric, *figures in trained.query(backtest)["metric", "value", "low", "high"].rows():
         assert board[metric, f"{metric}_low", f"{metric}_high"].row(0) == pytest.approx(figures)
 
-    assert compare("--model", "lda", "--imbalance", "gan").code == 0
-    result = compare("--model", "lda", "--search", "random", "--trials", "2")
+    assert compare("--model", "lda", "--search", "random", "--trials", "2").code == 0
+    result = compare("--model", "lda", "--imbalance", "gan")
     assert (result.code, result.output.count("kept from before")) == (0, 2)
     assert trained.value("select count(rank) from leaderboard") == 5
     with closing(sqlite3.connect(trained.mlflow / "mlflow.db")) as mlflow:
@@ -149,4 +152,6 @@ def test_a_comparison_matches_the_backtest_resumes_and_its_winner_goes_to_produc
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{trained.mlflow}/mlflow.db")
     served = mlflow.pyfunc.load_model("models:/fraud@champion")
     rows = trained.query("from training_set where is_fraud order by occurred_at limit 50")
-    assert served.predict(rows.drop("earlier_labels").to_pandas()).mean() > 0.2
+    assert served.predict(rows.drop("earlier_labels").to_pandas()) == pytest.approx(
+        load_model(Records(trained), 2).score(rows)["score"].to_numpy()
+    )

@@ -1,6 +1,5 @@
 """After any fault, what was published is whole, no record is lost, and the next run recovers."""
 
-import resource
 import shutil
 import signal
 
@@ -68,15 +67,11 @@ def test_a_disk_that_takes_no_more(home, fraud, start):
     before, published = home.query("from scores"), home.warehouse.resolve()
     # A limit on file size fails a write just as a full disk does, and needs no privileges.
     for limit in (2_000, published.stat().st_size // 2, published.stat().st_size):
-        run = start(
-            "fraud",
-            "run",
-            "--home",
-            home.root,
-            preexec_fn=lambda limit=limit: resource.setrlimit(
-                resource.RLIMIT_FSIZE, (limit, limit)
-            ),
+        limited = (
+            f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit})); "
+            "from fraud_assets.cli.main import main; main()"
         )
+        run = start("python", "-c", limited, "run", "--home", home.root)
         output = run.communicate()[0]
         assert run.returncode == 1, output
         assert "disk space" in output

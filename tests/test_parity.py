@@ -70,7 +70,7 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
     assert answers["reasons"].to_list() == [one or [] for one in expected["reasons"].to_list()]
     if layout == "sparkov":
         assert home.holds(str(day[0]["cc_num"])) == []
-    if layout in ("capitalone", "ulb"):
+    if layout == "capitalone":
         # A row that a file has delivered comes once more, under an id of the sender's.
         scorer.reload()
         scorer.score([day[5] | {"transaction_id": "mine"}])

@@ -117,7 +117,7 @@ def test_a_blocking_check_publishes_nothing(trained, fraud):
     result = fraud("run", "--home", trained.root)
     assert result.code == 1
     assert "mean_amount" in result.output
-    assert "nothing was published" in result.output
+    assert "Nothing was published" in result.output
     assert trained.warehouse.resolve() == published
 
 
