@@ -22,6 +22,8 @@ def serve(
     # On one card's rows, handing work to other threads costs more than it saves.
     for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Polars would give a batch's memory back at once, and the next would wait to get it again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000")
     from fraud_assets.service import app
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from fraud_assets.ingest.values.words import any_match
 from fraud_assets.schema import plain_name
 
 CARD_NUMBER = r"\d(?:[ .-]?\d){11,18}"
@@ -28,7 +29,7 @@ SMALLEST_CARD_NUMBER = 10**11
 def is_surely_clean(values: pl.Series) -> bool:
     """One quick look, which spares most columns the closer ones."""
     if values.dtype == pl.String:
-        return not values.str.contains(f"{CVV_IN_TEXT}|{CARD_NUMBER}").any()
+        return not any_match(values, f"{CVV_IN_TEXT}|{CARD_NUMBER}")
     extremes: list[Any] = [values.min(), values.max()] if values.dtype.is_numeric() else []
     return all(abs(extreme or 0) < SMALLEST_CARD_NUMBER for extreme in extremes)
 

@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from fraud_assets.modeling.model import Model
 
 REASONS = 3
+NO_REASONS = pl.Series("reasons", [None], pl.List(pl.String))
 
 
 def decide(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.DataFrame:
     """`score`, `is_alert`, and the `reasons` of the alerts."""
     scores = model.score(rows)
-    given = pl.Series("reasons", dtype=pl.List(pl.String)).clear(rows.height)
+    given = NO_REASONS.new_from_index(0, rows.height)
     if (is_alert := scores["is_alert"]).any():
         place = pl.when(is_alert).then(is_alert.cum_sum() - 1)
         given = reasons(model, rows.filter(is_alert), descriptions).gather(

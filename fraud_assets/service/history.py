@@ -18,7 +18,7 @@ NO_LABELS = pl.Series([[]], dtype=LABELS)
 class History:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.columns = snapshot.rows.schema
+        self._blanks = snapshot.rows.clear(1).with_columns(labels=NO_LABELS).get_columns()
         self._logged_columns = snapshot.rows.drop("labels", "column_label", "local_time").schema
         self._reported = set(snapshot.reports[ID])
         self._newest_report: datetime | None = snapshot.reports.select(pl.max("known_at")).item()
@@ -41,19 +41,28 @@ class History:
                 self._relabelled(published.filter(is_stale))
             )
         logged = (log.rows_of(key, values, self._logged_columns) for log in logs)
-        return pl.concat([published, *(self.shaped(rows) for rows in logged if rows is not None)])
+        for rows in (one for one in logged if one is not None):
+            published = published.vstack(self.shaped(rows))
+        return published
+
+    def recalled(self, new: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+        """What `rows_of` will want from a log."""
+        own = set(self.snapshot.columns)
+        return pl.DataFrame(
+            [(new if name in own else features)[name] for name in self._logged_columns]
+        )
 
     def shaped(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Gives rows that the warehouse lacks the columns of its own, with their labels."""
-        local = pl.col("occurred_at").dt.convert_time_zone(self.snapshot.settings.timezone)
-        made = {
-            "local_time": local.dt.replace_time_zone(None),
-            "labels": pl.lit(NO_LABELS.new_from_index(0, rows.height)),
-        }
-        given = set(rows.columns)
-        rows = rows.select(
-            made.get(name, pl.col(name) if name in given else pl.lit(None, kind)).alias(name)
-            for name, kind in self.columns.items()
+        times, zone = rows["occurred_at"], self.snapshot.settings.timezone
+        if zone != "UTC":
+            times = times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+        given = {column.name: column for column in rows} | {"local_time": times.alias("local_time")}
+        rows = pl.DataFrame(
+            [
+                given[blank.name] if blank.name in given else blank.new_from_index(0, rows.height)
+                for blank in self._blanks
+            ]
         )
         ids = rows[ID].to_list()
         # Few new rows have a label yet, and the query takes as long as all else in a request.

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from string import Template
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fraud_assets import bundled
 from fraud_assets.database import literal
@@ -81,13 +84,30 @@ def _cleaning(snapshot: Snapshot) -> str:
 
 def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, key: str) -> pl.DataFrame:
     rows = earlier.vstack(new)
-    order = rows.select(pl.arg_sort_by(key, "occurred_at", ID)).to_series().to_numpy()
-    if rows[ID].n_unique() < rows.height:
-        order = order[rows[ID].is_last_distinct().to_numpy()[order]]
-    inputs = pl.DataFrame([rows[name] for name in {key, *inputs_of(key, rows.columns)}])
-    features, _ = shard_features(inputs[order], key)
+    keys = rows[key].hash()
+    order = _in_order(keys.to_numpy(), rows["occurred_at"].to_numpy(), rows[ID])
+    inputs = pl.DataFrame([keys, *map(rows.get_column, inputs_of(key, rows.columns))])
+    features, _ = shard_features(inputs.rechunk()[order], key)
     # The new rows were the last. One without a card has no history.
-    places = pl.Series(order.argsort()[-new.height :])
+    places = pl.Series(np.flatnonzero(is_new := order >= earlier.height)[order[is_new].argsort()])
     if new[key].has_nulls():
         return features.select(pl.all().gather(places.set(new[key].is_null(), None)))
     return features[places]
+
+
+def _in_order(keys: NDArray[Any], times: NDArray[Any], ids: pl.Series) -> NDArray[np.intp]:
+    """By (key, time, id), with each id once. Sorting text is slow, so only ties look at it."""
+    order = np.lexsort((times, keys))
+    is_tie = (np.diff(keys[order]) == 0) & (np.diff(times[order]) == np.timedelta64(0))
+    if not is_tie.any():
+        return order
+    tied = np.union1d(at := np.flatnonzero(is_tie), at + 1)
+    rows = pl.DataFrame(
+        {"key": keys[order[tied]], "time": times[order[tied]], "id": ids[order[tied]]}
+    )
+    ranked = rows.with_columns(row=order[tied]).sort("key", "time", "id", "row")
+    # A row that both the warehouse and the request hold is tied with itself.
+    order[tied] = ranked.select(
+        pl.when(pl.col("id").is_last_distinct()).then("row").otherwise(-1)
+    ).to_series()
+    return order[order >= 0]

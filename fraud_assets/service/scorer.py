@@ -114,7 +114,13 @@ class Scorer:
             new = self._with_every_column(new)
             features = self.features.of(new, logs)
             decisions = self._decide(new["occurred_at"].to_frame(), features)
-            logs[-1].append(self.snapshot.reading, new, features, decisions)
+            logs[-1].append(
+                self.snapshot.reading,
+                new,
+                features,
+                decisions,
+                self.history.recalled(new, features),
+            )
             answers |= {one[ID]: one for one in decisions.rows(named=True)}
             scores = decisions["score"]
             counts.update(scored=scores.count(), unscored=scores.null_count())

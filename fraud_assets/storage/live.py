@@ -28,8 +28,8 @@ TABLES = """
     );
     create table if not exists log (
         number integer primary key autoincrement, transaction_id text unique, card_id text,
-        merchant_id text, occurred_at text, is_alert integer, shape integer, row text,
-        features text, decision text
+        merchant_id text, occurred_at text, is_alert integer, shape integer, recalled text,
+        row text, features text, decision text
     );
     create index if not exists by_card on log (card_id);
     create index if not exists by_merchant on log (merchant_id);
@@ -70,15 +70,20 @@ class LiveLog:
         self.database.close()
 
     def append(
-        self, reading: Reading, rows: pl.DataFrame, features: pl.DataFrame, decisions: pl.DataFrame
+        self,
+        reading: Reading,
+        rows: pl.DataFrame,
+        features: pl.DataFrame,
+        decisions: pl.DataFrame,
+        recalled: pl.DataFrame,
     ) -> None:
-        """All three are row for row."""
+        """All are row for row. `recalled` is the little that later requests need of each."""
         shape = [self._shape(reading, rows, features)] * rows.height
         keys = (rows[name] for name in ("transaction_id", "card_id", "merchant_id"))
-        texts = (frame.write_ndjson().split("\n")[:-1] for frame in (rows, features, decisions))
+        texts = map(_texts_of, (recalled, rows, features, decisions))
         with self.database:
             self.database.executemany(
-                "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 zip(
                     *keys,
                     map(str, rows["occurred_at"]),
@@ -96,11 +101,9 @@ class LiveLog:
     def rows_of(
         self, key: str, values: Sequence[str], columns: Mapping[str, pl.DataType]
     ) -> pl.DataFrame | None:
-        """A column may be the row's or one of its features."""
+        """What was given as `recalled`."""
         assert key in ("transaction_id", "card_id", "merchant_id")
-        found = self._texts(
-            f"select json_patch(features, row) from log where {key} {AMONG}", values
-        )
+        found = self._texts(f"select recalled from log where {key} {AMONG}", values)
         return parse(found, columns) if found else None
 
     def alerts(self) -> pl.DataFrame:
@@ -169,6 +172,11 @@ def opened(folder: Path) -> Iterator[LiveLog]:
     """For others than the service. In a home that was never served, it is empty."""
     with closing(LiveLog(folder if (folder / NAME).exists() else None)) as log:
         yield log
+
+
+def _texts_of(rows: pl.DataFrame) -> list[str]:
+    # The writer of lines takes longer to start than one row takes to write.
+    return [rows.write_json()[1:-1]] if rows.height == 1 else rows.write_ndjson().split("\n")[:-1]
 
 
 def parse(texts: Sequence[str], columns: Mapping[str, pl.DataType]) -> pl.DataFrame:

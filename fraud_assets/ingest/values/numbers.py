@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from fraud_assets.errors import BadFile
+from fraud_assets.ingest.values.words import any_match
 
 MONEY = pl.Decimal(18, 3)
 CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\."
@@ -67,7 +68,7 @@ def _plain(text: pl.Series, decimal_mark: str) -> pl.Series:
 
 def currency_of(column: pl.Series) -> pl.Series:
     """The sign or code written beside each amount, if any."""
-    if column.dtype != pl.String or not column.str.contains(r"[^\d.,-]").any():
+    if column.dtype != pl.String or not any_match(column, r"[^\d.,-]"):
         return pl.Series(dtype=pl.String).clear(len(column))
     return column.str.extract(rf"^[^\w$]*({CURRENCY})\W*\d|\d\s*({CURRENCY})\W*$", 0).str.extract(
         f"({CURRENCY})"

@@ -99,8 +99,12 @@ class TimeReader:
     def _in_format(self, text: pl.Series, *, local: bool = False) -> pl.Series:
         form = (self.mapping.time_format or ISO).replace(".%f", "%.f")
         if not self.mapping.time_format:
-            text = text.str.replace("T", " ", literal=True)
-            text = pl.select(pl.when(text.str.contains(r"^\d{4}-")).then(text)).to_series()
+            spaced = pl.first().str.replace("T", " ", literal=True)
+            text = (
+                text.to_frame()
+                .select(pl.when(spaced.str.contains(r"^\d{4}-")).then(spaced))
+                .to_series()
+            )
         try:
             times = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         except pl.exceptions.PolarsError:
