@@ -15,7 +15,7 @@ from workloads import TIME, capitalone_file, one_key, tenfold
 
 from fraud_assets.features.history import history_features
 
-NIGHTS = 3
+NIGHTS = 7
 CASES = ("first", "nights", "tenfold", "one-key", "json", "commands", "spark")
 READ_JSON = """
 import duckdb, sys
