@@ -1,6 +1,5 @@
 """Maps the transactions of a request, with the code that maps files."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -60,7 +59,8 @@ class MessageReader:
         if not self.has_ids and any(one.get(plain_name(ID)) is not None for one in flat):
             given_ids = _values(ID, [{plain_name(ID): None} | one for one in flat])
             layout, columns[ID] = self._with_ids, ["-" if one is None else one for one in given_ids]
-        cells = pl.DataFrame([_column(name, values) for name, values in columns.items()])
+        mark = layout.settings.transactions.decimal_mark
+        cells = pl.DataFrame([_column(name, values, mark) for name, values in columns.items()])
         if isinstance(file := self._mapped(cells, layout), BadFile):
             index = bisect_left(
                 range(1, cells.height),
@@ -139,12 +139,13 @@ def _values(field: str, objects: Sequence[Mapping[str, Any]]) -> list[Any]:
     return values
 
 
-def _column(name: str, values: Sequence[Any]) -> pl.Series:
+def _column(name: str, values: Sequence[Any], decimal_mark: str | None) -> pl.Series:
     """JSON's fractions stay numbers, since as text they would follow the home's decimal mark."""
+    values = [None if one == "" else one for one in values]
     kinds = set(map(type, values)) - {type(None)}
     if float in kinds and kinds <= {float, int}:
         return pl.Series(name, [None if one is None else float(str(one)) for one in values])
-    if float in kinds and any(re.search(r"^[\d.]*,\d+$", str(one)) for one in values):
-        raise BadMessage("mixes JSON numbers with text that has a comma; send one form", name)
+    if float in kinds and (decimal_mark == "," or any("," in str(one) for one in values)):
+        raise BadMessage("mixes JSON numbers with text in another notation; send one form", name)
     texts = [str(one).lower() if isinstance(one, bool) else one for one in values]
     return pl.Series(name, [None if one is None else str(one) for one in texts], pl.String)
