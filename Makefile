@@ -10,7 +10,7 @@ run: install  ## Build the warehouse, the model, the alerts and the report
 
 test: EXTRAS = $(ALL_EXTRAS)
 test: install  ## Every test
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 quick: EXTRAS = $(ALL_EXTRAS)
 quick: install  ## The tests that need no whole pipeline

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -36,6 +37,12 @@ absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
+
+
+def pytest_collection_modifyitems(items):
+    """Files with few tests have the longest. Left to the end, they would share one worker."""
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: (counts[item.path], item.path))
 
 
 @pytest.fixture(scope="session")
