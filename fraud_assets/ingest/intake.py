@@ -21,9 +21,9 @@ from fraud_assets.ingest.overlap import (
 )
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import Source, sources_in
-from fraud_assets.ingest.transactions import Precedent
+from fraud_assets.ingest.transactions import Precedent, numeric_extras
 from fraud_assets.quality.suites import SUITES, judge
-from fraud_assets.schema import is_extra, plain_name
+from fraud_assets.schema import plain_name
 from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.key import token_key
@@ -145,7 +145,6 @@ class Intake:
         rejected, path = file.rejected(), source.path.absolute()
         is_export = kind == "transactions"
         labels = rows.get_column("is_fraud", default=pl.Series(dtype=pl.Boolean))
-        extras = filter(is_extra, rows.columns if is_export else [])
         delivery = Delivery(
             file=source.name,
             path=str(
@@ -164,7 +163,7 @@ class Intake:
             total_amount=rows["amount"].sum() if is_export else None,
             first_at=rows["occurred_at" if is_export else "known_at"].min(),
             currencies=file.currencies,
-            extra_is_number={name: rows[name].dtype.is_numeric() for name in extras},
+            extra_is_number=numeric_extras(rows) if is_export else {},
             source_columns=file.source_columns(),
             findings=findings,
         )

@@ -4,7 +4,7 @@ import polars as pl
 
 from fraud_assets.digest import digest
 from fraud_assets.ingest.mapped import REJECTED
-from fraud_assets.schema import is_extra
+from fraud_assets.ingest.transactions import numeric_extras
 from fraud_assets.storage import live
 from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.deliveries import Delivery
@@ -63,9 +63,7 @@ def _seal(records: Records, stretch: live.Stretch) -> None:
         total_amount=rows["amount"].sum(),
         first_at=rows["occurred_at"].min(),
         currencies=[],
-        extra_is_number={
-            name: rows[name].dtype.is_numeric() for name in filter(is_extra, rows.columns)
-        },
+        extra_is_number=numeric_extras(rows),
         source_columns=[],
         findings=[],
         live=stretch.numbers,

@@ -11,7 +11,7 @@ from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.values import numbers, words
-from fraud_assets.schema import TRANSACTION_FIELDS, extra_name, plain_name
+from fraud_assets.schema import TRANSACTION_FIELDS, extra_name, is_extra, plain_name
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
 from fraud_assets.storage.deliveries import Delivery
@@ -38,6 +38,11 @@ class Precedent:
             {currency for one in deliveries for currency in one.currencies},
             {name: is_one for one in deliveries for name, is_one in one.extra_is_number.items()},
         )
+
+
+def numeric_extras(rows: pl.DataFrame) -> dict[str, bool]:
+    """Whether each extra column was read as numbers, which is the precedent for later files."""
+    return {name: rows[name].dtype.is_numeric() for name in filter(is_extra, rows.columns)}
 
 
 def map_transactions(

@@ -12,6 +12,7 @@ from fraud_assets.findings import Finding
 from fraud_assets.quality.imports import without_spark
 
 SUITES = "expectations/*.json"
+NO_SUITE = "Fix expectations/{name}.json, which is no suite: {error}"
 # What a home's first labelled file is expected to hold: about the rarest of the public data sets.
 ASSUMED_FRAUD_RATE = 0.002
 
@@ -34,7 +35,7 @@ def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | Non
         try:
             suite = gx.ExpectationSuite(**json.loads(text))
         except (ValueError, TypeError, KeyError, GreatExpectationsError) as error:
-            raise FraudError(f"Fix expectations/{name}.json, which is no suite: {error}") from None
+            raise FraudError(NO_SUITE.format(name=name, error=error)) from None
         suite.expectations = [
             one for one in suite.expectations if _applies(one, rows, expected_frauds)
         ]
@@ -66,7 +67,7 @@ def hard_bounds(suites: Mapping[str, str]) -> dict[str, tuple[float, float]]:
                 if is_range and is_hard and all(isinstance(end, int | float) for end in ends):
                     bounds[rule["column"]] = ends
         except (ValueError, TypeError, KeyError) as error:
-            raise FraudError(f"Fix expectations/{name}.json, which is no suite: {error}") from None
+            raise FraudError(NO_SUITE.format(name=name, error=error)) from None
     return bounds
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -13,9 +14,7 @@ from fraud_assets import extras
 from fraud_assets.errors import BadFile, FraudError
 from fraud_assets.ingest.arrivals import STREAMED_REPORTS
 from fraud_assets.ingest.formats import read_table
-from fraud_assets.ingest.formats.table import Table
-from fraud_assets.ingest.layouts import Layout, known_headers, layout_of, recognise, shipped_layouts
-from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.layouts import known_headers, layout_of, recognise, shipped_layouts
 from fraud_assets.ingest.messages import as_messages
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import sources_in
@@ -55,9 +54,9 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
         table = read_table(sources[0].read(), layout.settings.encoding, known_headers(layouts))
         if recognise(table, layouts, layout.name, path)[1] != "transactions":
             raise BadFile("it holds fraud reports, which `fraud run` takes.")
-        file = _mapped(
-            table, layout, lambda: token_key(home, records.deliveries.key_digest()), records
-        )
+        key = partial(token_key, home, records.deliveries.key_digest())
+        precedent = Precedent.of(records.deliveries.in_force("transactions"))
+        file = map_file(table, layout, "transactions", key, precedent)
         check_readable(file, layout.settings.max_rejected_share)
     except BadFile as cause:
         raise FraudError(f"{path.name} cannot be replayed: {cause}") from None
@@ -111,11 +110,6 @@ def _drill(rows: pl.DataFrame, about: str) -> Stream:
 
 def _prefix() -> str:
     return f"S{secrets.token_hex(3)}x"
-
-
-def _mapped(table: Table, layout: Layout, key: Callable[[], str], records: Records) -> MappedFile:
-    precedent = Precedent.of(records.deliveries.in_force("transactions"))
-    return map_file(table, layout, "transactions", key, precedent)
 
 
 def _now(home: Home) -> datetime:
