@@ -7,6 +7,7 @@ from shlex import quote
 from fraud_assets import bundled
 from fraud_assets.errors import FraudError
 
+ADVICE = "Install it"
 MODULES = {
     "lightgbm": ("lightgbm",),
     "catboost": ("catboost",),
@@ -27,6 +28,6 @@ def require(extra: str | None, needed_by: str) -> None:
             if (bundled.ROOT / "Makefile").exists()
             else f"pip install 'fraud-assets[{extra}]'"
         )
-        raise FraudError(f"{needed_by} needs the optional {extra} extra. Install it: `{command}`.")
+        raise FraudError(f"{needed_by} needs the optional {extra} extra. {ADVICE}: `{command}`.")
     for module in MODULES[extra] if extra else ():
         import_module(module)

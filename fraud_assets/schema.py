@@ -52,18 +52,8 @@ REPORT_FIELDS = {
 }
 
 # Columns that the pipeline adds to a file's own.
-DERIVED_COLUMNS = (
-    "delivery",
-    "line",
-    "row_hash",
-    "day",
-    "label",
-    "labels",
-    "local_time",
-    "is_reversal",
-    "reverses_id",
-    "is_multi_swipe",
-)
+CLEANING_COLUMNS = ("local_time", "is_reversal", "reverses_id", "is_multi_swipe")
+DERIVED_COLUMNS = ("delivery", "line", "row_hash", "day", "label", "labels", *CLEANING_COLUMNS)
 
 
 def plain_name(header: str) -> str:

@@ -4,21 +4,21 @@ import os
 import shutil
 import socket
 import time
+from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
-from types import SimpleNamespace
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import duckdb
 import polars as pl
 import pytest
 
-from fraud_assets import bundled
-from fraud_assets.database import connect
 from fraud_assets.ingest import raw
 from fraud_assets.ingest.intake import Intake
 from fraud_assets.ingest.layouts import layouts_of, settings_of
 from fraud_assets.ingest.sources import files_in
+from fraud_assets.nightly.cleaning import write_cleaned, write_labels
 from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
@@ -110,33 +110,19 @@ class TestHome(Home):
         assert [refusal.message for refusal in self.accept().refused] == []
         records = Records(self)
         if hasattr(raw, name):
-            return getattr(raw, name)(records.deliveries)
+            return getattr(raw, name)(records.deliveries).lazy().collect()
         settings = settings_of(self, records)
-        with connect() as connection:
-            connection.register("raw_transactions", raw.raw_transactions(records.deliveries))
-            connection.register("raw_labels", raw.raw_labels(records.deliveries))
-            cleaning = bundled.sql("cleaned/cleaned_transactions")
-            connection.execute(
-                f"create table cleaned_transactions as {cleaning}",
-                settings.model_dump(include={"multi_swipe_window", "timezone"}),
-            )
-            matches = bundled.sql("cleaned/reversal_matches")
-            Warehouse.fill(
-                SimpleNamespace(connection=connection),
-                "cleaned_transactions",
-                "reverses_id",
-                matches,
-            )
-            connection.register("verdicts", records.verdicts.table())
-            until = connection.sql(bundled.sql("cleaned/silence_until")).fetchall()
-            connection.execute(
-                f"create table labels as {bundled.sql('cleaned/labels')}",
-                {
-                    "label_delay": settings.label_delay,
-                    "silence_until": until[0][0] if until else None,
-                },
-            )
-            return connection.table(name).pl()
+        with TemporaryDirectory() as folder, closing(Warehouse(Path(folder, "w"))) as warehouse:
+            transactions = raw.raw_transactions(records.deliveries).collect()
+            with warehouse.seeing(
+                raw_transactions=transactions,
+                raw_labels=raw.raw_labels(records.deliveries).collect(),
+                verdicts=records.verdicts.table(),
+            ):
+                write_cleaned(warehouse, settings, dict.fromkeys(transactions.columns, ""), None)
+                if name == "labels":
+                    write_labels(warehouse, settings, None)
+                return warehouse.read(name)
 
     def query(self, sql) -> pl.DataFrame:
         """As a user would, on the published warehouse."""

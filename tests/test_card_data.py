@@ -97,6 +97,10 @@ def test_card_numbers_and_cvvs_cannot_slip_in_under_another_name(home, mapping, 
         ("card 5555 5555 5555 4444 12/27 ok", "card ****4444 ok"),
         (f"ref 12 {MASTERCARD}", "ref ****4444"),
         ("no. 5555.5555.5555.4444", "no. ****4444"),
+        ("no. 5555/5555/5555/4444 12/27", "no. ****4444"),
+        ("5555 - 5555 - 5555 - 4444 refund", "****4444 refund"),
+        ("amex 3782_822463_10005", "amex ****0005"),
+        ("of 2024/03/01 10.30.00 to 2024/03/02", "of 2024/03/01 10.30.00 to 2024/03/02"),
         (f"PAYPAL*{MASTERCARD}", "PAYPAL*****4444"),
         (f"card {MASTERCARD} CVV: 7391", "card ****4444 CVV: ***"),
         ("order 5555555555554445 of 2024-03-01", "order 5555555555554445 of 2024-03-01"),
@@ -116,6 +120,30 @@ def test_a_card_number_within_an_id_or_a_report_is_not_stored(home):
     assert "card_number" in home.refusal()
     home.deliver("reports.csv", "Id,Reported", f"card {VISA},{day(1)}")
     assert home.table("raw_labels")["transaction_id"].to_list() == ["card ****1881"]
+
+
+@pytest.mark.parametrize("number", [VISA, "4012/8888/8888/1881"])
+def test_a_card_number_far_down_a_column_of_tokens_is_found(home, number):
+    home.configure(
+        '[transactions.columns]\noccurred_at = "Time"\namount = "Amount"\ncard_id = "Ref"'
+    )
+    lines = [f"{day(0)},1,{card}" for card in [*(f"token{n}" for n in range(11_000)), number]]
+    home.deliver("export.csv", "Time,Amount,Ref", *lines)
+    assert "card_number" in home.refusal()
+
+
+def test_a_card_number_as_a_currency_or_in_minor_units_is_not_stored(home):
+    home.configure("""
+        max_rejected_share = 0.6
+        [transactions]
+        minor_units = 2
+        currency_rates = {EUR = 1, USD = 0.9}
+        columns = {occurred_at = "Time", amount = "Amount", currency = "Unit", balance = "Owed"}
+    """)
+    cells = ("EUR,1", "USD,1", f"{VISA},1", f"EUR,{MASTERCARD}")
+    home.deliver("export.csv", "Time,Amount,Unit,Owed", *(f"{day(0)},1,{one}" for one in cells))
+    assert home.table("rejected_rows")["line"].to_list() == [4, 5]
+    assert home.holds(VISA, MASTERCARD[:14]) == []
 
 
 def test_a_lost_or_wrong_key_is_an_error_and_the_environment_can_supply_it(home, monkeypatch):

@@ -238,6 +238,15 @@ def test_a_deleted_file_is_forgotten_by_its_name_unless_several_had_it(home):
     assert amounts(home) == {}
 
 
+def test_a_name_is_no_pattern_when_forgetting(home):
+    for name, amount in (("export[1].csv", 1), ("export1.csv", 2)):
+        path = home.deliver(name, HEADER, f"t{amount},{day(0)},c,m,{amount},")
+    home.accept()
+    path.unlink()
+    forget(DeliveryRecords(home.records), path)
+    assert amounts(home) == {"t1": 1}
+
+
 def test_a_home_can_add_to_a_shipped_layout(home):
     home.configure('[transactions]\nextra = ["Shop Size"]')
     header = (

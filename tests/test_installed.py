@@ -15,16 +15,16 @@ from tests.support import ROOT, TestHome, add_feature, free_port, payment, wait_
 
 pytestmark = pytest.mark.slow
 UV = shutil.which("uv", path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
-# Python reports each connection and look-up of a name to this, before it happens.
+# Each Python process reports each connection and look-up of a name to this, before it happens.
 WATCH_NETWORK = """
-import sys
+import os, sys
 def watch(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
-        print("NETWORK", event, arguments, file=sys.__stdout__)
+        with open(__file__ + ".log", "a") as log:
+            print(event, arguments, file=log)
         raise OSError("no network")
 sys.addaudithook(watch)
-from fraud_assets.cli.main import main
-main()
+open(f"{__file__}.{os.getpid()}.watched", "w").close()
 """
 
 
@@ -50,11 +50,16 @@ def test_run_ui_and_serve_work_offline_with_the_homes_own_suite_and_feature(
     installed, tmp_path, small_simulation, start
 ):
     def fraud(*arguments):
-        command = [installed / "python", "-c", WATCH_NETWORK, *arguments]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert "NETWORK" not in done.stdout
+        command, env = [installed / "fraud", *arguments], os.environ | {"PYTHONPATH": str(watch)}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
+        )
+        assert [log.read_text() for log in watch.glob("*.log")] == []
+        assert len(list(watch.glob("*.watched"))) >= 2, "the helper process is watched too"
         return done.returncode, done.stdout + done.stderr
 
+    (watch := tmp_path / "watch").mkdir()
+    (watch / "sitecustomize.py").write_text(WATCH_NETWORK)
     home = TestHome(tmp_path / "data")
     small_simulation.write(home.inbox)
     add_feature(home, "amount % 1 as cents")

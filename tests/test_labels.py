@@ -2,6 +2,8 @@ from datetime import datetime
 
 import pytest
 
+from fraud_assets.storage import verdicts
+from fraud_assets.storage.records import Records
 from tests.support import HEADER, MAPPING, day
 
 REPORTS = "Original,Reported,Upheld"
@@ -96,3 +98,12 @@ def test_a_dispute_that_is_not_fraud_labels_nothing_but_shows_that_the_feed_is_a
 def test_a_report_file_without_rows_is_a_day_without_fraud(home):
     home.deliver("reports.csv", REPORTS)
     assert home.table("deliveries")["rows_read"].to_list() == [0]
+
+
+def test_without_a_delay_an_early_verdict_yields_to_the_label_column(home, monkeypatch):
+    home.configure(f'label_delay = "0d"\n{MAPPING}')
+    home.deliver("a.csv", f"{HEADER},Fraud", f"t,{day(1)},c,m,5,,1")
+    home.accept()
+    monkeypatch.setattr(verdicts, "wall_clock", lambda: day(0))
+    Records(home).verdicts.add(["t"], False, "analyst", None)
+    assert home.table("labels").rows() == [("t", True, day(1), "label column")]

@@ -260,6 +260,20 @@ def test_a_date_that_breaks_the_stated_format_is_not_read_the_other_way_round(ho
     assert home.table("rejected_rows")["line"].to_list() == [3]
 
 
+def test_a_missing_value_does_not_make_text_of_a_numeric_extra(home):
+    home.configure(f'{MAPPING}[transactions]\nextra = ["Risk"]')
+    first, second = purchases(2)
+    home.deliver("export.csv", f"{HEADER},Risk", f"{first},0.5", f"{second},NA")
+    assert home.table("raw_transactions")["risk"].to_list() == [0.5, None]
+
+
+def test_a_name_that_only_begins_like_a_readme_is_data(home):
+    home.configure(MAPPING)
+    home.deliver("LICENSE", "No data")
+    home.deliver("licensees.csv", MANY)
+    assert home.table("deliveries")["file"].to_list() == ["licensees.csv"]
+
+
 def test_a_footer_is_a_rejected_row_and_no_sign_of_a_cut(home):
     home.configure(MAPPING)
     home.deliver("export.csv", MANY + b"Total rows: 50")

@@ -53,11 +53,8 @@ def test_a_verdict_is_a_label_from_its_moment_and_yields_to_the_issuer(
     with connect() as connection:
         for table in ("labels", "cleaned_transactions"):
             connection.register(table, home.table(table))
-        connection.execute(
-            "create view features as select transaction_id from cleaned_transactions"
-        )
-        for view in ("labels_now", "training_set"):
-            found = connection.sql(bundled.sql(f"marts/{view}")).pl().filter(transaction_id="t")
+        for view in ("marts/labels_now", "cleaned/final_labels"):
+            found = connection.sql(bundled.sql(view)).pl().filter(transaction_id="t")
             assert found["is_fraud"].to_list() == [expected[-1][0]]
 
 

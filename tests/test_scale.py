@@ -1,7 +1,7 @@
 """More rows than fit in memory: in parts, on Spark, and in a bounded training sample."""
 
+import shutil
 from datetime import datetime
-from shutil import which
 
 import polars as pl
 import pytest
@@ -23,6 +23,7 @@ def in_parts(monkeypatch, size):
 
 def test_features_in_parts_equal_those_in_memory(trained_once, trained, fraud, monkeypatch):
     in_parts(monkeypatch, 15_000)
+    shutil.rmtree(trained.generations)
     assert fraud("load", "--home", trained.root).code == 0
     expected = trained_once.query("from features")
     assert_frame_equal(trained.query("from features"), expected, check_exact=True)
@@ -42,11 +43,12 @@ def test_parts_cope_with_rows_without_a_card_and_no_merchants(home, fraud, monke
     expected = home.query("from features")
     assert expected["card_count_1d"].null_count() == 2
     in_parts(monkeypatch, 7)
+    shutil.rmtree(home.generations)
     assert fraud("load", "--home", home.root).code == 0
     assert_frame_equal(home.query("from features"), expected, check_exact=True)
 
 
-@pytest.mark.skipif(not which("java"), reason="needs Java 17")
+@pytest.mark.skipif(not shutil.which("java"), reason="needs Java 17")
 def test_spark_with_separate_executors_equals_the_local_engine(trained_once, tmp_path, start):
     home = copy_home(trained_once, tmp_path / "a [home]")
     (events := tmp_path / "events").mkdir()
@@ -76,9 +78,15 @@ def test_training_rows_are_bounded_and_keep_the_frauds_and_the_tested_days(
     trained_once, monkeypatch
 ):
     warehouse, everything = Warehouse.published(trained_once), Window(datetime.min, datetime.max)
-    whole = rows.training_rows(warehouse, everything, whole_from := day(20))
+    whole = rows.training_rows(
+        warehouse, rows.label_times(warehouse), everything, whole_from := day(20)
+    )
     monkeypatch.setattr(rows, "MOST_ROWS", 5_000)
-    thinned = rows.training_rows(warehouse, everything, whole_from)
+    assert_frame_equal(
+        whole.drop("weight"),
+        warehouse.query("from training_set order by occurred_at, transaction_id"),
+    )
+    thinned = rows.training_rows(warehouse, rows.label_times(warehouse), everything, whole_from)
     warehouse.close()
     is_kept = pl.col("is_fraud").fill_null(False) | (pl.col("occurred_at") >= whole_from)
     assert_frame_equal(thinned.filter(is_kept), whole.filter(is_kept))

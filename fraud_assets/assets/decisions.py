@@ -49,7 +49,7 @@ def monitoring(run: Run) -> Outcome:
     was_watched = warehouse.has("health")
     known = set(warehouse.query("from health where not passed")["name"] if was_watched else ())
     signs = watch(warehouse, run.standing, run.settings)
-    comments = {name: text for name, _, text in warehouse.columns("features")}
+    comments = warehouse.comments("features")
     for view in VIEWS:
         warehouse.build_view(view, bundled.sql(f"marts/{view}"), comments)
     failed = {sign.name: sign.message for sign in signs if not sign.passed}

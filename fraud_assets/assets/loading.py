@@ -1,8 +1,10 @@
 """From files to features."""
 
 import shutil
+from collections.abc import Callable
 
 import dagster as dg
+import polars as pl
 
 from fraud_assets import bundled
 from fraud_assets.assets import file_checks
@@ -11,10 +13,15 @@ from fraud_assets.assets.step import Check, Outcome, step
 from fraud_assets.digest import digest
 from fraud_assets.features.rows import QUERIES, parse_queries
 from fraud_assets.ingest import raw
+from fraud_assets.nightly.cleaning import write_cleaned, write_labels
 from fraud_assets.nightly.featuring import write_features
 from fraud_assets.nightly.profiling import read_data_status
+from fraud_assets.nightly.registering import get_registry_ready
+from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.generations import draft_folder
 
+# Whole row groups of DuckDB's.
+BATCH_ROWS = 16 * 122_880
 RAW_RECONCILED = Check(
     "rows_reconciled", "Holds as many rows as the deliveries accepted.", is_blocking=True
 )
@@ -42,11 +49,19 @@ def _extra_comments(run: Run) -> dict[str, str]:
     return dict.fromkeys(extras, "One of the mapping's extra columns.")
 
 
+def _write_raw(run: Run, table: str, scan: Callable[[DeliveryRecords, int], pl.LazyFrame]) -> None:
+    rows = scan(run.records.deliveries, run.backlog.after_delivery if run.backlog else 0)
+    if not run.backlog:
+        run.warehouse.write(table, rows.clear().collect(), _extra_comments(run))
+    for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
+        run.warehouse.append(table, batch)
+
+
 @step(checks=[*file_checks.CHECKS, RAW_RECONCILED], kinds=["polars", "duckdb"])
 def raw_transactions(run: Run) -> Outcome:
     """Accepts new files first, and writes `deliveries`, `rejected_rows` and `refused_files`."""
     receipt, records = run.receipt, run.records.deliveries
-    run.warehouse.write("raw_transactions", raw.raw_transactions(records), _extra_comments(run))
+    _write_raw(run, "raw_transactions", raw.raw_transactions)
     if run.options.forget:
         run.warehouse.drop("backtest", "backtest_scores", "leaderboard")
         shutil.rmtree(run.home.lab, ignore_errors=True)
@@ -68,24 +83,15 @@ def raw_transactions(run: Run) -> Outcome:
 def raw_labels(run: Run) -> Outcome:
     """Accepts new files first, and writes `verdicts`."""
     _ = run.receipt
-    rows = raw.raw_labels(run.records.deliveries)
-    run.warehouse.write("raw_labels", rows)
-    run.warehouse.write("verdicts", run.records.verdicts.table())
-    return Outcome(f"{rows.height:,} rows, {rows['known_at'].count():,} of them reports")
+    _write_raw(run, "raw_labels", raw.raw_labels)
+    run.warehouse.write("verdicts", run.verdicts)
+    reports = run.warehouse.value("select count(known_at) from raw_labels")
+    return Outcome(f"{run.warehouse.count('raw_labels'):,} rows, {reports:,} of them reports")
 
 
 @step(reads=[raw_transactions], checks=[CLEANED_RECONCILED])
 def cleaned_transactions(run: Run) -> Outcome:
-    run.warehouse.build(
-        "cleaned_transactions",
-        bundled.sql("cleaned/cleaned_transactions"),
-        _extra_comments(run),
-        multi_swipe_window=run.settings.multi_swipe_window,
-        timezone=run.settings.timezone,
-    )
-    run.warehouse.fill(
-        "cleaned_transactions", "reverses_id", bundled.sql("cleaned/reversal_matches")
-    )
+    write_cleaned(run.warehouse, run.settings, _extra_comments(run), run.since)
     rows = run.warehouse.count("cleaned_transactions")
     ids = run.warehouse.value("select count(distinct transaction_id) from raw_transactions")
     replaced = run.warehouse.count("raw_transactions") - ids
@@ -95,15 +101,8 @@ def cleaned_transactions(run: Run) -> Outcome:
 
 @step(reads=[raw_labels, cleaned_transactions])
 def labels(run: Run) -> Outcome:
-    """Also writes `label_counts`, and the view `labels_now`."""
-    run.warehouse.build(
-        "labels",
-        bundled.sql("cleaned/labels"),
-        label_delay=run.settings.label_delay,
-        silence_until=run.warehouse.value(bundled.sql("cleaned/silence_until")),
-    )
-    run.warehouse.build_view("labels_now", bundled.sql("marts/labels_now"), {})
-    run.warehouse.build("label_counts", bundled.sql("marts/label_counts"))
+    """Also writes `label_counts`, and the views `labels_now` and `final_labels`."""
+    write_labels(run.warehouse, run.settings, run.since)
     return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
 
 
@@ -112,7 +111,7 @@ def profile(run: Run) -> Outcome:
     """Also writes reports/data.html."""
     from fraud_assets.reports.data_page import render_data_page
 
-    data = read_data_status(run.warehouse, run.records, run.settings)
+    data = read_data_status(run.warehouse, run.label_times, run.records, run.settings)
     run.warehouse.write("profile", data.columns)
     run.pages["data.html"] = render_data_page(data)
     counts = {name: getattr(data.counts, name) for name in ("frauds", "genuine", "not_known")}
@@ -128,8 +127,11 @@ def profile(run: Run) -> Outcome:
 def features(run: Run) -> Outcome:
     queries = parse_queries(bundled.texts(QUERIES, run.home.root))
     built = write_features(
-        run.warehouse, queries, run.settings, run.home.root, draft_folder(run.home)
+        run.warehouse, queries, run.settings, run.home.root, draft_folder(run.home), run.since
     )
+    if "registry" in run.selected and run.options.retrain:
+        # The next steps leave a core idle for much of their time.
+        get_registry_ready(run.home)
     counts = map(run.warehouse.count, ("features", "cleaned_transactions"))
     leaks = [
         f"{leak} looks at other rows. A row feature may use its own row only."
@@ -147,6 +149,6 @@ def features(run: Run) -> Outcome:
 
 @step(reads=[features, labels])
 def training_set(run: Run) -> Outcome:
-    comments = {name: text for name, _, text in run.warehouse.columns("features")}
+    comments = run.warehouse.comments("features")
     run.warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)
     return Outcome("a view of features and labels")

@@ -6,7 +6,7 @@ from fraud_assets.assets.step import Check, Outcome, step
 from fraud_assets.evaluation.nightly import HEADLINE, before_and_after
 from fraud_assets.nightly.champions import HELD
 from fraud_assets.nightly.judging import evaluate_contenders, judge_candidate
-from fraud_assets.nightly.registering import update_registry
+from fraud_assets.nightly.registering import begin_update, update_registry
 from fraud_assets.nightly.training import train
 from fraud_assets.nightly.webhook import News
 
@@ -27,7 +27,9 @@ MIRRORED = Check("mirrored", "MLflow holds what the records hold.", is_warning=T
 )
 def candidate(run: Run) -> Outcome:
     """Fitted on what was known at the start of the newest days whose labels are in."""
-    attempt = train(run.warehouse, run.standing, run.settings, retrain=run.options.retrain)
+    attempt = train(
+        run.warehouse, run.standing, run.settings, run.label_times, retrain=run.options.retrain
+    )
     # A run that only scores must not hide that the night's training failed.
     if attempt.outcome != "skipped" or not run.warehouse.has("candidate"):
         run.warehouse.write("candidate", attempt.table())
@@ -46,7 +48,9 @@ def candidate(run: Run) -> Outcome:
 @step(reads=[features, candidate], page="model.html")
 def evaluation(run: Run) -> Outcome:
     """None of the models was fitted on those days. Also writes `evaluation_scores`."""
-    summary, scored = evaluate_contenders(run.warehouse, run.standing, run.settings)
+    summary, scored = evaluate_contenders(
+        run.warehouse, run.standing, run.settings, run.label_times
+    )
     run.warehouse.write("evaluation", summary)
     run.warehouse.write("evaluation_scores", scored)
     figures = summary.select(HEADLINE).row(0, named=True) if summary.height else {}
@@ -55,13 +59,17 @@ def evaluation(run: Run) -> Outcome:
 
 @step(reads=[features, evaluation], checks=[CHAMPION_IN_PLACE], page="model.html")
 def champion(run: Run) -> Outcome:
-    """A candidate that beats largest amounts first, and is no worse than the champion, wins."""
+    """A candidate wins if it beats largest amounts first, and
+    is at most `promotion_tolerance` below the champion.
+    """
     standing, models = run.standing, run.records.models
     lost = standing.problem()
     # The run that follows a person's choice must not undo it.
     verdict = None if run.options.change else judge_candidate(run.warehouse, standing, run.settings)
     models.prune()
     run.warehouse.write("champion", standing.history())
+    if "registry" in run.selected:
+        begin_update(run.home, run.warehouse, standing)
     changes = [verdict.message] if verdict else []
     entry = standing.champion()
     state = f"Model {entry.number} is the champion." if entry else "No champion, so no scores."
@@ -78,7 +86,7 @@ def champion(run: Run) -> Outcome:
     )
 
 
-@step(reads=[features, champion], checks=[MIRRORED], kinds=["mlflow"])
+@step(reads=[features, champion], checks=[MIRRORED], kinds=["mlflow"], is_last=True)
 def registry(run: Run) -> Outcome:
     """Mirrors the models into MLflow, where the alias `champion` follows the records."""
     problem = update_registry(run.home, run.warehouse, run.standing)

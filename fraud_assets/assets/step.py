@@ -61,6 +61,7 @@ def step(
     page: str | None = None,
     config: type[dg.Config] | None = None,
     code_version: str | None = None,
+    is_last: bool = False,
 ) -> Callable[[Callable[..., Outcome]], dg.AssetsDefinition]:
     """The function writes the table of its own name. The last step of a run publishes them all."""
 
@@ -76,6 +77,7 @@ def step(
             deps=reads,
             kinds=set(kinds),
             code_version=code_version,
+            op_tags={"dagster/priority": -1} if is_last else None,
             config_schema=config.to_fields_dict() if config else None,
             check_specs=[
                 dg.AssetCheckSpec(
@@ -86,6 +88,7 @@ def step(
         )
         def asset(context: dg.AssetExecutionContext, options: RunOptions) -> dg.MaterializeResult:  # type: ignore[type-arg]
             run, started = options.run, perf_counter()
+            run.selected = _selected(context)
             progress.debug(name)
             with _plain_failures(run):
                 run.require([source.key.path[-1] for source in reads])
@@ -108,13 +111,18 @@ def step(
     return define
 
 
+def _selected(context: dg.AssetExecutionContext) -> set[str]:
+    of_job = {key.path[-1] for key in context.job_def.asset_layer.executable_asset_keys}
+    return of_job & set(context.run.step_keys_to_execute or of_job)
+
+
 def _table_metadata(run: Run, table: str) -> dict[str, Any]:
     if table not in TABLES:
         return {}
     columns = [dg.TableColumn(*column) for column in run.warehouse.columns(table)]
-    # Counting a view would run it. `training_set` has a row for each of `features`.
+    # Counting a view would run it.
     return {
-        "dagster/row_count": run.warehouse.count(table.replace("training_set", "features")),
+        "dagster/row_count": run.warehouse.count(TABLES[table].get("rows_of", table)),
         "dagster/column_schema": dg.TableSchema(columns),
     }
 
@@ -133,11 +141,7 @@ def _finish(context: dg.AssetExecutionContext, run: Run, outcome: Outcome) -> No
     run.changes += outcome.changes
     for news in outcome.news:
         run.tell(news)
-    run.finished.add(context.asset_key)
-    selected = set(context.job_def.asset_layer.executable_asset_keys)
-    if step_keys := context.run.step_keys_to_execute:
-        selected = {key for key in selected if key.path[-1] in step_keys}
-    if run.finished >= selected:
+    if run.finished >= run.selected:
         for path in run.publish():
             note = f"You wrote to an earlier warehouse, so it is kept: {path}"
             context.log.warning(note)

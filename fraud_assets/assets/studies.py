@@ -38,7 +38,7 @@ def _laid_out(run: Run, config: BacktestConfig) -> tuple[Settings, list[Window]]
     )
     start = settings.in_utc(config.test_from) if config.test_from else None
     return settings, backtesting.lay_out_folds(
-        rows.label_times(run.warehouse), settings, start, config.test_days, config.folds
+        run.label_times, settings, start, config.test_days, config.folds
     )
 
 
@@ -55,7 +55,9 @@ def leaderboard(run: Run, config: LeaderboardConfig) -> Outcome:
     budget = config.model_dump(include={"trials", "time_budget"}, exclude_none=True)
     features = rows.feature_groups(run.warehouse)
     recipes = plan(settings.model, features, config.choices, budget, config.everything)
-    comparison = Comparison(run.home, run.warehouse, settings, folds, config.split, config.top_k)
+    comparison = Comparison(
+        run.home, run.warehouse, run.label_times, settings, folds, config.split, config.top_k
+    )
     board = comparison.run(recipes, progress)
     run.warehouse.write("leaderboard", board.table(), board.comments())
     run.pages |= render_lab_pages(board)
@@ -67,7 +69,7 @@ def backtest(run: Run, config: BacktestConfig) -> Outcome:
     """Also writes `backtest_scores`."""
     settings, folds = _laid_out(run, config)
     table = rows.training_rows(
-        run.warehouse, backtesting.rows_needed(folds, settings), folds[0].start
+        run.warehouse, run.label_times, backtesting.rows_needed(folds, settings), folds[0].start
     )
     scored = []
     for fold in backtesting.score_folds(table, rows.feature_groups(run.warehouse), folds, settings):

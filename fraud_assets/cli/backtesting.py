@@ -7,7 +7,7 @@ import typer
 from rich import box
 from rich.table import Table
 
-from fraud_assets.cli.common import HomeOption, command_for, console
+from fraud_assets.cli.common import HomeOption, command_for, console, figure
 from fraud_assets.cli.progress import run_job
 from fraud_assets.storage.home import Home
 
@@ -25,7 +25,9 @@ TestDays = Annotated[
         min=0.001, max=36_500, help="Each fold's length. Default: 7, or all after --test-from."
     ),
 ]
-Folds = Annotated[int | None, typer.Option(min=1, max=1_000, help="Default: 4, or as many as fit.")]
+Folds = Annotated[
+    int | None, typer.Option(min=1, max=1_000, help="Default: 4; with --test-from, up to 4.")
+]
 TrainDays = Annotated[
     float | None, typer.Option(min=0.001, max=36_500, help="Default: `train_days` in fraud.toml.")
 ]
@@ -95,7 +97,3 @@ def _table(results: "pl.DataFrame") -> Table:
             figure(by_rule[place]),
         )
     return table
-
-
-def figure(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3f}"

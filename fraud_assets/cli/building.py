@@ -1,13 +1,11 @@
-"""The commands that build or write something."""
+"""The commands that load files and build on them."""
 
-from datetime import datetime, timedelta
 from pathlib import Path
-from shlex import quote
 from typing import Annotated
 
 import typer
 
-from fraud_assets.cli.common import HomeOption, console
+from fraud_assets.cli.common import HomeOption
 from fraud_assets.cli.progress import run_job
 from fraud_assets.errors import FraudError
 from fraud_assets.storage.home import Home
@@ -43,6 +41,9 @@ def forget(
 
 
 def build(job: str, home: Home, files: list[Path], **options: object) -> None:
+    from fraud_assets.quality import suites
+
+    suites.get_ready()
     result = run_job(job, home, files=[str(file.absolute()) for file in files], **options)
     from fraud_assets.cli.summary import print_summary
 
@@ -51,37 +52,3 @@ def build(job: str, home: Home, files: list[Path], **options: object) -> None:
     causes = [check.description for check in result.errors if check.name.endswith(FINAL_CHECKS)]
     if causes:
         raise FraudError("\n" + "\n".join(causes))
-
-
-def backup(
-    folder: Annotated[Path, typer.Argument(help="A new folder.")], home: HomeOption = None
-) -> None:
-    """Copy the records and settings, from which `fraud run` rebuilds all else."""
-    from fraud_assets.storage.backup import back_up
-
-    back_up(place := Home.at(home), folder, console.print)
-    key = f" Keep {place.key_file} apart from it." if place.key_file.exists() else ""
-    console.print(f"Backed up to {folder}.{key}")
-
-
-def simulate(
-    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("simulated"),
-    cards: Annotated[int, typer.Option(min=1, help="Each makes about one payment a day.")] = 2_000,
-    days: Annotated[int, typer.Option(min=1, max=3_650)] = 120,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    start: Annotated[datetime, typer.Option(formats=["%Y-%m-%d"])] = datetime(2024, 1, 1),
-) -> None:
-    """Write simulated transactions and fraud reports."""
-    from fraud_assets.simulation import files
-
-    if start + timedelta(days=days) > datetime.now():
-        raise FraudError("That would end in the future. Give an earlier --start or fewer --days.")
-    if taken := [folder / name for name in files.NAMES if (folder / name).exists()]:
-        raise FraudError(f"{taken[0]} exists, and is not overwritten. Name another folder.")
-    simulation = files.simulate(cards, days, seed, start)
-    simulation.write(folder)
-    console.print(
-        f"Wrote {simulation.transactions.height:,} transactions and "
-        f"{simulation.reports.height:,} fraud reports. Load them into a home of their own:\n"
-        f"fraud run --home simulated-home {quote(str(folder))}"
-    )

@@ -47,3 +47,7 @@ def command_for(home: Home, command: str) -> str:
 def print_section(title: str, *lines: str) -> None:
     for place, line in enumerate(lines):
         console.print(Text.assemble((f"{'' if place else title:<8}", "bold"), printable(line)))
+
+
+def figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"

@@ -1,15 +1,16 @@
 """`fraud compare`."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from fraud_assets.cli.backtesting import Folds, TestDays, TestFrom, TopK, TrainDays, figure
-from fraud_assets.cli.common import HomeOption, console, printable
+from fraud_assets import extras
+from fraud_assets.cli.backtesting import Folds, TestDays, TestFrom, TopK, TrainDays
+from fraud_assets.cli.common import HomeOption, console, figure, printable
 from fraud_assets.cli.progress import run_job
 from fraud_assets.errors import FraudError
 from fraud_assets.storage.home import Home
@@ -95,7 +96,7 @@ def compare(
     failed = board.drop_nulls("failure")
     problems = [f"{name}: {cause}" for name, cause in failed.select("name", "failure").rows()]
     # The short list holds an optional library, which nobody has asked for.
-    is_excused = failed["failure"].str.contains("Install") & ~failed["is_current"]
+    is_excused = failed["failure"].str.contains(extras.ADVICE) & ~failed["is_current"]
     if problems and (choices or everything or not is_excused.all()):
         raise FraudError("\n".join(["These recipes have no result:", *problems]))
 
@@ -128,9 +129,11 @@ def _table(board: "pl.DataFrame") -> Table:
 def _advice(board: "pl.DataFrame") -> str:
     import polars as pl
 
+    from fraud_assets.settings.recipe import SequenceName
+
     if board.filter("is_current")["rank"].has_nulls():
         return "\nYour own recipe has no result to compare with."
-    is_usable = ~pl.col("name").str.contains("^(lstm|transformer)")
+    is_usable = ~pl.col("name").str.contains(f"^({'|'.join(get_args(SequenceName))})")
     for name, recipe in board.filter(is_usable, versus_current="better")["name", "recipe"].rows():
         return (
             f"\n{name} beats your recipe. To train it nightly, put this in fraud.toml:\n\n{recipe}"

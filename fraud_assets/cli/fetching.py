@@ -1,4 +1,4 @@
-"""`fraud fetch`: the only command that uses the network."""
+"""`fraud fetch`: downloads a public data set."""
 
 import hashlib
 from enum import StrEnum

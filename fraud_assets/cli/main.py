@@ -9,15 +9,18 @@ from collections.abc import Callable
 import typer
 
 from fraud_assets.cli import (
+    backing_up,
     backtesting,
     building,
     comparing,
+    decisions,
     fetching,
     looking,
     models,
     replaying,
     serving,
     setting_up,
+    simulating,
 )
 from fraud_assets.cli.common import printable
 from fraud_assets.errors import FraudError
@@ -34,19 +37,19 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     building.load,
     setting_up.init,
     building.forget,
-    building.backup,
+    backing_up.backup,
     backtesting.backtest,
     comparing.compare,
     models.models,
     models.promote,
     models.rollback,
-    models.explain,
-    models.alerts,
+    decisions.explain,
+    decisions.alerts,
     serving.serve,
     replaying.replay,
     looking.sql,
     looking.ui,
-    building.simulate,
+    simulating.simulate,
     fetching.fetch,
 )
 for command in COMMANDS:

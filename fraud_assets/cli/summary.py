@@ -3,7 +3,8 @@
 from contextlib import closing
 
 from fraud_assets.assets.launch import RunResult
-from fraud_assets.cli.common import command_for, console, print_section
+from fraud_assets.cli.common import command_for, console, figure, print_section
+from fraud_assets.evaluation.nightly import HEADLINE
 from fraud_assets.nightly.status import read_counts, read_status
 from fraud_assets.reports.status import Counts, Status
 from fraud_assets.storage.home import Home
@@ -63,11 +64,13 @@ def _print_counts(counts: Counts) -> None:
 
 def _print_model(status: Status) -> None:
     if status.model:
-        metrics = {name: value or 0 for name, value in status.model.metrics.items()}
+        metrics = status.model.metrics | {
+            name: figure(status.model.metrics[name]) for name in (*HEADLINE, "f1")
+        }
         lines = (
             "version {model_version}, tested on {transactions:,} later rows with {frauds:,} frauds",
-            "average precision {average_precision:.3f}, ROC AUC {roc_auc:.3f}",
-            "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}, F2 {f2:.3f}",
+            "average precision {average_precision}, ROC AUC {roc_auc}",
+            "precision {precision}, recall {recall}, F1 {f1}, F2 {f2}",
         )
         print_section("Model", *(line.format(**metrics) for line in lines))
     top = [

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-import numpy as np
 import polars as pl
 
 from fraud_assets.errors import FraudError
-from fraud_assets.evaluation.cards import COMPROMISE_MEMORY, CardRanking, without_compromised_cards
-from fraud_assets.evaluation.metrics import CONTEXT, RULE, Ranking, largest_amounts_first
+from fraud_assets.evaluation.bootstrap import interval, metric_names, resampled, with_card_numbers
+from fraud_assets.evaluation.cards import COMPROMISE_MEMORY, without_compromised_cards
+from fraud_assets.evaluation.metrics import CONTEXT, RULE, largest_amounts_first
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.windows import IS_FRAUD, TIME, TooLittleData, Window, training_window
@@ -19,19 +19,8 @@ from fraud_assets.settings import Settings
 FOLDS, TEST_DAYS, TOP_K = 4, 7, 100
 # By default, the folds take at most this share of the days that are free to use.
 TESTED_SHARE = 0.4
-RESAMPLES = 200
 MODEL = "model"
 ALL_ROWS, UNCOMPROMISED = "all rows", "without compromised cards"
-METRICS = (
-    "roc_auc",
-    "average_precision",
-    "precision",
-    "recall",
-    "f1",
-    "macro_f1",
-    "recall_at_1pct_fpr",
-    "money_caught_share",
-)
 
 
 def lay_out_folds(
@@ -99,18 +88,6 @@ def naming_fold(number: int) -> Iterator[None]:
         raise TooLittleData(f"Fold {number}: {cause} Or give a later --test-from.") from None
 
 
-def metric_names(top_k: int) -> list[str]:
-    return [*METRICS, f"card_precision_at_{top_k}"]
-
-
-def with_card_numbers(scored: pl.DataFrame) -> pl.DataFrame:
-    """Adds `card`, the unit of resampling. Without cards, that is the transaction."""
-    holder = pl.col("card_id").fill_null(pl.col("transaction_id"))
-    # Numbered as they appear, since tokens sort differently under each home's key.
-    scored = scored.with_columns(card=holder.is_first_distinct().cum_sum() - 1)
-    return scored.with_columns(pl.col("card").first().over(holder))
-
-
 def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.DataFrame:
     """One row for each population, scorer, fold and metric. Overall is the mean of the folds."""
     scored = with_card_numbers(scored)
@@ -128,7 +105,7 @@ def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.D
             periods = [*enumerate(folds, start=1), (None, Window(folds[0].start, folds[-1].end))]
             for (number, period), part, drawn in zip(periods, [*parts, rows], draws, strict=True):
                 results.append(
-                    intervals(drawn, names).select(
+                    _intervals(drawn, names).select(
                         pl.lit(number, pl.Int32).alias("fold"),
                         pl.lit(population).alias("population"),
                         pl.lit(scorer).alias("scorer"),
@@ -142,30 +119,6 @@ def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.D
     return pl.concat(results)
 
 
-def resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Floats]:
-    """For each fold and then their mean: the metrics as they are, then under each resample.
-
-    Whole cards are resampled, since a card's frauds come and are caught together.
-    """
-    random = np.random.default_rng(0)
-    rankings = [(Ranking(part), CardRanking(part), part["card"].to_numpy()) for part in parts]
-    draws = np.empty((len(parts), 1 + RESAMPLES, len(METRICS) + 1))
-    for draw in range(1 + RESAMPLES):
-        drawn = random.integers(cards, size=cards) if draw else np.arange(cards)
-        copies = np.bincount(drawn, minlength=cards).astype(np.float64)
-        for fold, (ranking, card_ranking, card_of_row) in enumerate(rankings):
-            metrics = ranking.measure(copies[card_of_row])._asdict()
-            draws[fold, draw] = [
-                *map(metrics.get, METRICS),
-                card_ranking.precision_at(top_k, copies),
-            ]
-    return [*draws, np.ma.masked_invalid(draws).mean(axis=0).filled(np.nan)]
-
-
-def intervals(drawn: Floats, names: Sequence[str]) -> pl.DataFrame:
-    resamples = pl.DataFrame(drawn[1:], names, orient="row").fill_nan(None)
-    low, high = (resamples.quantile(share, "linear").row(0) for share in (0.025, 0.975))
-    columns = {"metric": names, "value": drawn[0], "low": low, "high": high}
-    return pl.DataFrame(
-        columns, schema_overrides=dict.fromkeys(("low", "high"), pl.Float64)
-    ).fill_nan(None)
+def _intervals(drawn: Floats, names: Sequence[str]) -> pl.DataFrame:
+    rows = [(name, *interval(draws)) for name, draws in zip(names, drawn.T, strict=True)]
+    return pl.DataFrame(rows, ["metric", "value", "low", "high"], orient="row").fill_nan(None)

@@ -40,20 +40,20 @@ def daily_drift(
     if min(reference.height, recent.height) < MIN_ROWS or reference["day"].n_unique() < WEEK:
         return pl.DataFrame(schema=COLUMNS)
     days = recent.select(pl.date_range(pl.min("day"), pl.max("day"))).to_series()
-    place = days.search_sorted(recent["day"], "left").to_numpy()
+    place = days.search_sorted(recent["day"], "left").cast(pl.Int64).to_numpy()
     results = [pl.DataFrame(schema=COLUMNS)]
     for name in names:
         before, after, bins = _binned(reference[name], recent[name])
-        totals = np.zeros((len(days) + 1, bins))
-        np.add.at(totals, (place + 1, after), 1)
-        totals = totals.cumsum(axis=0)
+        counts = np.bincount((place + 1) * bins + after, minlength=(len(days) + 1) * bins)
+        totals = counts.reshape(-1, bins).cumsum(axis=0)
         weeks = totals[WEEK:] - totals[:-WEEK]
         rows = weeks.sum(axis=1)
-        expected = (np.bincount(before, minlength=bins) / len(before)).clip(SMALLEST_SHARE)
+        usual = np.bincount(before, minlength=bins)
+        expected = (usual / len(before)).clip(SMALLEST_SHARE)
         found = (weeks / rows.clip(1)[:, None]).clip(SMALLEST_SHARE)
         index = ((found - expected) * np.log(found / expected)).sum(axis=1)
         # Two samples of one population differ by this much on average.
-        by_chance = (len(np.unique(before)) - 1) * (1 / rows.clip(1) + 1 / len(before))
+        by_chance = (np.count_nonzero(usual) - 1) * (1 / rows.clip(1) + 1 / len(before))
         week = {
             "day": days[WEEK - 1 :],
             "feature": [name] * len(rows),
@@ -77,7 +77,9 @@ def _binned(reference: pl.Series, recent: pl.Series) -> tuple[np.ndarray, np.nda
         known = reference.cast(pl.Float64).drop_nulls().to_numpy()
         edges = np.quantile(known, np.arange(1, 10) / 10, method="lower") if len(known) else []
         # Each edge is a bin of its own too, or a flag that is nearly always set would have one bin.
-        steps = np.unique(edges)
-        codes = 1 + np.searchsorted(steps, values, "left") + np.searchsorted(steps, values, "right")
+        codes = np.ones(len(values), np.int8)
+        for edge in np.unique(edges):
+            codes += values > edge
+            codes += values >= edge
     codes = np.where(both.is_null().to_numpy(), 0, codes)
     return codes[: len(reference)], codes[len(reference) :], int(codes.max()) + 1

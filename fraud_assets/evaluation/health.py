@@ -94,7 +94,7 @@ def label_delay(days_to_report: pl.Series, settings: Settings) -> Sign:
 
 
 def drift(indices: pl.DataFrame, settings: Settings) -> Sign:
-    newest = indices.filter(pl.col("day") == pl.max("day")).sort("psi", descending=True)
+    newest = indices.filter(pl.col("day") == pl.max("day")).sort("psi", "feature", descending=True)
     if newest.is_empty():
         return _too_early("drift")
     moved = newest.filter(pl.col("psi") > settings.drift_threshold)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fraud_assets.evaluation.bootstrap import interval
 from fraud_assets.evaluation.trials import Trial
-from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.windows import Window
 from fraud_assets.settings.recipe import Recipe
 
@@ -64,27 +64,21 @@ class Leaderboard:
         gain: Sequence[float | None] = (None, None, None)
         verdict = None
         if current and trial is not current:
-            gain = _, low, high = _interval(trial.precisions - current.precisions)
+            gain = _, low, high = interval(trial.precisions - current.precisions)
             verdict = "better" if low > 0 else "worse" if high < 0 else "noise"
         return {
             "rank": rank,
             **self._named(trial.recipe),
-            "is_tied_with_best": _interval(self.ranked[0].precisions - trial.precisions)[1] <= 0,
+            "is_tied_with_best": interval(self.ranked[0].precisions - trial.precisions)[1] <= 0,
             "versus_current": verdict,
             **{f"gain{end}": value for end, value in zip(ENDS, gain, strict=True)},
             **{
                 metric + end: value
                 for metric, draws in trial.draws.items()
-                for end, value in zip(ENDS, _interval(np.array(draws)), strict=True)
+                for end, value in zip(ENDS, interval(np.array(draws)), strict=True)
             },
             **trial.model_dump(include={"fit_seconds", "score_seconds", "fitted_rows"}),
             **trial.model_dump(include={"train_rows", "transactions", "frauds"}),
             "chosen_recipe": trial.chosen.toml() if trial.tried else None,
             "failure": None,
         }
-
-
-def _interval(draws: Floats) -> tuple[float, float, float]:
-    defined = draws[1:][np.isfinite(draws[1:])]
-    low, high = np.quantile(defined, (0.025, 0.975)) if len(defined) else (np.nan, np.nan)
-    return float(draws[0]), float(low), float(high)

@@ -75,7 +75,8 @@ def before_and_after(summary: pl.DataFrame) -> str:
     """The champion's figures and then the candidate's, where there are both."""
     models = summary.drop_nulls(["model_version", "average_precision"]).reverse()
     changes = [
-        f"{name.replace('_', ' ')} " + " → ".join(f"{value or 0:.3f}" for value in models[name])
+        f"{name.replace('_', ' ')} "
+        + " → ".join("n/a" if value is None else f"{value:.3f}" for value in models[name])
         for name in HEADLINE
     ]
     if models.is_empty():

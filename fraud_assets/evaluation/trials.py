@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from fraud_assets.errors import FraudError
-from fraud_assets.evaluation import backtest
+from fraud_assets.evaluation import backtest, bootstrap
 from fraud_assets.evaluation.fidelity import Fidelity, study_generator
 from fraud_assets.evaluation.metrics import CONTEXT
 from fraud_assets.evaluation.tree import Branch, top_of_tree
@@ -96,9 +96,9 @@ class Bench:
             fitting, scoring = fitting + fitted - started, scoring + perf_counter() - fitted
             parts.append(tested.select(pl.lit(fold).alias("fold"), *CONTEXT).hstack(scores))
             tried += model.manifest.tried
-        scored = backtest.with_card_numbers(pl.concat(parts))
+        scored = bootstrap.with_card_numbers(pl.concat(parts))
         by_fold = scored.partition_by("fold")
-        draws = backtest.resampled(by_fold, scored["card"].n_unique(), self.top_k)[-1]
+        draws = bootstrap.resampled(by_fold, scored["card"].n_unique(), self.top_k)[-1]
         curves = np.mean([_curves(one) for one in by_fold if one["is_fraud"].any()], axis=0)
         member = model.blend.members[0]
         with estimator_failures():
@@ -108,7 +108,7 @@ class Bench:
             recipe=recipe,
             chosen=model.manifest.recipe,
             tried=tried,
-            draws=dict(zip(backtest.metric_names(self.top_k), draws.T.tolist(), strict=True)),
+            draws=dict(zip(bootstrap.metric_names(self.top_k), draws.T.tolist(), strict=True)),
             precision_curve=curves[0],
             false_positive_curve=curves[1],
             transactions=scored.height,
@@ -146,7 +146,7 @@ class Bench:
 
 def card_groups(rows: pl.DataFrame) -> pl.Series:
     """Deals the cards out in the order of their frauds, so that each group gets its share."""
-    cards = backtest.with_card_numbers(rows.select("transaction_id", "card_id", "is_fraud"))
+    cards = bootstrap.with_card_numbers(rows.select("transaction_id", "card_id", "is_fraud"))
     frauds = cards.group_by("card").agg(IS_FRAUD.sum()).sort("is_fraud", "card")
     dealt = frauds.select("card", group=pl.int_range(pl.len()) % CARD_GROUPS)
     return cards.join(dealt, on="card", maintain_order="left")["group"]

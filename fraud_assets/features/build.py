@@ -1,7 +1,6 @@
 """All the features of a set of transactions."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -53,14 +52,12 @@ def build_features(
 ) -> Features:
     """`transactions` are cleaned, and in (time, id) order."""
     transactions = transactions.drop(key for key in PASSES if not transactions[key].count())
-    with ThreadPoolExecutor() as pool:
-        history = pool.submit(history_features, transactions, labels)
-        return assemble(transactions, lambda: history.result()[0], queries, settings)
+    return assemble(transactions, history_features(transactions, labels)[0], queries, settings)
 
 
 def assemble(
     transactions: pl.DataFrame,
-    history: Callable[[], pl.DataFrame],
+    history: pl.DataFrame,
     queries: Sequence[RowQuery],
     settings: Settings,
 ) -> Features:
@@ -84,7 +81,7 @@ def assemble(
         for column in aligned(features, ids, query.file):
             add(column, query.definition(column.name, settings), query.file)
     defined = history_definitions(settings)
-    for column in history():
+    for column in history:
         add(column, defined[column.name], "sql/features/")
     for extra, name in extra_features(transactions.columns, list(columns)).items():
         meaning = digest(extra, transactions[extra].dtype.is_numeric())

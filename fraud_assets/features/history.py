@@ -65,19 +65,21 @@ def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str
 
 
 def history_features(
-    transactions: pl.DataFrame, labels: pl.DataFrame
+    transactions: pl.DataFrame, labels: pl.DataFrame, first: int = 0
 ) -> tuple[pl.DataFrame, dict[str, About]]:
-    """`transactions` are in (time, id) order, as is the result. Also returns the descriptions."""
+    """Of `transactions`, in (time, id) order, from the `first` on. Also gives the descriptions."""
     keys = [key for key in PASSES if key in transactions.columns]
     rows = transactions.hstack(
         [label_lists(transactions["transaction_id"], labels)] if keys else []
     )
     descriptions: dict[str, About] = {}
+    features: list[pl.Series] = []
     for key in keys:
-        columns, about = in_shards(rows, key)
-        rows = rows.drop(about, strict=False).hstack(columns)
+        columns, about = in_shards(rows, key, first)
+        rows = rows.with_columns(one for one in columns if one.name in CARD_INPUTS)
+        features += [one.tail(rows.height - first) for one in columns]
         descriptions |= about
-    return rows.select(list(descriptions)), descriptions
+    return pl.DataFrame(features), descriptions
 
 
 def label_lists(ids: pl.Series, labels: pl.DataFrame) -> pl.Series:
@@ -91,8 +93,13 @@ def label_lists(ids: pl.Series, labels: pl.DataFrame) -> pl.Series:
     return pl.Series("labels", pa.LargeListArray.from_arrays(np.append(0, ends), values))
 
 
-def in_shards(rows: pl.DataFrame, key: str) -> tuple[list[pl.Series], dict[str, About]]:
-    """Shards of whole keys fit the processor's cache, and run side by side."""
+def in_shards(
+    rows: pl.DataFrame, key: str, first: int = 0
+) -> tuple[list[pl.Series], dict[str, About]]:
+    """Shards of whole keys fit the processor's cache, and run side by side.
+
+    Of the rows before the `first`, only what the next pass reads is returned.
+    """
     groups = rows.select(key).with_row_index("row").group_by(key, maintain_order=True).agg("row")
     keys, order = groups.select("row").with_row_index(key).explode("row", empty_as_null=False)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
@@ -111,6 +118,9 @@ def in_shards(rows: pl.DataFrame, key: str) -> tuple[list[pl.Series], dict[str, 
         joined = pl.concat(pool.map(shard, starts or [0], [*starts[1:], rows.height]))
         by_key = {column.name: column for column in joined}
         del joined
-        # Popping frees each column as soon as its reordered copy exists.
-        by_time = pool.map(lambda name: by_key.pop(name).rechunk().gather(places), descriptions)
-        return list(by_time), descriptions
+
+        def by_time(name: str) -> pl.Series:
+            # Popping frees each column as soon as its reordered copy exists.
+            return by_key.pop(name).rechunk().gather(places[0 if name in CARD_INPUTS else first :])
+
+        return list(pool.map(by_time, descriptions)), descriptions

@@ -10,7 +10,10 @@ import polars as pl
 from fraud_assets.ingest.values.words import any_match
 from fraud_assets.schema import plain_name
 
-CARD_NUMBER = r"\d(?:[ .-]?\d){11,18}"
+MARKS = r"[ ./\\_|,;*–—-]{1,3}"
+IN_GROUPS = rf"\d{{4}}(?:{MARKS}\d{{3,6}}){{2,4}}"
+"""As on the card. Only so may other marks than spaces, points and hyphens part a number."""
+CARD_NUMBER = rf"(?:\d(?:[ .-]?\d){{11,18}}|{IN_GROUPS})"
 FRACTION = r"^\d{1,11}\.\d+$"
 CARD_HEADERS = re.compile(
     r"(full|card)?pan|primaryaccountnumber|(credit|debit)?(card|cc)(number|num|no|nr)"
@@ -54,6 +57,7 @@ def cvv_matches(actual: pl.Series, entered: pl.Series) -> pl.Series:
 
 def card_number_in(text: str, known: Set[str] = frozenset()) -> str | None:
     """Digits that have a card number's length and check digit, whatever digits are beside them."""
+    text = re.sub(IN_GROUPS, lambda groups: re.sub(MARKS, " ", groups[0]), text)
     for run in re.findall(r"\d+(?:[ .-]\d+)*", text):
         groups = re.split("[ .-]", run)
         for first in range(len(groups)):
@@ -92,9 +96,11 @@ def holds_card_numbers(
 
     So for a request, `known_forms` has the `long_id_forms` of the home's own ids in this column.
     """
-    sample = values.unique(maintain_order=True).head(500)
-    is_long = sample.str.contains(f"^{CARD_NUMBER}$") & ~sample.str.contains(FRACTION)
-    long_numbers = sample.filter(is_long)
+    sample = _sample(values)
+    # Nothing masks a bare number among ids, so there it is looked for to the end.
+    searched = values if ours in ("transaction_id", "card_id", "merchant_id") else sample
+    long_numbers = searched.filter(searched.str.contains(f"^{CARD_NUMBER}$"))
+    long_numbers = _sample(long_numbers.filter(~long_numbers.str.contains(FRACTION)))
     if len(long_numbers) and CARD_HEADERS.fullmatch(plain_name(header)):
         return True
     if known_forms is not None:
@@ -113,6 +119,10 @@ def holds_card_numbers(
         return valid > 0.6 * len(sample)
     within = sum(card_number_in(value) is not None for value in sample)
     return valid > 0.6 * len(long_numbers) or within > 0.6 * len(sample)
+
+
+def _sample(values: pl.Series) -> pl.Series:
+    return values.head(10_000).unique(maintain_order=True).head(500)
 
 
 def is_named_cvv(ours: str, header: str) -> bool:
@@ -147,10 +157,13 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
     suspects = values.filter(values.str.contains(rf"(^|\D){CARD_NUMBER}(\D|$)")).unique()
     if is_id:
         # One long id in ten has a valid check digit, so an id must give more cause than that.
-        is_known = digits(suspects.str.extract(CARD_NUMBER, 0)).is_in(of_this_file)
+        is_known = (
+            suspects.str.extract(CARD_NUMBER, 0).str.replace_all(MARKS, "").is_in(of_this_file)
+        )
         is_prose = suspects.str.contains(r"[^\w/.:-]") & suspects.str.contains(r"\pL|=")
         suspects = suspects.filter(is_known | is_prose)
-    safe = {text: re.sub(r"\d+(?:[ ./=-]\d+)*", mask, text) for text in suspects}
+    runs = rf"(?:{IN_GROUPS}|\d)+(?:[ ./=-](?:{IN_GROUPS}|\d)+)*"
+    safe = {text: re.sub(runs, mask, text) for text in suspects}
     if changed := {text: new for text, new in safe.items() if new != text}:
         values = values.replace(changed)
     has_cvv = values.str.contains(CVV_IN_TEXT).any()

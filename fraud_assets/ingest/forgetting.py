@@ -27,7 +27,7 @@ def _by_name(in_force: list[Delivery], path: Path) -> list[Delivery]:
         delivery
         for delivery in in_force
         if path.name == Path(delivery.path).name
-        or path.match(delivery.file)
+        or path.as_posix().endswith(f"/{delivery.file}")
         or (len(path.name) >= HASH_DIGITS and delivery.sha256.startswith(path.name))
     ]
     if not found:

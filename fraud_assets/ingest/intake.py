@@ -22,7 +22,7 @@ from fraud_assets.ingest.overlap import (
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import Source, sources_in
 from fraud_assets.ingest.transactions import Precedent, numeric_extras
-from fraud_assets.quality.suites import SUITES, judge
+from fraud_assets.quality.suites import SUITES, get_ready, judge
 from fraud_assets.schema import plain_name
 from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal
 from fraud_assets.storage.home import Home
@@ -100,6 +100,7 @@ class Intake:
                     receipt.refused_before.append(refusal)
                     return
 
+        get_ready()
         findings: list[Finding] = []
         try:
             layout, kind, file = self._read(source)

@@ -26,7 +26,6 @@ EXPECTED: dict[Kind, str] = {
     "flag": "a word for yes or no (for labels, see `fraud_words` and `genuine_words`)",
 }
 EARLIEST = datetime(1970, 1, 2)
-SECRETS_SAMPLE = 10_000
 CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -93,7 +92,7 @@ class MappedFile:
         header = column.name
         if not cards.is_named_cvv(ours, header) and cards.is_surely_clean(column):
             return
-        text = words.read_text(column.drop_nulls().head(SECRETS_SAMPLE))
+        text = words.read_text(column.drop_nulls())
         if cards.holds_card_numbers(ours, header, text, self._long_id_forms.get(ours)):
             raise BadFile(
                 f'column "{header}" looks like card numbers, which are never stored. In '
@@ -114,8 +113,11 @@ class MappedFile:
                 is_id = ours in self.mapping.fields and self.kind(ours) == "id"
                 self.typed[ours] = cards.masked(column, card_numbers, is_id=is_id)
             elif column.dtype.is_numeric():
-                is_card = cards.are_card_numbers(column.cast(pl.Float64))
-                self.reject(is_card, ours, "looks like a card number")
+                self.reject_card_numbers(ours, column)
+
+    def reject_card_numbers(self, ours: str, numbers: pl.Series) -> None:
+        is_card = cards.are_card_numbers(numbers.cast(pl.Float64))
+        self.reject(is_card, ours, "looks like a card number")
 
     def every_row(self) -> pl.DataFrame:
         return pl.DataFrame([self.table.lines, *self.typed.values()])

@@ -16,25 +16,31 @@ ALWAYS_THERE = PLACE | {
 }
 
 
-def raw_transactions(records: DeliveryRecords) -> pl.DataFrame:
-    scans = [records.scan(delivery, "rows") for delivery in records.in_force("transactions")]
+def raw_transactions(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
+    scans = [
+        records.scan(delivery, "rows")
+        for delivery in records.in_force("transactions")
+        if delivery.position > after_delivery
+    ]
     rows = pl.concat([pl.LazyFrame(schema=ALWAYS_THERE), *scans], how="diagonal_relaxed")
     found = rows.collect_schema().names()
     order = dict.fromkeys([*ALWAYS_THERE, *TRANSACTION_FIELDS, *found])
     return rows.select(
         name for name in order if name in found and name not in ("is_fraud", "row_hash")
-    ).collect()
+    )
 
 
-def raw_labels(records: DeliveryRecords) -> pl.DataFrame:
+def raw_labels(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
     columns = PLACE | {"is_fraud": pl.Boolean(), "known_at": pl.Datetime("us")}
-    scans = [records.scan(delivery, "rows") for delivery in records.in_force("reports")]
-    scans += [
-        records.scan(delivery, "rows").select(*PLACE, "is_fraud").drop_nulls("is_fraud")
-        for delivery in records.in_force("transactions")
-        if delivery.rows_labelled
+    scans = [
+        records.scan(delivery, "rows")
+        if delivery.kind == "reports"
+        else records.scan(delivery, "rows").select(*PLACE, "is_fraud").drop_nulls("is_fraud")
+        for delivery in records.in_force()
+        if delivery.position > after_delivery
+        and (delivery.kind == "reports" or delivery.rows_labelled)
     ]
-    return pl.concat([pl.LazyFrame(schema=columns), *scans], how="diagonal").collect()
+    return pl.concat([pl.LazyFrame(schema=columns), *scans], how="diagonal")
 
 
 def rejected_rows(records: DeliveryRecords) -> pl.DataFrame:

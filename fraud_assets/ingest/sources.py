@@ -18,7 +18,7 @@ from fraud_assets.ingest.limits import MAX_ARCHIVE_FILES, MAX_FILE_BYTES, MAX_LI
 
 PARQUET, ZIP, GZIP = b"PAR1", b"PK\x03\x04", b"\x1f\x8b"
 NOT_DATA = re.compile(
-    r"(^|/)(\.(?!\.?/)|~\$|_SUCCESS|__MACOSX/|readme|license|thumbs\.db|desktop\.ini)"
+    r"(^|/)(\.(?!\.?/)|~\$|_SUCCESS|__MACOSX/|(readme|license)(\.|$)|thumbs\.db|desktop\.ini)"
     r"|\.(md|pdf|toml|part|partial|filepart|tmp|crdownload)$",
     re.IGNORECASE,
 )

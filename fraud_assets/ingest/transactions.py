@@ -74,7 +74,11 @@ def map_transactions(
             case "month":
                 file.keep(ours, file.times.month_ends(column))
             case "money":
-                money = numbers.read_number(column, mark) / 10**mapping.minor_units
+                written = numbers.read_number(column, mark)
+                if not cards.is_surely_clean(written):
+                    # Once it is divided or converted, it would no longer look like one.
+                    file.reject_card_numbers(ours, written)
+                money = written / 10**mapping.minor_units
                 if ours == "amount":
                     money = _debits_in_home_currency(money, file, mapping, precedent)
                 file.keep(ours, numbers.as_money(money))
@@ -128,7 +132,7 @@ def _debits_in_home_currency(
         return amounts
     currency = currency.replace(numbers.SIGN_CODES)
     found = set(currency.filter(amounts.is_not_null()).drop_nulls().unique())
-    file.currencies = sorted(found)
+    file.currencies = sorted(map(cards.masked_note, found))
     if rates := {
         numbers.SIGN_CODES.get(k, k.upper()): v for k, v in mapping.currency_rates.items()
     }:
@@ -160,7 +164,7 @@ def _keep_extra(
         return
     filled = words.without_missing(column, words.MISSING_VALUE)
     values = numbers.read_number(filled, mark)
-    is_coded = column.dtype == pl.String and column.str.contains(r"^0\d|^[A-Z]").any()
+    is_coded = column.dtype == pl.String and filled.str.contains(r"^0\d|^[A-Z]").any()
     looks_numeric = not is_coded and values.count() >= max(NUMERIC_SHARE * filled.count(), 1)
     if header not in mapping.categorical and precedent.extra_is_number.get(ours, looks_numeric):
         file.given[ours] = filled

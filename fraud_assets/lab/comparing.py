@@ -7,14 +7,17 @@ from functools import cached_property
 from logging import Logger
 from pathlib import Path
 
+import polars as pl
+
 from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.evaluation.backtest import rows_needed
 from fraud_assets.evaluation.leaderboard import Leaderboard
 from fraud_assets.evaluation.trials import Bench, Trial
+from fraud_assets.helper import helper
 from fraud_assets.modeling.windows import TooLittleData, Window
 from fraud_assets.nightly import rows
-from fraud_assets.nightly.provenance import modeling_digest
+from fraud_assets.nightly.provenance import product_digest
 from fraud_assets.registry.trials import log_trial
 from fraud_assets.settings import Settings
 from fraud_assets.settings.recipe import Recipe
@@ -27,6 +30,7 @@ from fraud_assets.storage.warehouse import Warehouse
 class Comparison:
     home: Home
     warehouse: Warehouse
+    label_times: pl.DataFrame
     settings: Settings
     folds: Sequence[Window]
     split: str
@@ -35,6 +39,8 @@ class Comparison:
     def run(self, recipes: Sequence[Recipe], progress: Logger) -> Leaderboard:
         if self.split not in ("time", "card"):
             raise FraudError('The split is "time" or "card".')
+        # In a run of all assets, it may still be writing to MLflow.
+        helper.finish()
         failures = []
         for number, recipe in enumerate(recipes, start=1):
             title = f"{number}/{len(recipes)} {recipe.name()}"
@@ -63,7 +69,7 @@ class Comparison:
     @cached_property
     def _bench(self) -> Bench:
         needed = rows_needed(self.folds, self.settings)
-        table = rows.training_rows(self.warehouse, needed, self.folds[0].start)
+        table = rows.training_rows(self.warehouse, self.label_times, needed, self.folds[0].start)
         features = rows.feature_groups(self.warehouse)
         return Bench(table, features, self.folds, self.settings, self.top_k, self.split == "card")
 
@@ -75,7 +81,7 @@ class Comparison:
             self.warehouse.query("from labels where source = 'verdict'").rows(),
             self.warehouse.basis_of("training_set"),
             rows.feature_digests(self.warehouse),
-            modeling_digest(),
+            product_digest(),
         )
         for old in self.home.lab.glob("*"):
             if old.name != data:

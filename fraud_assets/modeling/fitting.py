@@ -1,6 +1,7 @@
 """`fit(as_of)`: the one way to a model, for the night, a backtest and a comparison."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -70,7 +71,11 @@ def fit_recipe(sample: Sample, recipe: Recipe, policy: ThresholdPolicy) -> Model
     require_libraries(recipe)
     features, training = chosen_features(sample.features, recipe), sample.training
     recipe, tried = settle(sample.rows, features, recipe)
-    held_out = _held_out(sample.rows, features, recipe)
+    # XGBoost's threads often wait for each other, and a second fit fills those gaps.
+    is_shared = recipe.estimator == "xgboost" and not TREATMENTS[recipe.imbalance].invents_rows
+    with ThreadPoolExecutor(1) as pool:
+        refit = pool.submit(fit_blend, sample.rows, features, recipe) if is_shared else None
+        held_out = _held_out(sample.rows, features, recipe)
     odds, is_fraud, weights = (
         held_out[name].to_numpy() for name in ("log_odds", "is_fraud", "weight")
     )
@@ -92,7 +97,7 @@ def fit_recipe(sample: Sample, recipe: Recipe, policy: ThresholdPolicy) -> Model
         ),
         training=training,
     )
-    return Model(manifest, fit_blend(sample.rows, features, recipe))
+    return Model(manifest, refit.result() if refit else fit_blend(sample.rows, features, recipe))
 
 
 def require_libraries(recipe: Recipe) -> None:

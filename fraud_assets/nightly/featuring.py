@@ -1,26 +1,36 @@
 """Builds the table `features`: in memory, in parts, or on Spark."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from fraud_assets.features import spilled
-from fraud_assets.features.build import Features, assemble, build_features
+from fraud_assets.features.build import assemble
 from fraud_assets.features.feature import Definition, comment
-from fraud_assets.features.history import PASSES
+from fraud_assets.features.history import PASSES, history_features
 from fraud_assets.features.rows import RowQuery
+from fraud_assets.nightly.rows import feature_groups
 from fraud_assets.quality.schemas import check_features
 from fraud_assets.settings import Settings
 from fraud_assets.storage.warehouse import Warehouse
 
 MOST_ROWS_IN_MEMORY = 2_500_000
-CHUNK = "from cleaned_transactions where rowid >= $start and rowid < $end"
 LABELS = "select transaction_id, is_fraud, known_at from labels"
+# The table is in (time, id) order, so its row ids are too, but deleted rows leave gaps in them.
+PARTS = """
+    select min(place), max(place) + 1, min(id), max(id)
+    from (select rowid as id, row_number() over () - 1 as place from cleaned_transactions)
+    group by place // $size
+    order by 1
+"""
+CHUNK = "from cleaned_transactions where rowid between $low and $high"
+CHUNK_LABELS = f"{LABELS} semi join ({CHUNK}) using (transaction_id)"
 
 
 @dataclass
@@ -31,13 +41,28 @@ class Written:
 
 
 def write_features(
-    warehouse: Warehouse, queries: Sequence[RowQuery], settings: Settings, home: Path, scratch: Path
+    warehouse: Warehouse,
+    queries: Sequence[RowQuery],
+    settings: Settings,
+    home: Path,
+    scratch: Path,
+    since: datetime | None,
 ) -> Written:
+    """The rows before `since` are kept as they are."""
+    keys = [
+        key for key in PASSES if warehouse.value(f"select count({key}) from cleaned_transactions")
+    ]
+    kept = 0
+    # The first row with a card, or with a merchant, brings features that earlier rows lack.
+    if since and keys == [key for key in PASSES if _has_features_of(warehouse, key)]:
+        warehouse.cut("features", "occurred_at", since)
+        kept = warehouse.count("features")
     written = Written()
-    for built in _stretches(warehouse, queries, settings, home, scratch):
+    for transactions, history in _stretches(warehouse, keys, kept, settings, home, scratch):
+        built = assemble(transactions, history, queries, settings)
         with ThreadPoolExecutor() as pool:
             violations = pool.submit(check_features, built.table)
-            if written.definitions:
+            if kept or written.definitions:
                 warehouse.append("features", built.table)
             else:
                 comments = {one.name: comment(one.description) for one in built.definitions}
@@ -49,29 +74,55 @@ def write_features(
     return written
 
 
+def _has_features_of(warehouse: Warehouse, key: str) -> bool:
+    return key.removesuffix("_id") in feature_groups(warehouse).values()
+
+
 def _stretches(
-    warehouse: Warehouse, queries: Sequence[RowQuery], settings: Settings, home: Path, scratch: Path
-) -> Iterator[Features]:
-    count = warehouse.count("cleaned_transactions")
-    if not count or (count <= MOST_ROWS_IN_MEMORY and settings.engine == "local"):
-        transactions = warehouse.read("cleaned_transactions")
-        yield build_features(transactions, warehouse.query(LABELS), queries, settings)
-        return
-    keys = [
-        key for key in PASSES if warehouse.value(f"select count({key}) from cleaned_transactions")
-    ]
-    # The table is in (time, id) order, so its row ids are too.
-    spans = [
-        {"start": start, "end": start + spilled.PART_ROWS}
-        for start in range(0, count, spilled.PART_ROWS)
-    ]
-    chunks = (
-        (
-            warehouse.query(CHUNK, **span).drop(PASSES.keys() - keys),
-            warehouse.query(f"{LABELS} semi join ({CHUNK}) using (transaction_id)", **span),
+    warehouse: Warehouse,
+    keys: Sequence[str],
+    first: int,
+    settings: Settings,
+    home: Path,
+    scratch: Path,
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Consecutive transactions from the `first` on, each stretch with its history features."""
+    count, keyless = warehouse.count("cleaned_transactions"), PASSES.keys() - keys
+    if first == count:
+        # With no row to build, the features are only defined.
+        nothing = warehouse.query("from cleaned_transactions limit 0").drop(keyless)
+        yield nothing, history_features(nothing, warehouse.query(f"{LABELS} limit 0"))[0]
+    elif count <= MOST_ROWS_IN_MEMORY and settings.engine == "local":
+        transactions = warehouse.read("cleaned_transactions").drop(keyless)
+        yield (
+            transactions[first:],
+            history_features(transactions, warehouse.query(LABELS), first)[0],
         )
-        for span in spans
-    )
+    else:
+        parts = warehouse.query(PARTS, size=spilled.PART_ROWS).rows()
+        chunks = (
+            (
+                warehouse.query(CHUNK, low=low, high=high).drop(keyless),
+                warehouse.query(CHUNK_LABELS, low=low, high=high),
+            )
+            for _, _, low, high in parts
+        )
+        with _spilled_history(keys, chunks, settings, home, scratch) as history:
+            for start, end, low, high in parts:
+                if end > first:
+                    transactions = warehouse.query(CHUNK, low=low, high=high).drop(keyless)
+                    skipped = max(first - start, 0)
+                    yield transactions[skipped:], history.of(start + skipped, end)
+
+
+@contextmanager
+def _spilled_history(
+    keys: Sequence[str],
+    chunks: Iterable[tuple[pl.DataFrame, pl.DataFrame]],
+    settings: Settings,
+    home: Path,
+    scratch: Path,
+) -> Iterator[spilled.SpilledHistory]:
     is_spark = settings.engine == "spark"
     if is_spark and settings.spark.folder:
         (scratch := home / settings.spark.folder).mkdir(parents=True, exist_ok=True)
@@ -87,7 +138,4 @@ def _stretches(
                 engine = stack.enter_context(on_spark(settings.spark))
             if keys:
                 history.build(chunks, engine)
-        for span in spans:
-            transactions = warehouse.query(CHUNK, **span).drop(PASSES.keys() - keys)
-            columns = history.of(**span)
-            yield assemble(transactions, lambda columns=columns: columns, queries, settings)  # type: ignore[misc]
+        yield history

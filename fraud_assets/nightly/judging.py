@@ -15,15 +15,15 @@ from fraud_assets.storage.warehouse import Warehouse
 
 
 def evaluate_contenders(
-    warehouse: Warehouse, standing: Standing, settings: Settings
+    warehouse: Warehouse, standing: Standing, settings: Settings, label_times: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     entries = _contenders(warehouse, standing)
     try:
-        newest = evaluation_window(rows.label_times(warehouse), settings)
+        newest = evaluation_window(label_times, settings)
         window = Window(max([newest.start, *(one.as_of for one in entries.values())]), newest.end)
     except TooLittleData:
         window = Window(datetime.min, datetime.min)
-    tested = rows.training_rows(warehouse, window, window.start)
+    tested = rows.training_rows(warehouse, label_times, window, window.start)
     tested = tested.with_columns(label_at(rows.now(warehouse)))
     contenders = {
         role: Contender(entry.number, load_model(standing.records, entry.number))

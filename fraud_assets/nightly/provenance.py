@@ -1,4 +1,4 @@
-"""Which code a model was trained by."""
+"""Which code a table was built by, or a model trained by."""
 
 import subprocess
 from importlib.metadata import version
@@ -6,6 +6,12 @@ from shutil import which
 
 from fraud_assets import bundled
 from fraud_assets.digest import digest
+
+
+def product_digest() -> str:
+    paths = [*sorted(bundled.PACKAGE.rglob("*.py")), *sorted(bundled.ROOT.glob("sql/*/*.sql"))]
+    paths.append(bundled.PACKAGE / "storage/tables.toml")
+    return digest([path.read_bytes() for path in paths], version("duckdb"), version("polars"))
 
 
 def modeling_digest() -> str:

@@ -18,7 +18,14 @@ THINNED = f"""
     )::double as weight
     from training_set
     where {WITHIN} and hash(transaction_id) % weight::ubigint = 0
+    order by occurred_at, transaction_id
 """
+LABEL_TIMES = """
+    select occurred_at, is_fraud, known_at, earlier_labels
+    from cleaned_transactions left join final_labels using (transaction_id)
+    order by occurred_at, transaction_id
+"""
+CARDS_AND_DAYS = f"select card_id, local_time::date as day from cleaned_transactions where {WITHIN}"
 
 
 def definitions(warehouse: Warehouse) -> list[Definition]:
@@ -40,23 +47,22 @@ def now(warehouse: Warehouse) -> datetime:
 
 
 def label_times(warehouse: Warehouse) -> pl.DataFrame:
-    """The few columns of the training set that it takes to lay out windows."""
-    return warehouse.query(
-        "select occurred_at, is_fraud, known_at, earlier_labels from training_set"
-    )
+    """Each transaction's time and labels, in the order of `cleaned_transactions` and `features`."""
+    return warehouse.query(LABEL_TIMES)
 
 
-def training_rows(warehouse: Warehouse, window: Window, whole_from: datetime) -> pl.DataFrame:
+def training_rows(
+    warehouse: Warehouse, label_times: pl.DataFrame, window: Window, whole_from: datetime
+) -> pl.DataFrame:
     """Before `whole_from`, genuine rows are thinned to a bounded number, and weigh more for it."""
-    period = {"start": window.start, "end": min(window.end, whole_from)}
-    count = warehouse.value(f"select count(*) from features where {WITHIN}", **period)
-    one_in = max(math.ceil(count / MOST_ROWS), 1)
-    rows = warehouse.query(
-        THINNED
-        if one_in > 1
-        else f"select *, 1.0::double as weight from training_set where {WITHIN}",
-        start=window.start,
-        end=window.end,
-        **({"whole_from": whole_from, "one_in": one_in} if one_in > 1 else {}),
-    )
-    return rows.sort("occurred_at", "transaction_id")
+    count = label_times.select(Window(window.start, min(window.end, whole_from)).holds().sum())
+    period = {"start": window.start, "end": window.end}
+    if (one_in := math.ceil(count.item() / MOST_ROWS)) > 1:
+        return warehouse.query(THINNED, **period, whole_from=whole_from, one_in=one_in)
+    # The same as from `training_set`, without its joins and a sort of many columns.
+    parts = [
+        warehouse.query(f"from features where {WITHIN}", **period),
+        warehouse.query(CARDS_AND_DAYS, **period),
+        label_times.filter(window.holds()).drop("occurred_at"),
+    ]
+    return pl.DataFrame([column for part in parts for column in part]).with_columns(weight=1.0)

@@ -31,13 +31,14 @@ WITH_FILES = f"""
 def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
     records = standing.records
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
-    warehouse.connection.register("decided", _decided(records).select("transaction_id"))
-    scored = 0
-    times = warehouse.query(f"select occurred_at {UNSCORED}")
+    decided, scored = _decided(records).select("transaction_id"), 0
+    with warehouse.seeing(decided=decided):
+        times = warehouse.query(f"select occurred_at {UNSCORED}")
     for entry, period in standing.periods():
-        if times.filter(period.holds()).is_empty():
+        if not (first := times.filter(period.holds())["occurred_at"].min()):
             continue
-        new = warehouse.query(WITH_FILES, start=period.start, end=period.end)
+        with warehouse.seeing(decided=decided):
+            new = warehouse.query(WITH_FILES, start=first, end=period.end)
         model = load_model(records, entry.number)
         records.decisions.append(
             Batch(model_version=entry.number, threshold=model.threshold),
@@ -45,13 +46,16 @@ def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
             new.select("transaction_id", *model.features),
         )
         scored += new.height
-    warehouse.connection.unregister("decided")
     return scored
 
 
 def all_scores(warehouse: Warehouse, records: Records) -> pl.DataFrame:
-    ids = warehouse.query("select transaction_id from features")
-    return _decided(records).join(ids, on="transaction_id", how="semi", maintain_order="left")
+    decided = _decided(records)
+    with warehouse.seeing(decided=decided.select("transaction_id")):
+        ids = warehouse.query(
+            "select transaction_id from features semi join decided using (transaction_id)"
+        )
+    return decided.join(ids, on="transaction_id", how="semi", maintain_order="left")
 
 
 def alerts_of_day(warehouse: Warehouse, day: date | None = None) -> pl.DataFrame:

@@ -41,23 +41,34 @@ class Attempt:
 
 
 def train(
-    warehouse: Warehouse, standing: Standing, settings: Settings, *, retrain: bool
+    warehouse: Warehouse,
+    standing: Standing,
+    settings: Settings,
+    label_times: pl.DataFrame,
+    *,
+    retrain: bool,
 ) -> Attempt:
     if not retrain and standing.champion():
         return Attempt("skipped", "this run only scores; the nightly run retrains")
     try:
-        as_of = evaluation_window(rows.label_times(warehouse), settings).start
-        return _train(warehouse, standing.records, settings, as_of)
+        as_of = evaluation_window(label_times, settings).start
+        return _train(warehouse, standing.records, settings, label_times, as_of)
     except TooLittleData as cause:
         return Attempt("too little data", str(cause))
     except FraudError as cause:
         return Attempt("failed", f"Training failed, and any champion stays in place: {cause}")
 
 
-def _train(warehouse: Warehouse, records: Records, settings: Settings, as_of: datetime) -> Attempt:
+def _train(
+    warehouse: Warehouse,
+    records: Records,
+    settings: Settings,
+    label_times: pl.DataFrame,
+    as_of: datetime,
+) -> Attempt:
     from fraud_assets.modeling.fitting import fit
 
-    window = rows.training_rows(warehouse, training_window(as_of, settings), as_of)
+    window = rows.training_rows(warehouse, label_times, training_window(as_of, settings), as_of)
     features = {
         one.name: FeatureRecord(
             description=one.description,

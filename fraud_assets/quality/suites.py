@@ -3,12 +3,14 @@
 import json
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import polars as pl
 
 from fraud_assets.errors import FraudError
 from fraud_assets.findings import Finding
+from fraud_assets.helper import helper
 from fraud_assets.quality.imports import without_spark
 
 SUITES = "expectations/*.json"
@@ -17,18 +19,43 @@ NO_SUITE = "Fix expectations/{name}.json, which is no suite: {error}"
 ASSUMED_FRAUD_RATE = 0.002
 
 
-@without_spark()
+def get_ready() -> None:
+    """Has the library loaded while the caller does other work."""
+    helper.begin(_warm_up)
+
+
 def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | None) -> list[Finding]:
     """`fraud_rate` is that of the home's earlier files, if they had any frauds."""
-    import great_expectations as gx
-    from great_expectations.exceptions.exceptions import GreatExpectationsError
-
     labelled = rows["is_fraud"].count() if "is_fraud" in rows.columns else 0
     expected_frauds = labelled * (fraud_rate or ASSUMED_FRAUD_RATE)
+    return helper.call(_judge, _mentioned(rows, "".join(suites.values())), suites, expected_frauds)
+
+
+def _mentioned(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
+    """pandas is heavy, so it gets only the columns that a suite names."""
+    return rows.select(name for name in rows.columns if name in suite or name == "line")
+
+
+@cache
+def _warm_up() -> None:
+    _batches()
+
+
+@without_spark()
+def _batches() -> Any:
+    import great_expectations as gx
+
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = {"globally": False}  # type: ignore[assignment]
     asset = context.data_sources.add_pandas("files").add_dataframe_asset("file")
-    batches = asset.add_batch_definition_whole_dataframe("whole")
+    return asset.add_batch_definition_whole_dataframe("whole")
+
+
+@without_spark()
+def _judge(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float) -> list[Finding]:
+    batches = _batches()
+    import great_expectations as gx
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
 
     findings = []
     for name, text in suites.items():
@@ -41,10 +68,7 @@ def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | Non
         ]
         if not suite.expectations:
             continue
-        # pandas is heavy, so it gets only the columns that the suite mentions.
-        needed = rows.select(
-            "line", *(one for one in rows.columns if one in text and one != "line")
-        )
+        needed = _mentioned(rows, text)
         frame = needed.with_columns(pl.col(pl.Decimal, pl.Boolean).cast(pl.Float64)).to_pandas()
         batch = batches.get_batch({"dataframe": frame})
         results = batch.validate(suite, result_format="BASIC").results

@@ -82,7 +82,10 @@ def open_client(home: Home) -> mlflow.MlflowClient:
     database = home.mlflow / "mlflow.db"
     if not database.exists():
         home.mlflow.mkdir(exist_ok=True)
+        home.mlflow_stamp.unlink(missing_ok=True)
         # MLflow sets up its database in many steps, and cannot finish a set-up that was cut off.
+        for cut_off in home.mlflow.glob(".*"):
+            shutil.rmtree(cut_off, ignore_errors=True)
         with TemporaryDirectory(dir=home.mlflow, prefix=".") as folder:
             client = _open(draft := Path(folder, database.name))
             client.create_experiment(NAME, ARTIFACTS, {"mlflow.experimentKind": EXPERIMENT_KIND})

@@ -49,7 +49,8 @@ def render_data_page(data: DataStatus) -> str:
 
 
 def _grouped(rows: pl.DataFrame, group: pl.Expr, flag: str = "label") -> pl.DataFrame:
-    return rows.group_by(group.alias("group")).agg(rows=pl.len(), rate=pl.mean(flag)).sort("group")
+    groups = rows.lazy().group_by(group.alias("group")).agg(rows=pl.len(), rate=pl.mean(flag))
+    return groups.sort("group").collect()
 
 
 def _rates(rows: pl.DataFrame, label_delay: timedelta) -> dict[str, Markup]:
@@ -72,7 +73,9 @@ def _rates(rows: pl.DataFrame, label_delay: timedelta) -> dict[str, Markup]:
     for column, title in (("category", "category"), ("merchant_country", "country")):
         if column in rows.columns:
             groups[title] = (
-                _grouped(rows, pl.col(column)).sort("rows", descending=True).head(MOST_VALUES)
+                _grouped(rows, pl.col(column))
+                .sort("rows", "group", descending=[True, False])
+                .head(MOST_VALUES)
             )
     return {f"By {title}": volume_and_rate(one) for title, one in groups.items()}
 

@@ -14,11 +14,12 @@ from fraud_assets.features.history import PASSES, label_lists
 from fraud_assets.features.merchant import CARD_INPUTS
 from fraud_assets.features.rows import QUERIES, RowQuery, parse_queries
 from fraud_assets.ingest.cards import long_id_forms
-from fraud_assets.ingest.layouts import layout_of, settings_of
+from fraud_assets.ingest.layouts import Layout, layout_of, settings_of
 from fraud_assets.ingest.messages import MessageReader
 from fraud_assets.ingest.transactions import Precedent
 from fraud_assets.nightly.champions import Standing
 from fraud_assets.quality.suites import SUITES, hard_bounds
+from fraud_assets.schema import CLEANING_COLUMNS
 from fraud_assets.service.index import Index
 from fraud_assets.settings import Settings
 from fraud_assets.storage.generations import newest_name
@@ -29,7 +30,6 @@ from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
 KEPT = ("transaction_id", "occurred_at", "card_id", "type", *PASSES["card_id"].reads)
-DERIVED = ("local_time", "is_reversal", "reverses_id", "is_multi_swipe")
 ROWS = """
     select {columns}, label_columns.is_fraud as column_label
     from cleaned_transactions as transactions
@@ -75,8 +75,7 @@ class Snapshot:
         generation = newest_name(home)
         with closing(Warehouse.published(home, needs="features")) as warehouse:
             records = Records(home)
-            if not records.deliveries.in_force("transactions"):
-                raise FraudError("This home has no transactions. Run `fraud run FILE` first.")
+            layout = layout_of(home, records)
             settings, few = settings_of(home, records), warehouse.query(FEW_ROWS)
             queries = parse_queries(bundled.texts(QUERIES, home.root))
             built = build_features(few, warehouse.query("from labels limit 0"), queries, settings)
@@ -87,7 +86,7 @@ class Snapshot:
             rows = _history(warehouse, [*few.columns, *digests], settings, reports, verdicts)
         keys = [key for key in PASSES if rows[key].count()]
         decisions = records.decisions.scores(records.deliveries.withdrawn_positions())
-        reader = _reader(home, records, rows.select("transaction_id", *keys))
+        reader = _reader(home, records, layout, rows.select("transaction_id", *keys))
         return cls(
             generation=generation,
             records=records,
@@ -98,7 +97,7 @@ class Snapshot:
                 mapping_digest=reader.layout.mapping_digest("transactions"),
                 key_digest=records.deliveries.key_digest(),
             ),
-            columns=few.drop(DERIVED).schema,
+            columns=few.drop(CLEANING_COLUMNS).schema,
             queries=queries,
             feature_digests=digests,
             descriptions={one.name: one.description for one in built.definitions},
@@ -132,17 +131,17 @@ def _history(
     features = "".join(f", {name}" for name in CARD_INPUTS if name in available)
     rows = warehouse.query(ROWS.format(columns=columns, features=features))
     # The warehouse's own labels stop at its newest transaction, and later ones are to come.
-    warehouse.connection.register("verdicts", verdicts)
-    labels = warehouse.query(
-        bundled.sql("cleaned/labels"),
-        label_delay=settings.label_delay,
-        silence_until=reports["known_at"].max(),
-    )
+    with warehouse.seeing(verdicts=verdicts):
+        labels = warehouse.query(
+            bundled.sql("cleaned/labels"),
+            label_delay=settings.label_delay,
+            silence_until=reports["known_at"].max(),
+        )
     return rows.hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
 
 
-def _reader(home: Home, records: Records, ids: pl.DataFrame) -> MessageReader:
-    layout, key_digest = layout_of(home, records), records.deliveries.key_digest()
+def _reader(home: Home, records: Records, layout: Layout, ids: pl.DataFrame) -> MessageReader:
+    key_digest = records.deliveries.key_digest()
     key = token_key(home, key_digest) if key_digest else ""
     forms = {column.name: long_id_forms(column) for column in ids.tail(10_000)}
     if "transaction_id" not in layout.mapping("transactions").columns:

@@ -14,12 +14,19 @@ from fraud_assets import extras
 from fraud_assets.errors import BadFile, FraudError
 from fraud_assets.ingest.arrivals import STREAMED_REPORTS
 from fraud_assets.ingest.formats import read_table
-from fraud_assets.ingest.layouts import known_headers, layout_of, recognise, shipped_layouts
+from fraud_assets.ingest.layouts import (
+    NO_TRANSACTIONS,
+    known_headers,
+    layout_of,
+    recognise,
+    shipped_layouts,
+)
 from fraud_assets.ingest.messages import as_messages
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import sources_in
 from fraud_assets.ingest.transactions import Precedent
-from fraud_assets.service.snapshot import DERIVED
+from fraud_assets.nightly.rows import now as newest_time
+from fraud_assets.schema import CLEANING_COLUMNS
 from fraud_assets.simulation.files import continued
 from fraud_assets.storage import live
 from fraud_assets.storage.home import Home
@@ -42,7 +49,6 @@ class Stream:
 
 def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stream:
     """In (time, id) order, without the columns that the mapping does not read."""
-    _now(home)
     records = Records(home)
     layout = layout_of(home, records)
     if not path.is_file():
@@ -97,8 +103,10 @@ def from_gan(home: Home, count: int) -> Stream:
 
     now = _now(home)
     with closing(Warehouse.published(home)) as warehouse:
-        newest = f"from cleaned_transactions order by occurred_at desc limit {GAN_ROWS}"
-        rows = warehouse.query(newest).drop(DERIVED)
+        newest = (
+            f"from cleaned_transactions order by occurred_at desc, transaction_id limit {GAN_ROWS}"
+        )
+        rows = warehouse.query(newest).drop(CLEANING_COLUMNS)
     return _drill(generate(rows, count, now + timedelta(seconds=1)), DRILL)
 
 
@@ -113,9 +121,10 @@ def _prefix() -> str:
 
 
 def _now(home: Home) -> datetime:
+    """Of the newest transaction, also among those that the service has taken since."""
     with closing(Warehouse.published(home, needs="features")) as warehouse:
-        now: datetime | None = warehouse.value("select max(occurred_at) from features")
-    if not now:
-        raise FraudError("This home has no transactions. Run `fraud run FILE` first.")
+        now = newest_time(warehouse)
+    if now == datetime.min:
+        raise FraudError(NO_TRANSACTIONS)
     with live.opened(Records(home).folder) as log:
         return max(now, log.newest() or now)

@@ -57,6 +57,11 @@ class Home:
         return self.root / "mlflow"
 
     @property
+    def mlflow_stamp(self) -> Path:
+        """Says which state of the records MLflow was last brought into line with."""
+        return self.mlflow / "mirrored"
+
+    @property
     def lab(self) -> Path:
         """The results of `fraud compare` so far. They can be deleted at will."""
         return self.root / "lab"

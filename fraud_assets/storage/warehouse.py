@@ -1,7 +1,9 @@
 """Reads and writes the warehouse's tables, each with a comment on every column."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +20,7 @@ NOTHING_LOADED = (
     "Nothing has been loaded yet. Run `fraud run` first, for the built-in data, "
     "or `fraud run FILE` for your own."
 )
+NOT_BUILT = "{} has not been built yet. Run `fraud run` first."
 MEMORY_LIMIT = "2GB"
 TABLES = tomllib.loads(Path(__file__).with_name("tables.toml").read_text(encoding="utf-8"))
 SHARED_COLUMNS = {
@@ -49,7 +52,7 @@ class Warehouse:
         warehouse = cls(original, read_only=True)
         if not warehouse.has(needs):
             warehouse.close()
-            raise FraudError(f"{needs} has not been built yet. Run `fraud run` first.")
+            raise FraudError(NOT_BUILT.format(needs))
         return warehouse
 
     def close(self) -> None:
@@ -66,6 +69,9 @@ class Warehouse:
         )
         return [Column(*row) for row in found.fetchall()]
 
+    def comments(self, table: str) -> dict[str, str]:
+        return {name: comment for name, _, comment in self.columns(table)}
+
     def count(self, table: str) -> int:
         return int(self.value(f"select count(*) from {identifier(table)}"))
 
@@ -80,17 +86,25 @@ class Warehouse:
     def read(self, table: str) -> "pl.DataFrame":
         return self.query(f"from {identifier(table)}")
 
+    @contextmanager
+    def seeing(self, **frames: "pl.DataFrame") -> Iterator[None]:
+        """Lets queries read these frames as tables."""
+        for name, rows in frames.items():
+            self.connection.register(name, rows)
+        yield
+        for name in frames:
+            self.connection.unregister(name)
+
     def write(
         self, table: str, rows: "pl.DataFrame", comments: Mapping[str, str] | None = None
     ) -> None:
-        self.connection.register("incoming", rows)
-        self.build(table, "from incoming", comments)
-        self.connection.unregister("incoming")
+        # Chunks would leave row groups part full, which the next checkpoints write once more.
+        with self.seeing(incoming=rows.rechunk()):
+            self.build(table, "from incoming", comments)
 
     def append(self, table: str, rows: "pl.DataFrame") -> None:
-        self.connection.register("incoming", rows)
-        self.connection.execute(f"insert into {identifier(table)} from incoming")
-        self.connection.unregister("incoming")
+        with self.seeing(incoming=rows.rechunk()):
+            self.connection.execute(f"insert into {identifier(table)} by name from incoming")
 
     def build(
         self,
@@ -105,12 +119,28 @@ class Warehouse:
         self.connection.execute(f"create table {identifier(table)} as {select}", parameters)
         self._comment("table", table, comments or {})
 
+    def build_from(
+        self, table: str, column: str, since: datetime, select: str, **parameters: object
+    ) -> None:
+        """Replaces the end of a table that is in the order of this column."""
+        self.cut(table, column, since)
+        self.connection.execute(
+            f"insert into {identifier(table)} from ({select}) where {identifier(column)} >= $since",
+            {"since": since, **parameters},
+        )
+
+    def cut(self, table: str, column: str, since: datetime) -> None:
+        self.connection.execute(
+            f"delete from {identifier(table)} where {identifier(column)} >= ?", [since]
+        )
+
     def fill(self, table: str, column: str, select: str) -> None:
         """Sets a column for the transactions that a query gives."""
         name, column = identifier(table), identifier(column)
         self.connection.execute(
             f"update {name} set {column} = found.{column} from ({select}) as found "
-            f"where {name}.transaction_id = found.transaction_id"
+            f"where {name}.transaction_id = found.transaction_id "
+            f"and {name}.{column} is distinct from found.{column}"
         )
 
     def build_view(self, view: str, select: str, comments: Mapping[str, str]) -> None:

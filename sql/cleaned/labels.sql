@@ -42,7 +42,7 @@ judged as (
         on
             verdicts.transaction_id = label_columns.transaction_id
             and label_columns.is_fraud
-            and verdicts.judged_at >= transactions.due_at
+            and greatest(verdicts.judged_at, transactions.occurred_at) >= transactions.due_at
     where verdicts.undone_at is null
     group by all
 ),

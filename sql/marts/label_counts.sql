@@ -18,10 +18,8 @@ counts as (
 
 eventually as (
     select count(*) as eventual_frauds
-    from labels
-    anti join labels as later
-        on labels.transaction_id = later.transaction_id and labels.known_at < later.known_at
-    where labels.is_fraud
+    from final_labels
+    where is_fraud
 ),
 
 unmatched as (

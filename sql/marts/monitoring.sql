@@ -68,7 +68,7 @@ movement as (
         day,
         max(psi) filter (feature = '(score)') as score_drift,
         max(psi) filter (feature != '(score)') as feature_drift,
-        arg_max(feature, psi) filter (feature != '(score)') as most_drifted
+        arg_max(feature, (psi, feature)) filter (feature != '(score)') as most_drifted
     from drift
     group by day
 )

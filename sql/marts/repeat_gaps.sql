@@ -7,11 +7,20 @@ with typed as (
     where false
 ),
 
+-- Few purchases have a like one at all, and only those are sorted.
+repeated as (
+    select hash(card_id, merchant_id, amount) as likeness
+    from cleaned_transactions
+    group by likeness
+    having count(*) > 1
+),
+
 purchases as (
     select transaction_id, occurred_at, card_id, merchant_id, amount
     from typed
     where
-        coalesce(type = 'purchase', true)
+        hash(card_id, merchant_id, amount) in (select repeated.likeness from repeated)
+        and coalesce(type = 'purchase', true)
         and not is_reversal
         and card_id is not null
         and merchant_id is not null

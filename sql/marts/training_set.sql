@@ -1,51 +1,12 @@
 -- One row per transaction: its features, its final label, and what was believed before that.
 
--- Only a transaction with a report or a verdict can have a second belief.
-with changed as (
-    select transaction_id, max(known_at) as last_known_at
-    from labels
-    where
-        transaction_id in (
-            select news.transaction_id from labels as news
-            where news.source in ('report', 'verdict')
-        )
-    group by transaction_id
-),
-
-superseded as (
-    select labels.*
-    from labels
-    inner join changed
-        on
-            labels.transaction_id = changed.transaction_id
-            and labels.known_at < changed.last_known_at
-),
-
-earlier as (
-    select
-        transaction_id,
-        list(struct_pack(is_fraud, known_at) order by known_at) as earlier_labels
-    from superseded
-    group by transaction_id
-),
-
-final as (
-    select labels.*
-    from labels
-    anti join superseded
-        on
-            labels.transaction_id = superseded.transaction_id
-            and labels.known_at = superseded.known_at
-)
-
 select
     features.*,
     cleaned_transactions.card_id,
     cleaned_transactions.local_time::date as day,
-    final.is_fraud,
-    final.known_at,
-    earlier.earlier_labels
+    final_labels.is_fraud,
+    final_labels.known_at,
+    final_labels.earlier_labels
 from features
 inner join cleaned_transactions on features.transaction_id = cleaned_transactions.transaction_id
-left join final on features.transaction_id = final.transaction_id
-left join earlier on features.transaction_id = earlier.transaction_id
+left join final_labels on features.transaction_id = final_labels.transaction_id

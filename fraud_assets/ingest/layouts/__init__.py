@@ -18,6 +18,7 @@ from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
 
 OWN = "own"
+NO_TRANSACTIONS = "This home has no transactions. Run `fraud run FILE` first."
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Layout:
         return reports.model_copy(update={"time_format": inherited})
 
     def mapping_digest(self, kind: FileKind) -> str:
-        """Changes when a file of this kind would be read differently."""
+        """Changes when files would be read differently. A new `encoding` is for new files only."""
         return digest(self.mapping(kind).model_dump(exclude_defaults=True), self.settings.timezone)
 
     def required_headers(self, kind: FileKind) -> list[str]:
@@ -86,10 +87,11 @@ def settings_of(home: Home, records: Records) -> Settings:
 
 
 def layout_of(home: Home, records: Records) -> Layout:
-    """That of the home's files, which must have some."""
+    """That of the home's files."""
+    if not (exports := records.deliveries.in_force("transactions")):
+        raise FraudError(NO_TRANSACTIONS)
     layouts = shipped_layouts() if records.is_built_in else layouts_of(home.settings_file)
-    name = records.deliveries.in_force("transactions")[-1].layout
-    if not (layout := layouts.get(name) or layouts.get(OWN)):
+    if not (layout := layouts.get(exports[-1].layout) or layouts.get(OWN)):
         raise FraudError(f"{home.settings_file} no longer maps this home's files. Restore it.")
     return layout
 

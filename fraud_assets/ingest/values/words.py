@@ -34,6 +34,8 @@ def without_missing(column: pl.Series, markers: list[str]) -> pl.Series:
 
 def read_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
+    if column.dtype.is_integer():
+        return text
     # A column of whole numbers with a gap in it comes out of pandas as 596.0.
     return text.str.replace(r"^(\d+)\.0$", "${1}") if any_match(text, r"\.0$") else text
 
@@ -41,6 +43,8 @@ def read_text(column: pl.Series) -> pl.Series:
 def read_id(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String and not any_match(column, "[.,+=']"):
         return column
+    if column.dtype.is_integer():
+        return read_text(column)
     if column.dtype.is_float():
         is_mangled = (column.abs() >= 10**EXCEL_DIGITS).any()
     else:

@@ -1,0 +1,20 @@
+"""`fraud backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fraud_assets.cli.common import HomeOption, console
+from fraud_assets.storage.home import Home
+
+
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")], home: HomeOption = None
+) -> None:
+    """Copy the records and settings, from which `fraud run` rebuilds all else."""
+    from fraud_assets.storage.backup import back_up
+
+    back_up(place := Home.at(home), folder, console.print)
+    key = f" Keep {place.key_file} apart from it." if place.key_file.exists() else ""
+    console.print(f"Backed up to {folder}.{key}")

@@ -1,0 +1,36 @@
+-- One row per labelled transaction: its final label, and what was believed before that.
+
+-- Only a transaction with a report or a verdict can have a second belief.
+with changed as (
+    select transaction_id, max(known_at) as last_known_at
+    from labels
+    where
+        transaction_id in (
+            select news.transaction_id from labels as news
+            where news.source in ('report', 'verdict')
+        )
+    group by transaction_id
+),
+
+superseded as (
+    select labels.*
+    from labels
+    inner join changed
+        on
+            labels.transaction_id = changed.transaction_id
+            and labels.known_at < changed.last_known_at
+),
+
+earlier as (
+    select
+        transaction_id,
+        list(struct_pack(is_fraud, known_at) order by known_at) as earlier_labels
+    from superseded
+    group by transaction_id
+)
+
+select labels.transaction_id, labels.is_fraud, labels.known_at, earlier.earlier_labels
+from labels
+anti join superseded
+    on labels.transaction_id = superseded.transaction_id and labels.known_at = superseded.known_at
+left join earlier on labels.transaction_id = earlier.transaction_id
