@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 FRAUD = Path(sys.executable).with_name("fraud")
 PUBLIC_DATA = Path(os.environ.get("FRAUD_PUBLIC_DATA", Path(__file__).parents[2] / "shared/data"))
+PAUSE = 0.05
+"""Seconds between looks at the memory."""
 
 
 def output_of(*command: object) -> str:
@@ -22,9 +24,14 @@ def output_of(*command: object) -> str:
 
 
 def megabytes(pid: int) -> float:
-    """Resident, by Linux's count; 0 once it has ended."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int((status.partition("VmRSS:")[2].split() or [0])[0]) / 1024
+    """Resident in a process and its children, by Linux's count; 0 once it has ended."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    own = int((status.partition("VmRSS:")[2].split() or [0])[0]) / 1024
+    return own + sum(megabytes(int(child)) for child in children)
 
 
 class Cost(NamedTuple):
@@ -33,7 +40,7 @@ class Cost(NamedTuple):
 
 
 def costs_of(*command: object) -> dict[str, Cost]:
-    """Of each asset that a command builds, and its `total` with start-up and imports."""
+    """Of a command's `start-up`, of each asset that it builds, and its `total`."""
     started, samples, costs, lines = time.perf_counter(), [0.0], {}, []
     environment = os.environ | {"PYTHONUNBUFFERED": "1"}
     process = subprocess.Popen(
@@ -46,13 +53,17 @@ def costs_of(*command: object) -> dict[str, Cost]:
     is_over = Event()
 
     def watch() -> None:
-        while not is_over.wait(0.05):
+        while not is_over.wait(PAUSE):
             samples.append(megabytes(process.pid))
 
     (watcher := Thread(target=watch)).start()
     for line in process.stdout:
         lines.append(line)
         if step := re.match(r"✓ (\w+) +([\d.]+) s", line):
+            waited = time.perf_counter() - started - float(step[2])
+            costs.setdefault(
+                "start-up", Cost(waited, samples[min(int(waited / PAUSE), len(samples) - 1)])
+            )
             costs[step[1]] = Cost(float(step[2]), max(samples))
             del samples[:-1]
     is_over.set()
@@ -60,7 +71,8 @@ def costs_of(*command: object) -> dict[str, Cost]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("".join(lines))
-    return costs | {"total": Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)}
+    peak = max(usage.ru_maxrss / 1024, *samples, *(one.megabytes for one in costs.values()))
+    return costs | {"total": Cost(time.perf_counter() - started, peak)}
 
 
 def print_row(cells: Sequence[object]) -> None:

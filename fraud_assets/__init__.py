@@ -7,6 +7,7 @@ os.environ["GX_ANALYTICS_ENABLED"] = "false"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "true"
 
-# XGBoost's threads otherwise spin while they wait, which is many times slower on a busy machine.
+# Threads of XGBoost and NumPy otherwise spin while they wait, which is slow on a busy machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 os.environ.setdefault("KERAS_BACKEND", "jax")

@@ -60,7 +60,7 @@ class Helper:
 
     def _ask(self, pipe: Connection, *call: object) -> Any:
         pipe.send((*call, True))
-        while self.chores and not pipe.poll():
+        while self.chores and not pipe.poll(0.01):
             # Whatever needs the chore will meet its failure again, and report it in its place.
             with suppress(Exception):
                 self.chores.pop(0)()

@@ -37,6 +37,8 @@ absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
+# A test's own MLflow client would keep reading a database that was replaced.
+os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
 
 
 def pytest_collection_modifyitems(items):

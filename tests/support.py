@@ -7,7 +7,6 @@ import time
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import duckdb
@@ -112,7 +111,7 @@ class TestHome(Home):
         if hasattr(raw, name):
             return getattr(raw, name)(records.deliveries).lazy().collect()
         settings = settings_of(self, records)
-        with TemporaryDirectory() as folder, closing(Warehouse(Path(folder, "w"))) as warehouse:
+        with closing(Warehouse(Path(":memory:"))) as warehouse:
             transactions = raw.raw_transactions(records.deliveries).collect()
             with warehouse.seeing(
                 raw_transactions=transactions,

@@ -76,7 +76,10 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
         scorer.score([day[5] | {"transaction_id": "mine"}])
         with pytest.raises(BadMessage, match="card numbers"):
             scorer.score([day[6] | {"transaction_id": VISA}])
+        Records(home).verdicts.add(["mine"], True, "an analyst", None)
         seal(Records(home))
+        judged = Records(home).verdicts.table()["transaction_id"]
+        assert set(judged) == {"mine", day[5]["transaction_id"]}
         scorer.reload()
         assert list(scorer.log.stretches(after=0)) == []
         assert scorer.score([day[5] | {"transaction_id": "mine"}]).counts["retry"] == 1

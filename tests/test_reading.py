@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from fraud_assets.ingest.formats import json_rows
 from tests.support import HEADER, MAPPING, purchases
 
 NAMES = HEADER.split(",")
@@ -272,6 +273,18 @@ def test_a_name_that_only_begins_like_a_readme_is_data(home):
     home.deliver("LICENSE", "No data")
     home.deliver("licensees.csv", MANY)
     assert home.table("deliveries")["file"].to_list() == ["licensees.csv"]
+
+
+def test_json_lines_read_in_stretches_keep_their_lines_and_late_keys(monkeypatch):
+    monkeypatch.setattr(json_rows, "STRETCH_CHARACTERS", 1)
+    lines = ['{"a": 1, "b": null}', "", "[1]", "{}", '{"b": {"c": "x"}, "line": 5}', "oops", ""]
+    table = json_rows.read_json_lines("\n".join(lines))
+    assert dict(zip(table.headers, map(list, table.columns), strict=True)) == {
+        "a": ["1", None],
+        "b.c": [None, "x"],
+        "line": [None, "5"],
+    }
+    assert (list(table.lines), [one.line for one in table.broken_lines]) == ([1, 5], [3, 6])
 
 
 def test_a_footer_is_a_rejected_row_and_no_sign_of_a_cut(home):

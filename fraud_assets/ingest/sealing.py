@@ -94,5 +94,8 @@ def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
         )
         # Two like rows that came with ids of their own are two, whatever the first is called.
         rows = rows.with_columns(row_hash=counted.to_series().tail(rows.height))
-        rows = rows.join(near.filter(~pl.col("is_live")), on="row_hash", how="anti")
+        filed = near.filter(~pl.col("is_live")).select("row_hash", filed_as="transaction_id")
+        twins = rows.join(filed, on="row_hash").select("transaction_id", "filed_as")
+        records.verdicts.extend(dict(twins.rows()))
+        rows = rows.join(filed, on="row_hash", how="anti")
     return rows

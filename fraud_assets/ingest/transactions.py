@@ -75,13 +75,13 @@ def map_transactions(
                 file.keep(ours, file.times.month_ends(column))
             case "money":
                 written = numbers.read_number(column, mark)
-                if not cards.is_surely_clean(written):
-                    # Once it is divided or converted, it would no longer look like one.
-                    file.reject_card_numbers(ours, written)
                 money = written / 10**mapping.minor_units
                 if ours == "amount":
                     money = _debits_in_home_currency(money, file, mapping, precedent)
                 file.keep(ours, numbers.as_money(money))
+                if not cards.is_surely_clean(written):
+                    # Once it is divided or converted, it would no longer look like one.
+                    file.reject_card_numbers(ours, written)
             case "number":
                 file.keep(ours, numbers.read_number(column, mark))
             case "flag" if ours == "is_fraud":
@@ -197,7 +197,10 @@ def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
     cells = (f"{ours}=" + pl.col(ours).cast(pl.String) for ours in names)
     joined = pl.concat_str(cells, separator="\x1f", ignore_nulls=True)
     rows = pl.LazyFrame({ours: typed[ours] for ours in names}).select(joined).collect().to_series()
-    md5s = (md5(row.encode(), usedforsecurity=False).hexdigest()[:20] for row in rows)
+    parts = (rows.slice(start, 20_000).cast(pl.Binary) for start in range(0, len(rows), 20_000))
+    md5s = [
+        md5(row, usedforsecurity=False).hexdigest()[:20] for part in parts for row in part.to_list()
+    ]
     hashes = pl.Series("hash", md5s, pl.String).to_frame()
     repeat = (
         pl.lit(1) if hashes["hash"].n_unique() == len(rows) else pl.cum_count("hash").over("hash")

@@ -5,21 +5,13 @@ from datetime import datetime
 
 import polars as pl
 
+from fraud_assets import bundled
 from fraud_assets.features.feature import Definition
 from fraud_assets.modeling.windows import Window
 from fraud_assets.storage.warehouse import Warehouse
 
 MOST_ROWS = 2_000_000
 WITHIN = "occurred_at >= $start and occurred_at < $end"
-# A row whose label has changed was a fraud at some time, and is kept too.
-THINNED = f"""
-    select *, if(
-        is_fraud or earlier_labels is not null or occurred_at >= $whole_from, 1, $one_in
-    )::double as weight
-    from training_set
-    where {WITHIN} and hash(transaction_id) % weight::ubigint = 0
-    order by occurred_at, transaction_id
-"""
 LABEL_TIMES = """
     select occurred_at, is_fraud, known_at, earlier_labels
     from cleaned_transactions left join final_labels using (transaction_id)
@@ -58,7 +50,9 @@ def training_rows(
     count = label_times.select(Window(window.start, min(window.end, whole_from)).holds().sum())
     period = {"start": window.start, "end": window.end}
     if (one_in := math.ceil(count.item() / MOST_ROWS)) > 1:
-        return warehouse.query(THINNED, **period, whole_from=whole_from, one_in=one_in)
+        return warehouse.query(
+            bundled.sql("marts/thinned_rows"), **period, whole_from=whole_from, one_in=one_in
+        )
     # The same as from `training_set`, without its joins and a sort of many columns.
     parts = [
         warehouse.query(f"from features where {WITHIN}", **period),

@@ -4,6 +4,7 @@ from datetime import date
 
 import polars as pl
 
+from fraud_assets import bundled
 from fraud_assets.modeling.reasons import decide
 from fraud_assets.nightly import rows
 from fraud_assets.nightly.champions import Standing, load_model
@@ -11,21 +12,7 @@ from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
-UNSCORED = "from features anti join decided using (transaction_id)"
-# Each row with the files that delivered it as it now is.
-WITH_FILES = f"""
-    select unscored.*, files.deliveries
-    from ({UNSCORED}) as unscored
-    inner join (
-        select transaction_id, list(distinct delivery) as deliveries
-        from raw_transactions
-        semi join cleaned_transactions using (transaction_id, occurred_at, amount)
-        where occurred_at >= $start
-        group by transaction_id
-    ) as files using (transaction_id)
-    where occurred_at >= $start and occurred_at < $end
-    order by occurred_at, transaction_id
-"""
+UNSCORED_TIMES = "select occurred_at from features anti join decided using (transaction_id)"
 
 
 def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
@@ -33,12 +20,12 @@ def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
     decided, scored = _decided(records).select("transaction_id"), 0
     with warehouse.seeing(decided=decided):
-        times = warehouse.query(f"select occurred_at {UNSCORED}")
+        times = warehouse.query(UNSCORED_TIMES)
     for entry, period in standing.periods():
         if not (first := times.filter(period.holds())["occurred_at"].min()):
             continue
         with warehouse.seeing(decided=decided):
-            new = warehouse.query(WITH_FILES, start=first, end=period.end)
+            new = warehouse.query(bundled.sql("marts/unscored_rows"), start=first, end=period.end)
         model = load_model(records, entry.number)
         records.decisions.append(
             Batch(model_version=entry.number, threshold=model.threshold),

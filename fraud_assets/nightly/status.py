@@ -17,20 +17,6 @@ RECENT_REFUSALS = f"""
         on later.file = refused_files.file and later.recorded_at > refused_files.recorded_at
     {THIS_WEEK}
 """
-EVALUATED_ROWS = """
-    with first_seen as (
-        select card_id, min(occurred_at) as first_at from cleaned_transactions group by card_id
-    )
-    select evaluation_scores.*, first_seen.first_at > $train_until as is_new_card,
-        transactions.category
-    from evaluation_scores
-    inner join (
-        select * exclude (card_id) from cleaned_transactions
-        union all by name select null::text as category where false
-    ) as transactions using (transaction_id)
-    left join first_seen using (card_id)
-    where evaluation_scores.model_version = $version
-"""
 
 
 def read_counts(warehouse: Warehouse) -> Counts:
@@ -102,7 +88,9 @@ def _model(warehouse: Warehouse, standing: Standing) -> ModelStatus | None:
                 metrics=metrics,
                 comparison=summary,
                 scored=warehouse.query(
-                    EVALUATED_ROWS, version=entry.number, train_until=model.training.train_until
+                    bundled.sql("marts/evaluated_rows"),
+                    version=entry.number,
+                    train_until=model.training.train_until,
                 ),
                 training=model.training,
                 importances=[

@@ -13,18 +13,6 @@ from fraud_assets.storage.journal import wall_clock
 from fraud_assets.storage.warehouse import Warehouse
 
 RECENT_DAYS = timedelta(days=60)
-# The same rows are drawn every night, so a day's drift does not flicker.
-SAMPLE = """
-    select features.*, sampled.day
-    from features
-    inner join (
-        select transaction_id, local_time::date as day
-        from cleaned_transactions
-        where occurred_at >= $start and occurred_at <= $end
-        qualify row_number() over (partition by day order by hash(transaction_id)) <= 1500
-    ) as sampled using (transaction_id)
-    where occurred_at >= $start and occurred_at <= $end
-"""
 
 
 def watch(warehouse: Warehouse, standing: Standing, settings: Settings) -> list[health.Sign]:
@@ -62,8 +50,9 @@ def _drift(warehouse: Warehouse, standing: Standing, settings: Settings) -> pl.D
     )
     steady = [one for one in rows.definitions(warehouse) if not one.grows]
     watched = [one.name for one in steady if has_settled or one.group in ("row", "extra")]
-    reference = warehouse.query(SAMPLE, start=period.start, end=period.end)
-    recent = warehouse.query(SAMPLE, start=max(period.end, now - RECENT_DAYS), end=now)
+    sample = bundled.sql("marts/drift_sample")
+    reference = warehouse.query(sample, start=period.start, end=period.end)
+    recent = warehouse.query(sample, start=max(period.end, now - RECENT_DAYS), end=now)
     if len(watched) == len(steady) and reference.height and recent.height:
         watched.append(drift.SCORE)
         reference, recent = (

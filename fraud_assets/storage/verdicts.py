@@ -1,7 +1,7 @@
 """The records of analysts' verdicts, in SQLite: they are added while a run holds the home."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -41,6 +41,14 @@ class VerdictRecords:
             ).lastrowid
             database.executemany("insert into judged values (?, ?)", ((number, one) for one in ids))
         return number or 0
+
+    def extend(self, other_ids: Mapping[str, str]) -> None:
+        """Has each verdict on a transaction hold for the same one under its other id too."""
+        if other_ids and self.path.exists():
+            with self._opened() as database:
+                judged = database.execute("select verdict, transaction_id from judged").fetchall()
+                more = {(verdict, other_ids[one]) for verdict, one in judged if one in other_ids}
+                database.executemany("insert into judged values (?, ?)", sorted(more - set(judged)))
 
     def undo(self, verdict: int, analyst: str) -> None:
         with self._opened() as database:

@@ -8,14 +8,14 @@ with latest as (
 ),
 
 -- The empty select supplies `type` to the layouts that have none.
-typed as (
+typed as not materialized (
     select * from latest
     union all by name
     select null::text as type
     where false
 ),
 
-movements as (
+movements as not materialized (
     select
         transaction_id,
         occurred_at,
@@ -27,10 +27,22 @@ movements as (
     from typed
 ),
 
+-- Few purchases have a like one at all, and only those are sorted.
+repeated as (
+    select hash(card_id, merchant_id, size) as likeness
+    from movements
+    group by likeness
+    having count(*) > 1
+),
+
 multi_swipes as (
     select transaction_id
     from movements
-    where is_purchase and card_id is not null and merchant_id is not null
+    where
+        hash(card_id, merchant_id, size) in (select repeated.likeness from repeated)
+        and is_purchase
+        and card_id is not null
+        and merchant_id is not null
     qualify occurred_at - $multi_swipe_window <= lag(occurred_at) over (
         partition by card_id, merchant_id, size order by occurred_at, transaction_id
     )
@@ -39,7 +51,10 @@ multi_swipes as (
 flagged as (
     select
         latest.*,
-        timezone($timezone, timezone('UTC', latest.occurred_at)) as local_time,
+        case $timezone
+            when 'UTC' then latest.occurred_at
+            else timezone($timezone, timezone('UTC', latest.occurred_at))
+        end as local_time,
         reversals.transaction_id is not null as is_reversal,
         null::text as reverses_id,
         multi_swipes.transaction_id is not null as is_multi_swipe

@@ -20,25 +20,33 @@ reports as (
     group by transaction_id
 ),
 
-days as (
+delivered as (
     select
-        calendar.day,
-        count(transactions.transaction_id) as transactions,
-        coalesce(sum(transactions.amount), 0) as total_amount,
+        transactions.local_time::date as day,
+        count(*) as transactions,
+        sum(transactions.amount) as total_amount,
         count(*) filter (labels_now.is_fraud) as frauds,
         count(*) filter (not labels_now.is_fraud) as genuine,
-        count(transactions.transaction_id) filter (labels_now.is_fraud is null) as not_known,
+        count(*) filter (labels_now.is_fraud is null) as not_known,
         count(scores.score) as scored,
         count(*) filter (scores.is_alert) as flagged,
         count(*) filter (scores.is_alert and labels_now.is_fraud) as caught,
         count(*) filter (not scores.is_alert and labels_now.is_fraud) as missed,
         median(epoch(reports.reported_at - transactions.occurred_at)) / 86400 as days_to_report
-    from calendar
-    left join cleaned_transactions as transactions on calendar.day = transactions.local_time::date
+    from cleaned_transactions as transactions
     left join labels_now on transactions.transaction_id = labels_now.transaction_id
     left join reports on transactions.transaction_id = reports.transaction_id
     left join scores on transactions.transaction_id = scores.transaction_id
-    group by calendar.day
+    group by day
+),
+
+days as (
+    select
+        calendar.day,
+        coalesce(columns(delivered.* exclude (day, days_to_report)), 0),
+        delivered.days_to_report
+    from calendar
+    left join delivered on calendar.day = delivered.day
 ),
 
 -- While labels are still coming in, only the frauds are known, which would flatter precision.

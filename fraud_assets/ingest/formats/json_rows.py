@@ -1,7 +1,9 @@
 """JSON Lines, and JSON arrays of objects. Values are read as text, as from a CSV file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import duckdb
 import polars as pl
@@ -11,6 +13,8 @@ from fraud_assets.errors import BadFile
 from fraud_assets.ingest.formats.table import CUT_SHORT, BrokenLine, Table, check_width
 from fraud_assets.ingest.limits import MAX_JSON_DEPTH
 
+STRETCH_CHARACTERS = 2**24
+Keys = tuple[str, ...]
 # Listing the keys of a flat object is several times quicker than describing it.
 SHAPES = """
     select distinct json_structure(any_value(document)) from objects
@@ -19,11 +23,32 @@ SHAPES = """
 """
 
 
+class Objects(NamedTuple):
+    """Those of one stretch of lines."""
+
+    paths: list[Keys]
+    cells: pl.DataFrame
+    """Each path's column, under its JSON pointer."""
+    lines: pl.Series
+    broken: pl.Series
+
+
 def read_json_lines(text: str) -> Table:
-    documents = pl.Series("document", text.split("\n" if "\n" in text else "\r"))
-    _check_depth(documents)
-    table = _read_objects(documents)
-    if table.broken_lines and table.broken_lines[-1].line == len(documents):
+    line_end = "\n" if "\n" in text else "\r"
+
+    def read(span: slice) -> tuple[Objects, int]:
+        documents = pl.Series("document", text[span].split(line_end))
+        _check_depth(documents)
+        return _read_objects(documents), len(documents)
+
+    # In stretches, the copies that parsing makes stay small, and all cores have work.
+    stretches, last = [], 0
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        for one, count in pool.map(read, _spans(text, line_end)):
+            stretches.append(one._replace(lines=one.lines + last, broken=one.broken + last))
+            last += count
+    table = _joined(stretches)
+    if table.broken_lines and table.broken_lines[-1].line == last:
         raise BadFile(CUT_SHORT)
     return table
 
@@ -34,12 +59,20 @@ def read_json_array(text: str) -> Table:
     try:
         with connect() as connection:
             found = connection.sql("select unnest(?::json -> '$[*]')::text", params=[text])
-            return _read_objects(found.pl().to_series().alias("document"))
+            return _joined([_read_objects(found.pl().to_series().alias("document"))])
     except (duckdb.ConversionException, duckdb.InvalidInputException):
         raise BadFile(f"it is not valid JSON: {CUT_SHORT}") from None
 
 
-def _read_objects(documents: pl.Series) -> Table:
+def _spans(text: str, line_end: str) -> Iterator[slice]:
+    start = 0
+    while (end := text.find(line_end, start + STRETCH_CHARACTERS)) >= 0:
+        yield slice(start, end)
+        start = end + 1
+    yield slice(start, None)
+
+
+def _read_objects(documents: pl.Series) -> Objects:
     rows = (
         documents.to_frame()
         .with_row_index("line", 1)
@@ -52,36 +85,42 @@ def _read_objects(documents: pl.Series) -> Table:
         is_flat = pl.col("document").str.count_matches("{", literal=True) == 1
         objects = rows.filter(is_object).with_columns(is_flat=is_flat)
         connection.register("objects", objects)
-        paths = dict.fromkeys(
-            path
-            for (shape,) in connection.sql(SHAPES).fetchall()
-            for path in _leaves(json.loads(shape))
-        )
-        # A key that is null in one row may hold an object in another.
-        parents = {path[:depth] for path in paths for depth in range(1, len(path))}
-        keys = [path for path in paths if path not in parents]
-        check_width(len(keys))
-        if not keys:
-            raise BadFile("it holds neither a JSON object on each line, nor an array of them.")
-        pointers = [
-            "".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in path)
-            for path in keys
-        ]
-        found = connection.sql(
-            "select document ->> ? as cells from objects", params=[pointers]
-        ).pl()
-    cells = found.select(pl.col("cells").list.get(i).alias(str(i)) for i in range(len(keys)))
-    broken = [BrokenLine(line, "is not a JSON object") for line in rows["line"].filter(~is_object)]
+        shapes = connection.sql(SHAPES).fetchall()
+        paths = _columns(path for (shape,) in shapes for path in _leaves(json.loads(shape)))
+        pointers = [_pointer(path) for path in paths]
+        found = connection.sql("select document ->> ?::text[] from objects", params=[pointers]).pl()
+    cells = found.select(pl.first().list.get(i).alias(one) for i, one in enumerate(pointers))
+    return Objects(paths, cells, objects["line"], rows["line"].filter(~is_object))
+
+
+def _joined(stretches: Sequence[Objects]) -> Table:
+    if not (paths := _columns(path for one in stretches for path in one.paths)):
+        raise BadFile("it holds neither a JSON object on each line, nor an array of them.")
+    rows = pl.concat([pl.DataFrame([*one.cells, one.lines]) for one in stretches], how="diagonal")
     return Table.of(
-        [".".join(path) for path in keys],
-        cells,
-        objects["line"],
-        broken_lines=broken,
+        [".".join(path) for path in paths],
+        pl.DataFrame([rows.get_column(_pointer(path)) for path in paths]),
+        rows["line"],
+        broken_lines=[
+            BrokenLine(line, "is not a JSON object") for one in stretches for line in one.broken
+        ],
         decimal_mark=".",
     )
 
 
-def _leaves(shape: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _columns(found: Iterable[Keys]) -> list[Keys]:
+    paths = dict.fromkeys(found)
+    # A key that is null in one row may hold an object in another.
+    parents = {path[:depth] for path in paths for depth in range(1, len(path))}
+    check_width(len(paths.keys() - parents))
+    return [path for path in paths if path not in parents]
+
+
+def _pointer(path: Keys) -> str:
+    return "".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in path)
+
+
+def _leaves(shape: object, path: Keys = ()) -> Iterator[Keys]:
     """Each value of a nested object is a column, such as `card.number`."""
     if isinstance(shape, dict):
         for key, value in shape.items():

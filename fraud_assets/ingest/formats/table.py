@@ -38,7 +38,7 @@ class Table:
         """Leaves out empty rows."""
         texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
         trimmed = texts.str.strip_chars().str.replace_all("\xa0", " ", literal=True)
-        cells = cells.with_columns(pl.when(trimmed != "").then(trimmed))
+        cells = cells.with_columns(trimmed.replace("", None))
         if cells.width and all(column.has_nulls() for column in cells):
             is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             cells, lines = cells.filter(is_filled), lines.filter(is_filled)

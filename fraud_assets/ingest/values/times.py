@@ -78,7 +78,9 @@ class TimeReader:
         return text.replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
 
     def month_ends(self, column: pl.Series) -> pl.Series:
-        months = _first_match("1 " + _spaced(read_text(column)), [f"%d {form}" for form in MONTHS])
+        spellings = (text := read_text(column)).drop_nulls().unique()
+        firsts = _first_match("1 " + _spaced(spellings), [f"%d {form}" for form in MONTHS])
+        months = text.replace_strict(spellings, firsts, default=None, return_dtype=pl.Date)
         if months.null_count() > column.null_count():
             months = months.fill_null(
                 self.dates(
