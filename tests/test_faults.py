@@ -2,6 +2,8 @@
 
 import shutil
 import signal
+from functools import partial
+from glob import glob
 
 import polars as pl
 import pytest
@@ -53,8 +55,10 @@ def test_kill_minus_nine_at_one_point_after_another(home, fraud, start):
     ]
     for moment in moments:
         run = start("fraud", "run", "--home", home.root)
+        # Path.glob would fail when the run removes a folder that it is about to list.
+        is_there = partial(glob, moment, root_dir=home.root)
         wait_for(
-            lambda run=run, moment=moment: any(home.root.glob(moment)) or run.poll() is not None,
+            lambda run=run, is_there=is_there: is_there() or run.poll() is not None,
             pause=0.001,
         )
         run.kill()
