@@ -100,11 +100,10 @@ def test_the_first_merchant_brings_its_features_to_earlier_rows(home, load):
     assert home.query("from features")["merchant_count_1d"].to_list() == [None, 1]
 
 
-@pytest.mark.parametrize("seed", [0])
-def test_nights_of_random_news_in_parts(home, load, monkeypatch, seed):
-    monkeypatch.setattr(featuring, "MOST_ROWS_IN_MEMORY", 0 if seed % 2 == 0 else 1_000)
+def test_nights_of_random_news_in_parts(home, load, monkeypatch):
+    monkeypatch.setattr(featuring, "MOST_ROWS_IN_MEMORY", 0)
     monkeypatch.setattr(spilled, "PART_ROWS", 50)
-    random, ids = Random(seed), []
+    random, ids = Random(0), []
     home.records.mkdir()
 
     def moment(night):

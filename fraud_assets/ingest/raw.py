@@ -32,14 +32,13 @@ def raw_transactions(records: DeliveryRecords, after_delivery: int = 0) -> pl.La
 
 def raw_labels(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
     columns = PLACE | {"is_fraud": pl.Boolean(), "known_at": pl.Datetime("us")}
-    scans = [
-        records.scan(delivery, "rows")
-        if delivery.kind == "reports"
-        else records.scan(delivery, "rows").select(*PLACE, "is_fraud").drop_nulls("is_fraud")
-        for delivery in records.in_force()
-        if delivery.position > after_delivery
-        and (delivery.kind == "reports" or delivery.rows_labelled)
-    ]
+    scans = []
+    for delivery in (one for one in records.in_force() if one.position > after_delivery):
+        rows = records.scan(delivery, "rows")
+        if delivery.kind == "reports":
+            scans.append(rows)
+        elif delivery.rows_labelled:
+            scans.append(rows.select(*PLACE, "is_fraud").drop_nulls("is_fraud"))
     return pl.concat([pl.LazyFrame(schema=columns), *scans], how="diagonal")
 
 

@@ -197,10 +197,7 @@ def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
     cells = (f"{ours}=" + pl.col(ours).cast(pl.String) for ours in names)
     joined = pl.concat_str(cells, separator="\x1f", ignore_nulls=True)
     rows = pl.LazyFrame({ours: typed[ours] for ours in names}).select(joined).collect().to_series()
-    parts = (rows.slice(start, 20_000).cast(pl.Binary) for start in range(0, len(rows), 20_000))
-    md5s = [
-        md5(row, usedforsecurity=False).hexdigest()[:20] for part in parts for row in part.to_list()
-    ]
+    md5s = (md5(row.encode(), usedforsecurity=False).hexdigest()[:20] for row in rows)
     hashes = pl.Series("hash", md5s, pl.String).to_frame()
     repeat = (
         pl.lit(1) if hashes["hash"].n_unique() == len(rows) else pl.cum_count("hash").over("hash")

@@ -16,11 +16,11 @@ from fraud_assets.digest import digest
 from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
 from fraud_assets.storage.warehouse import Warehouse
 
+# The earliest row that a new one corrects, or verdict that was given or undone.
 FIRST_CHANGE = """
     select min(moment) from (
-        select occurred_at as moment from arrived
-        union all
-        select occurred_at from cleaned_transactions semi join arrived using (transaction_id)
+        select occurred_at as moment
+        from cleaned_transactions semi join arrived using (transaction_id)
         union all
         select judged_at from (from verdicts_now except from verdicts)
         union all
@@ -68,7 +68,7 @@ def _first_change(
     warehouse: Warehouse, records: DeliveryRecords, verdicts: pl.DataFrame, after_delivery: int
 ) -> datetime:
     new = [one for one in records.in_force() if one.position > after_delivery]
-    ids = pl.Schema({"transaction_id": pl.String(), "occurred_at": pl.Datetime("us")})
+    ids = {"transaction_id": pl.String}
     scans = [records.scan(one, "rows") for one in new if one.kind == "transactions"]
     arrived = pl.concat([pl.LazyFrame(schema=ids), *(scan.select(*ids) for scan in scans)])
     with warehouse.seeing(arrived=arrived.collect(), verdicts_now=verdicts):

@@ -18,21 +18,20 @@ UNSCORED_TIMES = "select occurred_at from features anti join decided using (tran
 def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
     records = standing.records
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
-    decided, scored = _decided(records).select("transaction_id"), 0
-    with warehouse.seeing(decided=decided):
+    scored = 0
+    with warehouse.seeing(decided=_decided(records).select("transaction_id")):
         times = warehouse.query(UNSCORED_TIMES)
-    for entry, period in standing.periods():
-        if not (first := times.filter(period.holds())["occurred_at"].min()):
-            continue
-        with warehouse.seeing(decided=decided):
+        for entry, period in standing.periods():
+            if not (first := times.filter(period.holds())["occurred_at"].min()):
+                continue
             new = warehouse.query(bundled.sql("marts/unscored_rows"), start=first, end=period.end)
-        model = load_model(records, entry.number)
-        records.decisions.append(
-            Batch(model_version=entry.number, threshold=model.threshold),
-            new.select("transaction_id", "deliveries").hstack(decide(model, new, descriptions)),
-            new.select("transaction_id", *model.features),
-        )
-        scored += new.height
+            model = load_model(records, entry.number)
+            records.decisions.append(
+                Batch(model_version=entry.number, threshold=model.threshold),
+                new.select("transaction_id", "deliveries").hstack(decide(model, new, descriptions)),
+                new.select("transaction_id", *model.features),
+            )
+            scored += new.height
     return scored
 
 

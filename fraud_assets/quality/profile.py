@@ -22,18 +22,11 @@ def profile_columns(sources: Sequence[Mapping[str, Any]], rows: pl.DataFrame) ->
     """
     columns = pl.DataFrame(sources, SOURCES).group_by("name", maintain_order=True)
     totals = columns.agg(pl.last("stored_as"), pl.sum("rows", "nulls"), pl.max("distinct"))
-    stored = [name for name in totals["stored_as"].drop_nulls().unique() if name in rows.columns]
-    facts = rows.select(
-        pl.struct(exact=one.drop_nulls().n_unique(), low=one.min(), high=one.max()).alias(name)
-        for name in stored
-        for one in [pl.col(name)]
-    )
+    stored = [
+        rows[name] for name in totals["stored_as"].drop_nulls().unique() if name in rows.columns
+    ]
     ranges = pl.DataFrame(
-        [
-            (name, one["exact"], _spelt(one["low"]), _spelt(one["high"]))
-            for row in facts.rows(named=True)
-            for name, one in row.items()
-        ],
+        [(one.name, one.drop_nulls().n_unique(), *_range(one)) for one in stored],
         {"stored_as": pl.String, "exact": pl.Int64, "smallest": pl.String, "largest": pl.String},
         orient="row",
     )
@@ -47,5 +40,9 @@ def profile_columns(sources: Sequence[Mapping[str, Any]], rows: pl.DataFrame) ->
     )
 
 
-def _spelt(value: object) -> str | None:
-    return None if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+def _range(column: pl.Series) -> list[str | None]:
+    ends = (column.min(), column.max())
+    return [
+        None if end is None else f"{end:.10g}" if isinstance(end, float) else str(end)
+        for end in ends
+    ]
