@@ -39,6 +39,7 @@ wheel: $(UV)  ## Build it into dist/
 
 install: $(UV)  ## With the optional libraries in EXTRAS; those installed before stay
 	@$(UV) sync --locked --inexact --compile-bytecode --python $(PYTHON) $(EXTRAS:%=--extra %)
+	@$(BIN)/python -m compileall -q fraud_assets
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -127,7 +127,7 @@ helper = Helper()
 
 if __name__ == "__main__":
     # The libraries load a million objects, which Python would search for garbage again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     Thread(target=_end_with_the_caller, daemon=True).start()
     calls = Connection(int(sys.argv[1]))
     while True:

@@ -1,14 +1,16 @@
 """What the steps of one run share: the lock, the records and the unpublished warehouse."""
 
 import logging
+import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 
 import dagster as dg
 import polars as pl
+from dagster._core.storage.event_log import SqliteEventLogStorage
 from pydantic import Field, PrivateAttr
 
 from fraud_assets import bundled
@@ -78,8 +80,17 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["RunOptions"]:
         with ExitStack() as cleanup:
+            _keep_event_log_open(context, cleanup)
             self._run = Run(self, cleanup)
             yield self
+
+
+def _keep_event_log_open(context: dg.InitResourceContext, cleanup: ExitStack) -> None:
+    """Dagster connects for each event, and SQLite flushes whenever the last connection closes."""
+    log = context.instance and context.instance.event_log_storage
+    if isinstance(log, SqliteEventLogStorage) and context.run:
+        for path in map(log.path_for_shard, ("index", context.run.run_id)):
+            cleanup.enter_context(closing(sqlite3.connect(path))).execute("pragma schema_version")
 
 
 class Run:

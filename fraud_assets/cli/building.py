@@ -1,5 +1,6 @@
 """The commands that load files and build on them."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +45,7 @@ def build(job: str, home: Home, files: list[Path], **options: object) -> None:
     from fraud_assets.quality import suites
 
     suites.get_ready()
+    gc.set_threshold(1_000_000)
     result = run_job(job, home, files=[str(file.absolute()) for file in files], **options)
     from fraud_assets.cli.summary import print_summary
 

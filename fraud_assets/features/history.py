@@ -40,6 +40,7 @@ PASSES = {
     ),
     "merchant_id": Pass(merchant_features, CARD_INPUTS),
 }
+*_, LAST_PASS = PASSES
 
 
 class About(NamedTuple):
@@ -101,6 +102,8 @@ def in_shards(
     Of the rows before the `first`, only what the next pass reads is returned.
     """
     groups = rows.select(key).with_row_index("row").group_by(key, maintain_order=True).agg("row")
+    if key == LAST_PASS:
+        groups = groups.filter(pl.col("row").list.last() >= first)
     keys, order = groups.select("row").with_row_index(key).explode("row", empty_as_null=False)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
     inputs = rows.select(inputs_of(key, rows.columns))
@@ -112,10 +115,10 @@ def in_shards(
         return columns
 
     # A row without a card has no history: it is not one card with all other such rows.
-    rank = order.clone().scatter(order, pl.int_range(len(order), eager=True))
+    rank = order.clear(rows.height).scatter(order, pl.int_range(len(order), eager=True))
     places = rank.set(rows[key].is_null(), None)
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        joined = pl.concat(pool.map(shard, starts or [0], [*starts[1:], rows.height]))
+        joined = pl.concat(pool.map(shard, starts or [0], [*starts[1:], len(order)]))
         by_key = {column.name: column for column in joined}
         del joined
 

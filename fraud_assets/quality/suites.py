@@ -1,5 +1,6 @@
 """Judges a new file by the Great Expectations suites in expectations/."""
 
+import gc
 import json
 import math
 from collections.abc import Mapping
@@ -39,6 +40,7 @@ def _mentioned(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
 @cache
 def _warm_up() -> None:
     _batches()
+    gc.freeze()
 
 
 @without_spark()
@@ -53,6 +55,8 @@ def _batches() -> Any:
 
 @without_spark()
 def _judge(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float) -> list[Finding]:
+    # The library leaves the last file's rows in reference cycles.
+    gc.collect()
     batches = _batches()
     import great_expectations as gx
     from great_expectations.exceptions.exceptions import GreatExpectationsError
