@@ -27,7 +27,7 @@ unmatched as (
     from raw_labels
     anti join cleaned_transactions
         on raw_labels.transaction_id = cleaned_transactions.transaction_id
-    where raw_labels.is_fraud is not null
+    where raw_labels.known_at is not null and raw_labels.is_fraud is not null
 )
 
 select
