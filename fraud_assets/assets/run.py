@@ -10,7 +10,6 @@ from pathlib import Path
 
 import dagster as dg
 import polars as pl
-from dagster._core.storage.event_log import SqliteEventLogStorage
 from pydantic import Field, PrivateAttr
 
 from fraud_assets import bundled
@@ -88,8 +87,9 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
 def _keep_event_log_open(context: dg.InitResourceContext, cleanup: ExitStack) -> None:
     """Dagster connects for each event, and SQLite flushes whenever the last connection closes."""
     log = context.instance and context.instance.event_log_storage
-    if isinstance(log, SqliteEventLogStorage) and context.run:
-        for path in map(log.path_for_shard, ("index", context.run.run_id)):
+    # Only its SQLite storage has this.
+    if context.run and (path_of := getattr(log, "path_for_shard", None)):
+        for path in map(path_of, ("index", context.run.run_id)):
             cleanup.enter_context(closing(sqlite3.connect(path))).execute("pragma schema_version")
 
 

@@ -45,6 +45,7 @@ def build(job: str, home: Home, files: list[Path], **options: object) -> None:
     from fraud_assets.quality import suites
 
     suites.get_ready()
+    # A run is short, and makes too little garbage to be worth a search of all its libraries.
     gc.set_threshold(1_000_000)
     result = run_job(job, home, files=[str(file.absolute()) for file in files], **options)
     from fraud_assets.cli.summary import print_summary

@@ -103,6 +103,7 @@ def in_shards(
     """
     groups = rows.select(key).with_row_index("row").group_by(key, maintain_order=True).agg("row")
     if key == LAST_PASS:
+        # No other pass reads its results, so a key without a new row is left out.
         groups = groups.filter(pl.col("row").list.last() >= first)
     keys, order = groups.select("row").with_row_index(key).explode("row", empty_as_null=False)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from hashlib import md5
+from itertools import chain
 
 import polars as pl
 
@@ -196,8 +197,10 @@ def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
     names = [ours for ours in sorted(typed) if ours not in ("is_fraud", "transaction_id")]
     cells = (f"{ours}=" + pl.col(ours).cast(pl.String) for ours in names)
     joined = pl.concat_str(cells, separator="\x1f", ignore_nulls=True)
-    rows = pl.LazyFrame({ours: typed[ours] for ours in names}).select(joined).collect().to_series()
-    md5s = (md5(row.encode(), usedforsecurity=False).hexdigest()[:20] for row in rows)
+    rows = pl.DataFrame({ours: typed[ours] for ours in names})
+    parts = (part.select(joined.cast(pl.Binary)).to_series() for part in rows.iter_slices())
+    texts = chain.from_iterable(part.to_list() for part in parts)
+    md5s = (md5(text, usedforsecurity=False).hexdigest()[:20] for text in texts)
     hashes = pl.Series("hash", md5s, pl.String).to_frame()
     repeat = (
         pl.lit(1) if hashes["hash"].n_unique() == len(rows) else pl.cum_count("hash").over("hash")

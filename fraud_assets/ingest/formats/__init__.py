@@ -24,6 +24,7 @@ def read_table(content: bytes, encoding: str, known_headers: Set[str] = frozense
         _check_is_workbook(content)
         return read_workbook(content, known_headers)
     text = _decode(content, encoding)
+    del content
     if not text or text.isspace():
         raise BadFile("it is empty. Export it again.")
     if re.match(r"\s*\{", text):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import duckdb
 import polars as pl
 
-from fraud_assets.database import connect
+from fraud_assets.database import Connection, connect
 from fraud_assets.errors import BadFile
 from fraud_assets.ingest.formats.table import CUT_SHORT, BrokenLine, Table, check_width
 from fraud_assets.ingest.limits import MAX_JSON_DEPTH
@@ -39,11 +39,11 @@ def read_json_lines(text: str) -> Table:
     def read(span: slice) -> tuple[Objects, int]:
         documents = pl.Series("document", text[span].split(line_end))
         _check_depth(documents)
-        return _read_objects(documents), len(documents)
+        return _read_objects(documents, database), len(documents)
 
     # In stretches, the copies that parsing makes stay small, and all cores have work.
     stretches, last = [], 0
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+    with connect() as database, ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         for one, count in pool.map(read, _spans(text, line_end)):
             stretches.append(one._replace(lines=one.lines + last, broken=one.broken + last))
             last += count
@@ -57,9 +57,9 @@ def read_json_array(text: str) -> Table:
     """A row's `line` is its place in the array."""
     _check_depth(pl.Series([text]))
     try:
-        with connect() as connection:
-            found = connection.sql("select unnest(?::json -> '$[*]')::text", params=[text])
-            return _joined([_read_objects(found.pl().to_series().alias("document"))])
+        with connect() as database:
+            found = database.sql("select unnest(?::json -> '$[*]')::text", params=[text])
+            return _joined([_read_objects(found.pl().to_series().alias("document"), database)])
     except (duckdb.ConversionException, duckdb.InvalidInputException):
         raise BadFile(f"it is not valid JSON: {CUT_SHORT}") from None
 
@@ -72,13 +72,13 @@ def _spans(text: str, line_end: str) -> Iterator[slice]:
     yield slice(start, None)
 
 
-def _read_objects(documents: pl.Series) -> Objects:
+def _read_objects(documents: pl.Series, database: Connection) -> Objects:
     rows = (
         documents.to_frame()
         .with_row_index("line", 1)
         .filter(pl.col("document").str.contains(r"\S"))
     )
-    with connect() as connection:
+    with database.cursor() as connection:
         connection.register("rows", rows)
         is_object = connection.sql("select json_valid(document) from rows").pl().to_series()
         is_object &= rows["document"].str.contains(r"^\s*\{")

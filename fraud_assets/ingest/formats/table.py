@@ -37,8 +37,12 @@ class Table:
     ) -> "Table":
         """Leaves out empty rows."""
         texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-        trimmed = texts.str.strip_chars().str.replace_all("\xa0", " ", literal=True)
-        cells = cells.with_columns(trimmed.replace("", None))
+        cells = cells.with_columns(texts.str.strip_chars())
+        # Replacing copies all of a column's text, and few columns hold a no-break space.
+        holds = cells.select(texts.str.contains("\xa0", literal=True).any())
+        spaced = pl.selectors.by_name([column.name for column in holds if column.item()])
+        cells = cells.with_columns(spaced.str.replace_all("\xa0", " ", literal=True))
+        cells = cells.with_columns(pl.when(texts != "").then(texts))
         if cells.width and all(column.has_nulls() for column in cells):
             is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             cells, lines = cells.filter(is_filled), lines.filter(is_filled)
