@@ -119,7 +119,7 @@ class TestHome(Home):
                 verdicts=records.verdicts.table(),
             ):
                 write_cleaned(warehouse, settings, dict.fromkeys(transactions.columns, ""), None)
-                if name == "labels":
+                if name != "cleaned_transactions":
                     write_labels(warehouse, settings, None)
                 return warehouse.read(name)
 

@@ -1,5 +1,6 @@
 """The second process answers as a function would, and never hangs or outlives its caller."""
 
+import gc
 import os
 import signal
 import time
@@ -7,7 +8,8 @@ import time
 import pytest
 
 from fraud_assets.helper import Helper, HelperEnded
-from tests.support import wait_for
+from fraud_assets.helper import helper as shared_helper
+from tests.support import HEADER, MAPPING, purchases, wait_for
 
 
 @pytest.fixture
@@ -56,3 +58,17 @@ def test_it_ends_with_a_killed_caller_however_busy(start):
     pid = caller.stdout.readline().strip()
     caller.kill()
     wait_for(lambda: os.popen(f"ps -o stat= -p {pid}").read().strip()[:1] in ("", "Z"), seconds=30)
+
+
+def tables_in_memory():
+    return sum(type(one).__name__ == "DataFrame" for one in gc.get_objects())
+
+
+def test_judged_files_do_not_pile_up_in_it(home):
+    home.configure(MAPPING)
+    counts = []
+    for number in range(4):
+        home.deliver(f"{number}.csv", HEADER, *purchases(10, first=10 * number))
+        assert home.accept().accepted
+        counts.append(shared_helper.call(tables_in_memory))
+    assert 0 < counts[3] <= counts[1]

@@ -107,3 +107,9 @@ def test_without_a_delay_an_early_verdict_yields_to_the_label_column(home, monke
     monkeypatch.setattr(verdicts, "wall_clock", lambda: day(0))
     Records(home).verdicts.add(["t"], False, "analyst", None)
     assert home.table("labels").rows() == [("t", True, day(1), "label column")]
+
+
+def test_only_a_report_of_an_unknown_transaction_is_unmatched(home):
+    home.deliver("export.csv", f"{HEADER},Fraud", f"a,{day(0)},c,m,1,,0", f"b,{day(9)},c,m,2,,1")
+    home.deliver("reports.csv", REPORTS, f"a,{day(3)},yes", f"x,{day(4)},yes", f"y,{day(5)},")
+    assert home.table("label_counts")["unmatched_reports"].to_list() == [1]

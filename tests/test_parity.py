@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from itertools import product
 
 import polars as pl
 import pytest
@@ -78,8 +79,10 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
             scorer.score([day[6] | {"transaction_id": VISA}])
         Records(home).verdicts.add(["mine"], True, "an analyst", None)
         seal(Records(home))
-        judged = Records(home).verdicts.table()["transaction_id"]
-        assert set(judged) == {"mine", day[5]["transaction_id"]}
+        # Until it reloads, the service still shows the row under the sender's id.
+        Records(home).verdicts.add(["mine"], False, "another", None)
+        judged = Records(home).verdicts.table().select("verdict", "transaction_id").rows()
+        assert set(judged) == set(product((1, 2), ("mine", day[5]["transaction_id"])))
         scorer.reload()
         assert list(scorer.log.stretches(after=0)) == []
         assert scorer.score([day[5] | {"transaction_id": "mine"}]).counts["retry"] == 1

@@ -1,7 +1,8 @@
 """More rows than fit in memory: in parts, on Spark, and in a bounded training sample."""
 
 import shutil
-from datetime import datetime
+from contextlib import closing
+from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
@@ -92,3 +93,30 @@ def test_training_rows_are_bounded_and_keep_the_frauds_and_the_tested_days(
     assert_frame_equal(thinned.filter(is_kept), whole.filter(is_kept))
     assert 4_000 < thinned.filter(~is_kept).height < 5_200
     assert thinned["weight"].sum() == pytest.approx(whole.height, rel=0.04)
+
+
+def test_a_long_history_is_sampled_for_its_page_and_trains_on_all_its_rows(
+    trained_once, home, fraud, small_simulation, monkeypatch
+):
+    monkeypatch.setattr(rows, "MOST_DRAWN_ROWS", 5_000)
+    small_simulation.write(home.inbox)
+    assert fraud("run", "--home", home.root).code == 0
+    with closing(Warehouse.published(home)) as warehouse:
+        times = rows.label_times(warehouse)
+        drawn = rows.drawn_rows(warehouse, times)
+    counts = home.query("from label_counts").row(0, named=True)
+    assert times["is_fraud"].sum() == counts["eventual_frauds"]
+    assert times["occurred_at"][[0, -1]].to_list() == [counts["first_at"], counts["now_at"]]
+    assert 4_000 < drawn.height < times.height < 6_000
+    labels = drawn.select("transaction_id").join(
+        home.query("from labels_now"), on="transaction_id", how="left", maintain_order="left"
+    )
+    assert drawn["is_fraud"].equals(labels["is_fraud"])
+
+    assert f"{drawn.height:,} rows" in (home.reports / "data.html").read_text()
+    assert "even sample" not in (trained_once.reports / "data.html").read_text()
+    assert_frame_equal(home.query("from profile"), trained_once.query("from profile"))
+    ours, whole = (one.query("from evaluation").row(0, named=True) for one in (home, trained_once))
+    assert abs(ours["test_from"] - whole["test_from"]) < timedelta(hours=2)
+    assert ours["transactions"] == pytest.approx(whole["transactions"], rel=0.02)
+    assert ours["average_precision"] == pytest.approx(whole["average_precision"], abs=0.05)

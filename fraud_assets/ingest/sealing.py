@@ -96,6 +96,6 @@ def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(row_hash=counted.to_series().tail(rows.height))
         filed = near.filter(~pl.col("is_live")).select("row_hash", filed_as="transaction_id")
         twins = rows.join(filed, on="row_hash").select("transaction_id", "filed_as")
-        records.verdicts.extend(dict(twins.rows()))
+        records.verdicts.add_twins(dict(twins.rows()))
         rows = rows.join(filed, on="row_hash", how="anti")
     return rows

@@ -7,16 +7,14 @@ import polars as pl
 
 from fraud_assets import bundled
 from fraud_assets.features.feature import Definition
-from fraud_assets.modeling.windows import Window
+from fraud_assets.modeling.windows import Window, label_at
 from fraud_assets.storage.warehouse import Warehouse
 
 MOST_ROWS = 2_000_000
+MOST_DRAWN_ROWS = 10_000_000
+"""Of a longer history, an even sample serves to lay out windows and to draw the data page."""
 WITHIN = "occurred_at >= $start and occurred_at < $end"
-LABEL_TIMES = """
-    select occurred_at, is_fraud, known_at, earlier_labels
-    from cleaned_transactions left join final_labels using (transaction_id)
-    order by occurred_at, transaction_id
-"""
+DRAWN = "from cleaned_transactions where $one_in = 1 or hash(transaction_id) % $one_in = 0"
 CARDS_AND_DAYS = f"select card_id, local_time::date as day from cleaned_transactions where {WITHIN}"
 
 
@@ -39,17 +37,34 @@ def now(warehouse: Warehouse) -> datetime:
 
 
 def label_times(warehouse: Warehouse) -> pl.DataFrame:
-    """Each transaction's time and labels, in the order of `cleaned_transactions` and `features`."""
-    return warehouse.query(LABEL_TIMES)
+    """Times and labels, in the order of `cleaned_transactions` and `features`."""
+    ends = warehouse.query("select first_at, now_at from label_counts").row(0, named=True)
+    return warehouse.query(bundled.sql("marts/label_times"), one_in=_one_in(warehouse), **ends)
+
+
+def drawn_rows(warehouse: Warehouse, label_times: pl.DataFrame) -> pl.DataFrame:
+    """Cleaned transactions, each with its label as of now."""
+    newest = warehouse.value("select now_at from label_counts") or datetime.min
+    labels = label_times.filter("is_drawn").select(label_at(newest))
+    return warehouse.query(DRAWN, one_in=_one_in(warehouse)).hstack(labels)
+
+
+def _one_in(warehouse: Warehouse) -> int:
+    return math.ceil(warehouse.count("cleaned_transactions") / MOST_DRAWN_ROWS) or 1
 
 
 def training_rows(
     warehouse: Warehouse, label_times: pl.DataFrame, window: Window, whole_from: datetime
 ) -> pl.DataFrame:
     """Before `whole_from`, genuine rows are thinned to a bounded number, and weigh more for it."""
-    count = label_times.select(Window(window.start, min(window.end, whole_from)).holds().sum())
     period = {"start": window.start, "end": window.end}
-    if (one_in := math.ceil(count.item() / MOST_ROWS)) > 1:
+    count = warehouse.value(
+        f"select count(*) from features where {WITHIN} and occurred_at < $whole_from",
+        **period,
+        whole_from=whole_from,
+    )
+    one_in = math.ceil(count / MOST_ROWS) or 1
+    if one_in > 1 or _one_in(warehouse) > 1:
         return warehouse.query(
             bundled.sql("marts/thinned_rows"), **period, whole_from=whole_from, one_in=one_in
         )
@@ -57,6 +72,6 @@ def training_rows(
     parts = [
         warehouse.query(f"from features where {WITHIN}", **period),
         warehouse.query(CARDS_AND_DAYS, **period),
-        label_times.filter(window.holds()).drop("occurred_at"),
+        label_times.filter(window.holds()).drop("occurred_at", "is_drawn"),
     ]
     return pl.DataFrame([column for part in parts for column in part]).with_columns(weight=1.0)

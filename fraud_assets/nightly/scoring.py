@@ -1,6 +1,6 @@
 """Scores each transaction once, with a model that had not seen it."""
 
-from datetime import date
+from datetime import date, datetime
 
 import polars as pl
 
@@ -12,16 +12,20 @@ from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
-UNSCORED_TIMES = "select occurred_at from features anti join decided using (transaction_id)"
+UNSCORED_TIMES = """
+    select occurred_at from features anti join decided using (transaction_id)
+    where occurred_at >= $start
+"""
 
 
 def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
     records = standing.records
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
-    scored = 0
+    scored, periods = 0, list(standing.periods())
+    start = min((period.start for _, period in periods), default=datetime.max)
     with warehouse.seeing(decided=_decided(records).select("transaction_id")):
-        times = warehouse.query(UNSCORED_TIMES)
-        for entry, period in standing.periods():
+        times = warehouse.query(UNSCORED_TIMES, start=start)
+        for entry, period in periods:
             if not (first := times.filter(period.holds())["occurred_at"].min()):
                 continue
             new = warehouse.query(bundled.sql("marts/unscored_rows"), start=first, end=period.end)

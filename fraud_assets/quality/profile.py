@@ -1,6 +1,7 @@
 """Describes the columns of the user's files."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
@@ -14,19 +15,19 @@ SOURCES = {
 }
 
 
-def profile_columns(sources: Sequence[Mapping[str, Any]], rows: pl.DataFrame) -> pl.DataFrame:
-    """`sources` has the counts of each column of each file; `rows` are the cleaned transactions.
+def profile_columns(sources: Sequence[Mapping[str, Any]], stored: pl.DataFrame) -> pl.DataFrame:
+    """`sources` has the counts of each column of each file, and `stored` the ranges of ours.
 
     A column that is not stored has counts only. Its values were never kept, so its distinct ones
     are those of the file that had most.
     """
     columns = pl.DataFrame(sources, SOURCES).group_by("name", maintain_order=True)
     totals = columns.agg(pl.last("stored_as"), pl.sum("rows", "nulls"), pl.max("distinct"))
-    stored = [
-        rows[name] for name in totals["stored_as"].drop_nulls().unique() if name in rows.columns
-    ]
     ranges = pl.DataFrame(
-        [(one.name, one.drop_nulls().n_unique(), *_range(one)) for one in stored],
+        [
+            (name, one["distinct"], _spelt(one["smallest"]), _spelt(one["largest"]))
+            for name, one in stored.row(0, named=True).items()
+        ],
         {"stored_as": pl.String, "exact": pl.Int64, "smallest": pl.String, "largest": pl.String},
         orient="row",
     )
@@ -40,9 +41,7 @@ def profile_columns(sources: Sequence[Mapping[str, Any]], rows: pl.DataFrame) ->
     )
 
 
-def _range(column: pl.Series) -> list[str | None]:
-    ends = (column.min(), column.max())
-    return [
-        None if end is None else f"{end:.10g}" if isinstance(end, float) else str(end)
-        for end in ends
-    ]
+def _spelt(value: object) -> str | None:
+    if isinstance(value, float | Decimal):
+        return f"{float(value):.10g}"
+    return None if value is None else str(value)

@@ -68,7 +68,7 @@ class DataStatus:
     counts: Counts
     columns: pl.DataFrame
     rows: pl.DataFrame
-    """The cleaned transactions, each with its label as of now."""
+    """The cleaned transactions or an even sample of them, each with its label as of now."""
     repeat_gaps: pl.Series
     settings: Settings
     deliveries: pl.DataFrame

@@ -15,6 +15,11 @@ TABLES = """
     );
     create table if not exists judged (verdict integer, transaction_id text);
     create table if not exists undone (verdict integer primary key, undone_by text, undone_at text);
+    create table if not exists twins (transaction_id text primary key, filed_as text);
+"""
+JUDGED = """
+    select verdict, transaction_id from judged
+    union select verdict, filed_as from judged join twins using (transaction_id)
 """
 COLUMNS = pl.Schema(
     {
@@ -42,13 +47,11 @@ class VerdictRecords:
             database.executemany("insert into judged values (?, ?)", ((number, one) for one in ids))
         return number or 0
 
-    def extend(self, other_ids: Mapping[str, str]) -> None:
-        """Has each verdict on a transaction hold for the same one under its other id too."""
-        if other_ids and self.path.exists():
+    def add_twins(self, filed_as: Mapping[str, str]) -> None:
+        """A verdict on a sender's id, given before or after, holds under the file's id too."""
+        if filed_as:
             with self._opened() as database:
-                judged = database.execute("select verdict, transaction_id from judged").fetchall()
-                more = {(verdict, other_ids[one]) for verdict, one in judged if one in other_ids}
-                database.executemany("insert into judged values (?, ?)", sorted(more - set(judged)))
+                database.executemany("replace into twins values (?, ?)", filed_as.items())
 
     def undo(self, verdict: int, analyst: str) -> None:
         with self._opened() as database:
@@ -62,8 +65,8 @@ class VerdictRecords:
         if self.path.exists():
             with self._opened() as database:
                 rows = database.execute(
-                    f"select {', '.join(COLUMNS)} from verdicts join judged using (verdict) "
-                    "left join undone using (verdict) order by verdict"
+                    f"select {', '.join(COLUMNS)} from verdicts join ({JUDGED}) using (verdict) "
+                    "left join undone using (verdict) order by verdict, transaction_id"
                 ).fetchall()
         times = pl.col("judged_at", "undone_at").str.to_datetime("%F %T%.f", time_unit="us")
         return pl.DataFrame(rows, COLUMNS, orient="row").with_columns(times)
