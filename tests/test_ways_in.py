@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 from urllib.error import URLError
@@ -181,3 +182,11 @@ def test_an_open_duckdb_shell_never_makes_a_run_fail(trained, fraud, start, mode
         assert str(first) in fraud("load", "--home", trained.root).output
         assert first.exists()
     print(".quit", file=shell.stdin, flush=True)
+
+
+@pytest.mark.parametrize("command", ["dagster", "dagster-webserver", "dagster-daemon", "mlflow"])
+def test_telemetry_is_off_before_a_library_reads_any_settings(command, tmp_path):
+    """Dagster takes its home for a pattern, and so finds no dagster.yaml in one with brackets."""
+    variable = f"{command.partition('-')[0].upper()}_DISABLE_TELEMETRY"
+    (script := tmp_path / command).write_text(f"import os; print(os.getenv('{variable}'))")
+    assert subprocess.check_output([sys.executable, script], cwd=tmp_path, env={}) == b"true\n"
