@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 Kind = Literal["id", "text", "code", "time", "date", "month", "money", "number", "flag", "secret"]
 
@@ -58,7 +59,7 @@ DERIVED_COLUMNS = ("delivery", "line", "row_hash", "day", "label", "labels", *CL
 
 def plain_name(header: str) -> str:
     """A header without what differs between saves: letter case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", header.casefold())
+    return re.sub(r"[\W_]+", "", normalize("NFC", header).casefold())
 
 
 def extra_name(header: str) -> str:

@@ -7,12 +7,13 @@ import time
 import zipfile
 from datetime import date, datetime
 from decimal import Decimal
+from unicodedata import normalize
 
 import polars as pl
 import pytest
 import xlsxwriter
 
-from fraud_assets.ingest.formats import json_rows
+from fraud_assets.ingest.formats import json_rows, read_table
 from tests.support import HEADER, MAPPING, purchases
 
 NAMES = HEADER.split(",")
@@ -321,3 +322,8 @@ def test_local_times_follow_the_setting_and_not_the_host(home, monkeypatch):
         time.tzset()
     assert rows["occurred_at"].dt.hour().to_list() == [2, 1]
     assert rows["local_time"].dt.hour().to_list() == [3, 3]
+
+
+def test_accents_that_are_saved_as_separate_marks_are_the_same_letters():
+    table = read_table(normalize("NFD", "Id,Händler\n1,Café\n").encode(), "utf-8")
+    assert table.column("Händler").to_list() == ["Café"]

@@ -25,7 +25,7 @@ class BrokenLine(NamedTuple):
 class Table:
     headers: list[str]
     columns: list[pl.Series]
-    """Text, or typed where the format has types. Text is trimmed, and null where it is empty."""
+    """Text, or typed where the format has types. Text is trimmed, in NFC, and null if empty."""
     lines: pl.Series
     broken_lines: list[BrokenLine] = field(default_factory=list)
     decimal_mark: str | None = None
@@ -38,10 +38,10 @@ class Table:
         """Leaves out empty rows."""
         texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
         cells = cells.with_columns(texts.str.strip_chars())
-        # Replacing copies all of a column's text, and few columns hold a no-break space.
-        holds = cells.select(texts.str.contains("\xa0", literal=True).any())
-        spaced = pl.selectors.by_name([column.name for column in holds if column.item()])
-        cells = cells.with_columns(spaced.str.replace_all("\xa0", " ", literal=True))
+        # Respelling copies all of a column's text, and most columns are plain ASCII.
+        is_wide = cells.select((texts.str.len_bytes() > texts.str.len_chars()).any())
+        wide = pl.selectors.by_name([column.name for column in is_wide if column.item()])
+        cells = cells.with_columns(wide.str.normalize("NFC").str.replace_all("\xa0", " "))
         cells = cells.with_columns(pl.when(texts != "").then(texts))
         if cells.width and all(column.has_nulls() for column in cells):
             is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
