@@ -12,6 +12,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from threading import Thread
@@ -62,8 +63,9 @@ class Helper:
         pipe.send((*call, True))
         while self.chores and not pipe.poll(0.01):
             # Whatever needs the chore will meet its failure again, and report it in its place.
-            with suppress(Exception):
-                self.chores.pop(0)()
+            # On this stack, a library's garbage would hold the caller's frames, and so its rows.
+            with ThreadPoolExecutor(1) as apart:
+                apart.submit(self.chores.pop(0))
         return pipe.recv()
 
     @contextmanager

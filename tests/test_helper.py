@@ -1,10 +1,13 @@
 """The second process answers as a function would, and never hangs or outlives its caller."""
 
 import gc
+import inspect
 import os
 import signal
 import time
+import weakref
 
+import polars as pl
 import pytest
 
 from fraud_assets.helper import Helper, HelperEnded
@@ -60,15 +63,26 @@ def test_it_ends_with_a_killed_caller_however_busy(start):
     wait_for(lambda: os.popen(f"ps -o stat= -p {pid}").read().strip()[:1] in ("", "Z"), seconds=30)
 
 
-def tables_in_memory():
-    return sum(type(one).__name__ == "DataFrame" for one in gc.get_objects())
+def lengths_of_tables():
+    return [len(one) for one in gc.get_objects() if type(one).__name__ == "DataFrame"]
 
 
-def test_judged_files_do_not_pile_up_in_it(home):
+def test_it_keeps_no_rows_of_a_judged_file(home):
     home.configure(MAPPING)
-    counts = []
-    for number in range(4):
-        home.deliver(f"{number}.csv", HEADER, *purchases(10, first=10 * number))
-        assert home.accept().accepted
-        counts.append(shared_helper.call(tables_in_memory))
-    assert 0 < counts[3] <= counts[1]
+    home.deliver("export.csv", HEADER, *purchases(37))
+    assert home.accept().accepted
+    assert 37 not in shared_helper.call(lengths_of_tables)
+
+
+def test_a_chores_garbage_does_not_keep_the_callers_rows_alive(helper):
+    kept = []
+    helper.chores.append(lambda: kept.append(inspect.currentframe()))
+
+    def judge():
+        rows = pl.DataFrame({"amount": [1]})
+        helper.call(time.sleep, 0.2)
+        return weakref.ref(rows)
+
+    rows = judge()
+    assert kept
+    assert rows() is None

@@ -29,7 +29,10 @@ def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | Non
     """`fraud_rate` is that of the home's earlier files, if they had any frauds."""
     labelled = rows["is_fraud"].count() if "is_fraud" in rows.columns else 0
     expected_frauds = labelled * (fraud_rate or ASSUMED_FRAUD_RATE)
-    return helper.call(_judge, _mentioned(rows, "".join(suites.values())), suites, expected_frauds)
+    needed = _mentioned(rows, "".join(suites.values()))
+    findings = helper.call(_judge, needed, suites, expected_frauds)
+    helper.begin(_free_rows)
+    return findings
 
 
 def _mentioned(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
@@ -41,6 +44,15 @@ def _mentioned(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
 def _warm_up() -> None:
     _batches()
     gc.freeze()
+
+
+def _free_rows() -> None:
+    """The library holds them in reference cycles, and keeps its last context."""
+    import pyarrow
+
+    _batches()
+    gc.collect()
+    pyarrow.default_memory_pool().release_unused()
 
 
 @without_spark()
@@ -55,8 +67,6 @@ def _batches() -> Any:
 
 @without_spark()
 def _judge(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float) -> list[Finding]:
-    # The library leaves the last file's rows in reference cycles.
-    gc.collect()
     batches = _batches()
     import great_expectations as gx
     from great_expectations.exceptions.exceptions import GreatExpectationsError
