@@ -49,14 +49,10 @@ def _sentence(description: str, value: object) -> str:
 def _spelt(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, float):
-        if value.is_integer():
-            return f"{value:,.0f}"
-        return (
-            f"{value:,.2f}"
-            if abs(value) >= 20
-            else f"{value:.1f}"
-            if abs(value) >= 1
-            else f"{value:.2g}"
-        )
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    if not isinstance(value, float):
+        return f"{value:,}" if isinstance(value, int) else str(value)
+    if value.is_integer():
+        return f"{value:,.0f}"
+    if abs(value) >= 20:
+        return f"{value:,.2f}"
+    return f"{value:.1f}" if abs(value) >= 1 else f"{value:.2g}"
