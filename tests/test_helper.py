@@ -71,6 +71,8 @@ def test_it_keeps_no_rows_of_a_judged_file(home):
     home.configure(MAPPING)
     home.deliver("export.csv", HEADER, *purchases(37))
     assert home.accept().accepted
+    held = pl.DataFrame({"line": range(37)})
+    assert held.height in lengths_of_tables(), "a table that is kept is seen"
     assert 37 not in shared_helper.call(lengths_of_tables)
 
 

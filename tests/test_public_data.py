@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from tests.layout_files import in_layout
 from tests.support import public
 
 pytestmark = pytest.mark.slow
@@ -66,31 +67,7 @@ def test_capital_ones_file_loads_after_excel(home):
 
 
 def test_training_and_backtest_in_capital_ones_layout(home, fraud, small_simulation):
-    reported = small_simulation.reports["reported_auth_id"].implode()
-    rows = small_simulation.transactions.select(
-        accountNumber="card",
-        creditLimit="credit_limit",
-        availableMoney=pl.col("credit_limit") - 100,
-        currentBalance=100.0,
-        transactionDateTime=pl.col("authorised_at").dt.strftime("%Y-%m-%dT%H:%M:%S"),
-        transactionAmount=pl.col("amount").cast(float),
-        merchantName="merchant",
-        acqCountry=pl.lit("US"),
-        merchantCountryCode="merchant_country",
-        posEntryMode=pl.when("card_present").then(pl.lit("05")).otherwise(pl.lit("")),
-        posConditionCode=pl.lit("01"),
-        merchantCategoryCode="category",
-        currentExpDate=pl.lit("06/2028"),
-        accountOpenDate="account_opened",
-        dateOfLastAddressChange="account_opened",
-        cardCVV=pl.lit("414"),
-        enteredCVV=pl.when("cvv_ok").then(pl.lit("414")).otherwise(pl.lit("415")),
-        cardLast4Digits=pl.lit("787"),
-        transactionType=pl.col("type").str.to_uppercase(),
-        cardPresent="card_present",
-        expirationDateKeyInMatch=False,
-        isFraud=pl.col("auth_id").is_in(reported),
-    )
+    rows = in_layout("capitalone", small_simulation).with_columns(cardLast4Digits=pl.lit("787"))
     with zipfile.ZipFile(home.inbox / "transactions.zip", "w") as archive:
         archive.writestr("transactions.txt", rows.write_ndjson())
     assert fraud("run", "--home", home.root).code == 0
