@@ -49,6 +49,7 @@ REPORT_FIELDS = {
     "transaction_id": Field("id", "The transaction that is reported."),
     "known_at": Field("time", "When it was reported. A date alone means the end of that day."),
     "is_fraud": Field("flag", "False withdraws an earlier report. Default: true."),
+    "occurred_at": Field("time", "When the transaction took place. Needed where ids are reused."),
     "reason": Field("text", "Read only to apply `fraud_reasons`, and not stored."),
 }
 

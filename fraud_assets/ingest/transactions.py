@@ -9,6 +9,7 @@ import polars as pl
 
 from fraud_assets.errors import BadFile, did_you_mean
 from fraud_assets.ingest import cards
+from fraud_assets.ingest.card_protection import protect_cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.values import numbers, words
@@ -97,7 +98,7 @@ def map_transactions(
         file.keep("type", words.folded(given["type"]).replace(meanings))
     for header in mapping.extra:
         _keep_extra(file, header, mapping, mark, precedent)
-    _protect_cards(file, key)
+    protect_cards(file, key)
     if "transaction_id" not in given:
         file.typed["transaction_id"] = content_ids(file.typed)
     elif mapping.reversals_share_ids:
@@ -172,24 +173,6 @@ def _keep_extra(
         file.keep(ours, values, "number")
     else:
         file.keep(ours, words.read_text(column))
-
-
-def _protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
-    given, typed = file.given, file.typed
-    if "card_number" not in given:
-        file.mask_secrets()
-    else:
-        card_numbers = cards.digits(given["card_number"])
-        file.mask_secrets(set(card_numbers.drop_nulls().unique()))
-        typed["card_id"] = cards.tokenise(card_numbers, key()).alias("card_id")
-        # The end of anything shorter than a card number could be all of it, or a CVV.
-        typed.setdefault("card_last4", card_numbers.str.extract(r"^.{7,}(\d{4})$"))
-    if "card_last4" in typed:
-        typed["card_last4"] = typed["card_last4"].str.zfill(4).str.tail(4).alias("card_last4")
-    if "cvv" in given:
-        typed["cvv_matches"] = cards.cvv_matches(given["cvv"], given["entered_cvv"]).alias(
-            "cvv_matches"
-        )
 
 
 def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:

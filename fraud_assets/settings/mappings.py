@@ -1,7 +1,7 @@
 """How a file's columns become ours."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -87,6 +87,8 @@ class ReportMapping(FileMapping, place="under [labels]"):
 
     fraud_reasons: Words = []
     """Values of `reason` that mean fraud. Other reports are disputes, and label nothing."""
+    reports_from: date | None = None
+    """The day from which the reports are complete. Default: the day of the first report."""
 
     @model_validator(mode="after")
     def _check_required(self) -> Self:

@@ -36,7 +36,8 @@ class Layout:
 
     def mapping_digest(self, kind: FileKind) -> str:
         """Changes when files would be read differently. A new `encoding` is for new files only."""
-        return digest(self.mapping(kind).model_dump(exclude_defaults=True), self.settings.timezone)
+        mapping = self.mapping(kind).model_dump(exclude_defaults=True, exclude={"reports_from"})
+        return digest(mapping, self.settings.timezone)
 
     def required_headers(self, kind: FileKind) -> list[str]:
         """All that the mapping names but the label: an export may come without one."""
