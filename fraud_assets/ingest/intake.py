@@ -1,6 +1,7 @@
 """The one door for files: each is accepted whole into the records, or refused with a reason."""
 
-from collections.abc import Iterable, Mapping
+import secrets
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,6 +53,18 @@ class Receipt:
         return messages
 
 
+@dataclass(frozen=True)
+class ReadFile:
+    """A file that has passed every check, and the rows that would be stored of it."""
+
+    layout: Layout
+    kind: FileKind
+    file: MappedFile
+    rows: pl.DataFrame
+    findings: list[Finding]
+    size: int
+
+
 class Intake:
     def __init__(self, home: Home, records: DeliveryRecords, layouts: Mapping[str, Layout]) -> None:
         self.home = home
@@ -74,6 +87,14 @@ class Intake:
         self.receipt.outdated = list(filter(self._is_outdated, files))
         return self.receipt
 
+    def try_out(self, source: Source) -> ReadFile:
+        """Raises what a load would refuse the file for. It stores nothing, and makes no key."""
+        key = self._key if self.records.key_digest() else secrets.token_hex
+        return self._read(source, key, self._in_force(source), [])
+
+    def _in_force(self, source: Source) -> Delivery | None:
+        return next((one for one in self.records.in_force() if one.sha256 == source.identity), None)
+
     def _reread_outdated(self) -> None:
         outdated = [one for one in self.records.in_force() if self._is_outdated(one)]
         wanted = {delivery.sha256 for delivery in outdated}
@@ -84,7 +105,7 @@ class Intake:
 
     def _offer(self, source: Source, is_named: bool) -> None:
         sha256, receipt = source.identity, self.receipt
-        earlier = next((one for one in self.records.in_force() if one.sha256 == sha256), None)
+        earlier = self._in_force(source)
         if earlier and not self._is_outdated(earlier):
             if is_named and earlier not in receipt.accepted:
                 receipt.already_loaded.append(source.name)
@@ -100,16 +121,9 @@ class Intake:
                     receipt.refused_before.append(refusal)
                     return
 
-        get_ready()
         findings: list[Finding] = []
         try:
-            layout, kind, file = self._read(source)
-            if kind == "transactions":
-                findings = judge(file.every_row(), self.suites, self._usual_fraud_rate())
-            check_readable(file, layout.settings.max_rejected_share)
-            _check_findings(findings)
-            is_export = kind == "transactions"
-            rows = self._fitted_to_earlier(file, earlier) if is_export else file.accepted()
+            read = self._read(source, self._key, earlier, findings)
         except BadFile as cause:
             refusal = Refusal(
                 file=source.name,
@@ -120,29 +134,36 @@ class Intake:
             )
             receipt.refused.append(self.records.refused.append(refusal))
         else:
-            receipt.accepted.append(
-                self._record(source, layout, kind, file, rows, findings, earlier)
-            )
+            receipt.accepted.append(self._record(source, read, earlier))
 
-    def _read(self, source: Source) -> tuple[Layout, FileKind, MappedFile]:
+    def _read(
+        self,
+        source: Source,
+        key: Callable[[], str],
+        earlier: Delivery | None,
+        findings: list[Finding],
+    ) -> ReadFile:
+        """Adds to `findings`, which a refusal keeps too."""
+        get_ready()
         encoding = next(iter(self.layouts.values())).settings.encoding
-        table = read_table(source.read(), encoding, known_headers(self.layouts))
+        content = source.read()
+        size = len(content)
+        table = read_table(content, encoding, known_headers(self.layouts))
+        del content
         exports = self.records.in_force("transactions")
         portfolio = exports[-1].layout if exports else None
         layout, kind = recognise(table, self.layouts, portfolio, source.path)
         precedent = Precedent.of([one for one in exports if not self._is_outdated(one)])
-        return layout, kind, map_file(table, layout, kind, self._key, precedent)
+        file = map_file(table, layout, kind, key, precedent)
+        if kind == "transactions":
+            findings += judge(file.every_row(), self.suites, self._usual_fraud_rate())
+        check_readable(file, layout.settings.max_rejected_share)
+        _check_findings(findings)
+        rows = self._fitted_to_earlier(file, earlier) if kind == "transactions" else file.accepted()
+        return ReadFile(layout, kind, file, rows, findings, size)
 
-    def _record(
-        self,
-        source: Source,
-        layout: Layout,
-        kind: FileKind,
-        file: MappedFile,
-        rows: pl.DataFrame,
-        findings: list[Finding],
-        earlier: Delivery | None,
-    ) -> Delivery:
+    def _record(self, source: Source, read: ReadFile, earlier: Delivery | None) -> Delivery:
+        layout, kind, file, rows = read.layout, read.kind, read.file, read.rows
         rejected, path = file.rejected(), source.path.absolute()
         is_export = kind == "transactions"
         labels = rows.get_column("is_fraud", default=pl.Series(dtype=pl.Boolean))
@@ -166,7 +187,8 @@ class Intake:
             currencies=file.currencies,
             extra_is_number=numeric_extras(rows) if is_export else {},
             source_columns=file.source_columns(),
-            findings=findings,
+            findings=read.findings,
+            size=read.size,
         )
         files = {"rows.parquet": rows, "rejected.parquet": rejected}
         return self.records.accepted.append(delivery, files)

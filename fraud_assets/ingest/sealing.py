@@ -36,7 +36,7 @@ def seal(records: Records) -> None:
 
 def _seal(records: Records, stretch: live.Stretch) -> None:
     deliveries = records.deliveries.accepted
-    position = deliveries.entries[-1].number + 1
+    position = deliveries.next_number()
     # After a crash between the two, these are written again, and the first of each counts.
     decided = stretch.decisions.with_columns(deliveries=pl.lit([position]))
     for version in decided["model_version"].drop_nulls().unique().sort():

@@ -64,6 +64,7 @@ class Scorer:
         with self._lock:
             self.log.close()
             self.log, self.drills = LiveLog(records.folder), LiveLog(None)
+            self.log.number_after(sealed_until(records))
             # A sealed row stays only while it is on its way to the warehouse.
             sealed = self.log.numbered_until(sealed_until(records))
             due = delivered_ids(records, since=min(sealed.values(), default=None))

@@ -32,7 +32,9 @@ class Batch(Entry, frozen=True):
 
 class DecisionRecords:
     def __init__(self, folder: Path) -> None:
-        self.batches = Journal(folder / "decisions", Batch)
+        self.batches = Journal(
+            folder / "decisions", Batch, "its transactions are then scored again"
+        )
 
     def append(self, batch: Batch, scores: pl.DataFrame, features: pl.DataFrame) -> None:
         """`scores` also lists the `deliveries` that each scored row came from."""

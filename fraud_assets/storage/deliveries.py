@@ -49,6 +49,8 @@ class Delivery(Entry, frozen=True):
     findings: list[Finding]
     live: tuple[int, int] | None = None
     """If it came through the service: its first and last numbers in the live log."""
+    size: int | None = None
+    """The bytes of its unpacked content, by which a longer copy of it is recognised."""
 
     @property
     def position(self) -> int:
@@ -75,9 +77,13 @@ class Withdrawal(Entry, frozen=True):
 
 class DeliveryRecords:
     def __init__(self, folder: Path) -> None:
-        self.accepted = Journal(folder / "deliveries", Delivery)
-        self.refused = Journal(folder / "refusals", Refusal)
-        self.withdrawn = Journal(folder / "withdrawals", Withdrawal)
+        self.accepted = Journal(
+            folder / "deliveries", Delivery, "its rows are then gone until you load its file again"
+        )
+        self.refused = Journal(folder / "refusals", Refusal, "its file is then tried again")
+        self.withdrawn = Journal(
+            folder / "withdrawals", Withdrawal, "its file is then back until you forget it again"
+        )
 
     def withdrawn_positions(self) -> set[int]:
         return {withdrawal.position for withdrawal in self.withdrawn.entries}
@@ -88,7 +94,7 @@ class DeliveryRecords:
         withdrawn = self.withdrawn_positions()
         return [
             delivery
-            for position, delivery in latest.items()
+            for position, delivery in sorted(latest.items())
             if position not in withdrawn and kind in (None, delivery.kind)
         ]
 

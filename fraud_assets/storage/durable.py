@@ -1,13 +1,20 @@
 """Writes that a crash leaves either done or not begun."""
 
+import fcntl
 import os
+import sys
+import zlib
 from pathlib import Path
 
 
 def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        if sys.platform == "darwin":
+            # There, fsync leaves the data in the drive's cache.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        else:
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
 
@@ -28,3 +35,12 @@ def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
         commit(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def checksum(path: Path) -> str:
+    """It shows accidents, not tampering, and so can be quick."""
+    crc = 0
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            crc = zlib.crc32(chunk, crc)
+        return f"{file.tell()} bytes, CRC-32 {crc:08x}"

@@ -78,7 +78,7 @@ class Home:
 
     @property
     def has_own_data(self) -> bool:
-        return any(self.records.glob("deliveries/[0-9]*"))
+        return any(self.records.glob("deliveries/[!.]*"))
 
     @contextmanager
     def locked(self, on_wait: Callable[[str], object]) -> Iterator[None]:

@@ -16,10 +16,13 @@ from typing import NamedTuple
 import polars as pl
 from pydantic import BaseModel
 
+from fraud_assets.storage.damage import mark_in_use, verify_database
 from fraud_assets.storage.decisions import SCORES
 
 NAME = "live.sqlite"
+LOSS = "what the service took since the last run is then gone until an export brings it"
 TABLES = """
+    pragma fullfsync = on;
     pragma journal_mode = wal;
     pragma synchronous = full;
     create table if not exists shapes (
@@ -61,13 +64,26 @@ class LiveLog:
     """Without a folder, it is in memory. One thread uses it at a time."""
 
     def __init__(self, folder: Path | None) -> None:
+        if folder:
+            verify_database(folder / NAME, LOSS, thoroughly=False)
         path = folder / NAME if folder else ":memory:"
         self.database = sqlite3.connect(path, timeout=30, check_same_thread=False)
         self.database.executescript(TABLES)
+        if folder:
+            mark_in_use(folder / NAME)
         self._shapes: dict[str, int] = {}
 
     def close(self) -> None:
         self.database.close()
+
+    def number_after(self, sealed_until: int) -> None:
+        """A new log would count from 1, and runs would take its rows for sealed ones."""
+        with self.database:
+            self.database.execute(
+                "insert into sqlite_sequence select 'log', ? "
+                "where not exists (select 1 from sqlite_sequence)",
+                [sealed_until],
+            )
 
     def append(
         self,

@@ -57,8 +57,12 @@ class Promotion(Entry, frozen=True):
 
 class ModelRecords:
     def __init__(self, folder: Path) -> None:
-        self.trained = Journal(folder / "models", ModelEntry)
-        self.promotions = Journal(folder / "promotions", Promotion)
+        self.trained = Journal(
+            folder / "models", ModelEntry, "the champion before it then stands in"
+        )
+        self.promotions = Journal(
+            folder / "promotions", Promotion, "`fraud models` then shows which model is in charge"
+        )
 
     def entry(self, version: int) -> ModelEntry | None:
         return next((entry for entry in self.trained.entries if entry.number == version), None)
@@ -70,7 +74,7 @@ class ModelRecords:
             if one.outcome == "promoted":
                 line = [one.version, *(version for version in line if version != one.version)]
             elif one.outcome == "restored":
-                line = line[line.index(one.version) :]
+                line = line[line.index(one.version) :] if one.version in line else [one.version]
         return [entry for version in line if (entry := self.entry(version))]
 
     def is_held(self) -> bool:
@@ -81,8 +85,11 @@ class ModelRecords:
     def verdicts(self, version: int) -> list[Promotion]:
         return [one for one in self.promotions.entries if one.version == version]
 
+    def ever_promoted(self) -> set[int]:
+        return {one.version for one in self.promotions.entries if one.outcome == "promoted"}
+
     def prune(self) -> None:
-        promoted = {one.version for one in self.promotions.entries if one.outcome == "promoted"}
+        promoted = self.ever_promoted()
         others = [entry for entry in self.trained.entries if entry.number not in promoted]
         for entry in others[:-KEPT_CANDIDATES]:
             self.trained.remove(entry)

@@ -1,10 +1,14 @@
 """All that a home keeps. Every table can be rebuilt from it."""
 
+from typing import Any
+
+from fraud_assets.storage import live, verdicts
+from fraud_assets.storage.damage import verify_database
 from fraud_assets.storage.decisions import DecisionRecords
 from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
+from fraud_assets.storage.journal import Journal
 from fraud_assets.storage.models import ModelRecords
-from fraud_assets.storage.verdicts import VerdictRecords
 
 
 class Records:
@@ -14,4 +18,25 @@ class Records:
         self.deliveries = DeliveryRecords(self.folder)
         self.models = ModelRecords(self.folder)
         self.decisions = DecisionRecords(self.folder)
-        self.verdicts = VerdictRecords(self.folder)
+        self.verdicts = verdicts.VerdictRecords(self.folder)
+
+    def journals(self) -> dict[Journal[Any], tuple[str, ...]]:
+        """Each journal, with the tables that lie beside its entries."""
+        return {
+            self.deliveries.accepted: ("rows.parquet", "rejected.parquet"),
+            self.deliveries.refused: (),
+            self.deliveries.withdrawn: (),
+            self.models.promotions: (),
+            self.models.trained: (),
+            self.decisions.batches: ("scores.parquet", "features.parquet"),
+        }
+
+    def verify(self, changed_since: float = 0) -> None:
+        """Raises for the first record that is missing or damaged."""
+        for journal, tables in self.journals().items():
+            is_pruned = journal is self.models.trained
+            journal.verify_none_missing(self.models.ever_promoted() if is_pruned else None)
+            for entry in journal.entries:
+                journal.verify(entry, *tables, changed_since=changed_since)
+        verify_database(self.verdicts.path, verdicts.LOSS)
+        verify_database(self.folder / live.NAME, live.LOSS)

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
+from fraud_assets.storage.damage import mark_in_use, verify_database
 from fraud_assets.storage.journal import wall_clock
 
+LOSS = "the verdicts are then gone"
 TABLES = """
+    pragma fullfsync = on;
     create table if not exists verdicts (
         verdict integer primary key, is_fraud integer, analyst text, note text, judged_at text
     );
@@ -62,6 +65,7 @@ class VerdictRecords:
 
     def table(self) -> pl.DataFrame:
         rows = []
+        verify_database(self.path, LOSS, thoroughly=False)
         if self.path.exists():
             with self._opened() as database:
                 rows = database.execute(
@@ -73,8 +77,10 @@ class VerdictRecords:
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
+        verify_database(self.path, LOSS, thoroughly=False)
         with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
             database.executescript(TABLES)
+            mark_in_use(self.path)
             yield database
 
 
