@@ -150,19 +150,29 @@ def page():
 
 @pytest.fixture
 def webhook():
-    heard = []
+    """A receiver on this machine. It hears an event only while its `status` is a success."""
+    hook = SimpleNamespace(heard=[], status=204, requests=0)
+    hook.events = lambda: [news["event"] for news in hook.heard]
 
     class Listener(BaseHTTPRequestHandler):
         def do_POST(self):
-            heard.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            hook.requests += 1
+            if hook.status < 300:
+                hook.heard.append(body)
+            self.send_response(hook.status)
+            self.send_header("Location", "/sign-in")
             self.end_headers()
 
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            """The request line holds the secret, which tests look for in all output."""
+
     with HTTPServer(("127.0.0.1", 0), Listener) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield SimpleNamespace(
-            url=f"http://127.0.0.1:{server.server_port}/a-secret-path",
-            heard=heard,
-            events=lambda: [news["event"] for news in heard],
-        )
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        hook.url = f"http://127.0.0.1:{server.server_port}/a-secret-path"
+        yield hook
         server.shutdown()

@@ -8,11 +8,10 @@ import pytest
 
 from fraud_assets.evaluation import health
 from fraud_assets.evaluation.drift import daily_drift
-from fraud_assets.nightly.webhook import News, tell
 from fraud_assets.reports.data_charts import freedman_diaconis
 from fraud_assets.reports.export import alerts_csv
 from fraud_assets.settings import Settings
-from tests.support import day, free_port
+from tests.support import day
 
 
 def days(count=60, **last):
@@ -99,11 +98,6 @@ def test_drift_sees_a_flag_that_used_to_be_nearly_always_set():
         rows.with_columns(flag=pl.int_range(700) % 100 < share) for share in (97, 10)
     )
     assert daily_drift(reference, recent, ["flag"])["psi"].item() > 1
-
-
-def test_a_webhook_that_is_down_is_only_a_note_without_its_address(home):
-    home.configure(f'webhook_url = "http://127.0.0.1:{free_port()}/secret"')
-    assert tell(home, News("drift", "text")) == "The webhook was not told (URLError)."
 
 
 def test_bins_have_the_width_of_freedman_and_diaconis():

@@ -1,15 +1,21 @@
 """Tells the user's webhook, if there is one, what needs to be known before morning."""
 
 import json
-from http.client import HTTPException
+import time
+from pathlib import Path
 from typing import Literal, NamedTuple
-from urllib.request import Request, urlopen
 
-from fraud_assets.errors import FraudError
-from fraud_assets.settings import read_toml
+from fraud_assets.nightly.last_good import last_good
+from fraud_assets.nightly.posting import NoAnswer, NotSent, Rejected, post
 from fraud_assets.storage.home import Home
+from fraud_assets.storage.outbox import Outbox
 
-TIMEOUT_SECONDS = 10
+SENDING_SECONDS = 10
+"""No further event is begun after this long, so that a full outbox holds up no run."""
+REST_SECONDS = 300
+"""After a timeout, this process only keeps new events for so long: each would wait as well."""
+
+_resting_until: dict[str, float] = {}
 
 
 class News(NamedTuple):
@@ -19,14 +25,66 @@ class News(NamedTuple):
 
 def tell(home: Home, news: News) -> str | None:
     """Returns what went wrong, if anything did: a webhook never fails a run."""
+    if not (url := last_good(home).webhook_url):
+        return None
     try:
-        # Not validated, since a wrong setting is one of the failures to tell of.
-        url = str(read_toml(home.settings_file).get("webhook_url", ""))
-        if url.startswith(("http://", "https://")):
-            body = json.dumps({**news._asdict(), "home": home.root.name}).encode()
-            request = Request(url, body, {"Content-Type": "application/json"})
-            urlopen(request, timeout=TIMEOUT_SECONDS).close()
-    except (OSError, HTTPException, ValueError, FraudError) as error:
-        # The error's own text may quote the URL, which is a secret.
-        return f"The webhook was not told ({getattr(error, 'code', type(error).__name__)})."
+        Outbox(home).add(json.dumps(news._asdict()).encode())
+    except OSError:
+        return _tell_unkept(home, url, news)
+    if time.monotonic() < _resting_until.get(url, 0):
+        return _still_waiting(home, "it gave no answer a moment ago")
+    return _send_waiting(home, url)
+
+
+def resend(home: Home) -> str | None:
+    """Sends the events that could not be sent before. Returns what went wrong, as `tell` does."""
+    url = last_good(home).webhook_url
+    return _send_waiting(home, url) if url and Outbox(home).waiting() else None
+
+
+def _tell_unkept(home: Home, url: str, news: News) -> str | None:
+    """A full disk is one of the failures to tell of."""
+    resend(home)
+    try:
+        post(url, *news, home.root.name)
+    except NotSent as cause:
+        return f"The webhook was not told ({cause}), and the event could not be kept."
     return None
+
+
+def _send_waiting(home: Home, url: str) -> str | None:
+    outbox, deadline, problem = Outbox(home), time.monotonic() + SENDING_SECONDS, None
+    try:
+        with outbox.turn_to_send(SENDING_SECONDS):
+            while waiting := outbox.waiting():
+                if time.monotonic() > deadline:
+                    return _still_waiting(home, "it is slow")
+                problem = _send_kept(home, url, waiting[0]) or problem
+    except NotSent as cause:
+        if isinstance(cause, NoAnswer):
+            _resting_until[url] = time.monotonic() + REST_SECONDS
+        return _still_waiting(home, str(cause))
+    except TimeoutError:
+        return _still_waiting(home, "another process is still sending")
+    except OSError as error:
+        return _still_waiting(home, f"{outbox.folder}: {error.strerror}")
+    _resting_until.pop(url, None)
+    return problem
+
+
+def _send_kept(home: Home, url: str, path: Path) -> str | None:
+    """An event that can never be sent is dropped, since all later ones would wait behind it."""
+    problem = None
+    try:
+        post(url, *News(**json.loads(path.read_bytes())), home.root.name)
+    except Rejected as cause:
+        problem = f"The webhook rejected an event ({cause}), which is not sent again."
+    except (FileNotFoundError, ValueError, TypeError):
+        problem = f"The webhook was not told of {path}, which is damaged or gone."
+    path.unlink(missing_ok=True)
+    return problem
+
+
+def _still_waiting(home: Home, cause: str) -> str:
+    count = len(Outbox(home).waiting())
+    return f"The webhook was not told ({cause}). Events kept to be sent again: {count}."

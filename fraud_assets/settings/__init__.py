@@ -118,6 +118,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise FraudError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    except OSError as error:
+        raise FraudError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def validate(given: Mapping[str, Any]) -> Settings:

@@ -1,0 +1,63 @@
+"""Sends one event to the webhook's URL."""
+
+import json
+from concurrent.futures import Future
+from http import HTTPStatus
+from threading import Thread
+from urllib.error import HTTPError
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+TIMEOUT_SECONDS = 10
+# These answers blame the event itself, which would fail again and hold up all later ones.
+REJECTIONS = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class NotSent(Exception):
+    """Its text never comes from another error's, since that may quote the URL."""
+
+
+class Rejected(NotSent):
+    """The receiver works, but will never take this event."""
+
+
+class NoAnswer(NotSent):
+    """The whole timeout was spent."""
+
+
+def post(url: str, event: str, text: str, home: str) -> None:
+    # A socket's timeout bounds neither a name's look-up nor an answer that trickles.
+    sent: Future[None] = Future()
+
+    def send() -> None:
+        try:
+            _post_json(url, {"event": event, "text": text, "home": home})
+        except NotSent as error:
+            sent.set_exception(error)
+        except Exception as error:
+            sent.set_exception(NotSent(type(error).__name__))
+        else:
+            sent.set_result(None)
+
+    Thread(target=send, daemon=True).start()
+    try:
+        sent.result(TIMEOUT_SECONDS)
+    except TimeoutError:
+        raise NoAnswer(f"no answer in {TIMEOUT_SECONDS} seconds") from None
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirected POST becomes a GET without the event, whose success would mean nothing."""
+
+    def redirect_request(self, *_: object) -> None:
+        return None
+
+
+def _post_json(url: str, body: dict[str, str]) -> None:
+    request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    try:
+        build_opener(_NoRedirects).open(request, timeout=2 * TIMEOUT_SECONDS).close()
+    except HTTPError as answer:
+        answer.close()
+        hint = ", a redirect: set `webhook_url` to where it leads" if answer.code < 400 else ""
+        kind = Rejected if answer.code in REJECTIONS else NotSent
+        raise kind(f"HTTP {answer.code}{hint}") from None
