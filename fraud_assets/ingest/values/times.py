@@ -12,6 +12,7 @@ from fraud_assets.errors import BadFile, FraudError
 from fraud_assets.ingest.values.words import read_text
 from fraud_assets.settings.mappings import FileMapping
 from fraud_assets.settings.section import UNIT_SECONDS
+from fraud_assets.zones import to_utc
 
 END_OF_DAY = time.max
 ISO = "%Y-%m-%d %H:%M:%S%.f"
@@ -119,11 +120,7 @@ class TimeReader:
         return times if local else self._from_local(times)
 
     def _from_local(self, times: pl.Series) -> pl.Series:
-        """The hour that a clock change repeats is read as its first pass."""
-        if self.timezone == "UTC":
-            return times
-        zoned = times.dt.replace_time_zone(self.timezone, ambiguous="earliest", non_existent="null")
-        return _naive_utc(zoned)
+        return to_utc(times, self.timezone)
 
     def _read_dates(self, text: pl.Series, name: str) -> pl.Series:
         spellings = text.drop_nulls().unique()
