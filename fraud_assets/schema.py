@@ -45,6 +45,12 @@ TRANSACTION_FIELDS = {
     "is_fraud": Field("flag", "Whether the transaction is a fraud."),
 }
 
+# A file may have these two in place of `amount`. They become it, and are not stored.
+AMOUNT_PARTS = {
+    "debit": Field("money", "Money spent, where money back has a column of its own."),
+    "credit": Field("money", "Money back to the cardholder, with either sign."),
+}
+
 REPORT_FIELDS = {
     "transaction_id": Field("id", "The transaction that is reported."),
     "known_at": Field("time", "When it was reported. A date alone means the end of that day."),

@@ -16,7 +16,7 @@ from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.reading import map_file
 from fraud_assets.ingest.transactions import Precedent, content_ids
 from fraud_assets.ingest.values import numbers
-from fraud_assets.schema import plain_name
+from fraud_assets.schema import AMOUNT_PARTS, plain_name
 
 MAX_VALUE_LENGTH = 1_000
 ID = "transaction_id"
@@ -72,7 +72,7 @@ class MessageReader:
             raise refusal
         if len(file.table.lines) < cells.height:
             empty = min(set(range(cells.height)) - set(file.table.lines))
-            raise BadMessage("is empty", layout.settings.transactions.columns["amount"][0], empty)
+            raise BadMessage("is empty", layout.settings.transactions.amount_headers[0], empty)
         for ours, (low, high) in self.bounds.items():
             values = file.typed.get(ours, ())
             for index, value in enumerate(values if ours in file.given else ()):
@@ -112,9 +112,18 @@ def as_messages(file: MappedFile, layout: Layout) -> pl.DataFrame:
             cells[given.name] = typed.dt.strftime("%FT%T%.fZ")
         elif typed.dtype == pl.Date:
             cells[given.name] = typed.dt.strftime("%F")
-        elif typed.dtype.is_numeric() and not numbers.currency_of(given).count():
-            cells[given.name] = numbers.read_number(given, file.decimal_mark)
+        elif typed.dtype.is_numeric() and (ours != "amount" or ours in file.mapping.columns):
+            cells[given.name] = _spelt_clearly(given, file.decimal_mark)
+    for ours in AMOUNT_PARTS.keys() & file.mapping.columns.keys():
+        cells[file.given[ours].name] = _spelt_clearly(file.given[ours], file.decimal_mark)
     return pl.DataFrame(cells)
+
+
+def _spelt_clearly(given: pl.Series, decimal_mark: str) -> pl.Series:
+    """A currency, CR or DR beside a number is part of its meaning, so such text stays."""
+    read = numbers.read_number(given, decimal_mark)
+    is_marked = read.has_nulls() and numbers.read_marked(given, decimal_mark).count()
+    return given if is_marked or numbers.currency_of(given).count() else read
 
 
 def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -8,18 +8,17 @@ from itertools import chain
 import polars as pl
 
 from fraud_assets.errors import BadFile, did_you_mean
-from fraud_assets.ingest import cards
+from fraud_assets.ingest.amounts import keep_account_money, keep_amount
 from fraud_assets.ingest.card_protection import protect_cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.values import numbers, words
-from fraud_assets.schema import TRANSACTION_FIELDS, extra_name, is_extra, plain_name
+from fraud_assets.schema import AMOUNT_PARTS, TRANSACTION_FIELDS, extra_name, is_extra, plain_name
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
 from fraud_assets.storage.deliveries import Delivery
 
 ID = pl.col("transaction_id")
-DOLLARS = {"USD", "CAD", "AUD", "NZD", "SGD", "HKD"}
 PURCHASE_WORDS = ("sale", "debit")
 # An extra column is numeric if this share of its values is; the others then reject their rows.
 NUMERIC_SHARE = 0.95
@@ -54,14 +53,17 @@ def map_transactions(
     file = MappedFile(table, mapping, "transactions", settings.timezone, precedent.long_id_forms)
     given = file.given
     _check_label_is_not_misspelt(file)
-    file.require("transaction_id", "occurred_at", "amount")
+    file.require("transaction_id", "occurred_at")
     numeric = [
         given[ours]
-        for ours in TRANSACTION_FIELDS
+        for ours in (*AMOUNT_PARTS, *TRANSACTION_FIELDS)
         if ours in given and file.kind(ours) in ("money", "number")
     ]
-    mark = mapping.decimal_mark or numbers.find_decimal_mark(numeric, table.decimal_mark)
+    mark = mapping.decimal_mark or numbers.find_decimal_mark(
+        numeric, table.decimal_mark, len(mapping.amount_headers)
+    )
     file.decimal_mark = mark
+    keep_amount(file, mapping, precedent.currencies)
 
     for ours, column in given.items():
         match file.kind(ours):
@@ -75,15 +77,8 @@ def map_transactions(
                 file.keep(ours, file.times.dates(column))
             case "month":
                 file.keep(ours, file.times.month_ends(column))
-            case "money":
-                written = numbers.read_number(column, mark)
-                money = written / 10**mapping.minor_units
-                if ours == "amount":
-                    money = _debits_in_home_currency(money, file, mapping, precedent)
-                file.keep(ours, numbers.as_money(money))
-                if not cards.is_surely_clean(written):
-                    # Once it is divided or converted, it would no longer look like one.
-                    file.reject_card_numbers(ours, written)
+            case "money" if ours != "amount" and ours not in AMOUNT_PARTS:
+                keep_account_money(file, mapping, ours)
             case "number":
                 file.keep(ours, numbers.read_number(column, mark))
             case "flag" if ours == "is_fraud":
@@ -120,40 +115,6 @@ def _check_label_is_not_misspelt(file: MappedFile) -> None:
     for header in file.mapping.columns.get("is_fraud", []) if "is_fraud" not in file.given else ():
         if hint := did_you_mean(header, unmapped, likeness=0.75):
             raise BadFile(f'it has no column "{header}"{hint}. Fix `is_fraud` in fraud.toml.')
-
-
-def _debits_in_home_currency(
-    amounts: pl.Series, file: MappedFile, mapping: TransactionMapping, precedent: Precedent
-) -> pl.Series:
-    amounts = -amounts if mapping.debits_are_negative else amounts
-    written = file.given["amount"]
-    currency = numbers.currency_of(written)
-    if "currency" in file.given:
-        currency = words.read_text(file.given["currency"]).str.to_uppercase().fill_null(currency)
-    if not currency.count() and len(precedent.currencies) < 2:
-        return amounts
-    currency = currency.replace(numbers.SIGN_CODES)
-    found = set(currency.filter(amounts.is_not_null()).drop_nulls().unique())
-    file.currencies = sorted(map(cards.masked_note, found))
-    if rates := {
-        numbers.SIGN_CODES.get(k, k.upper()): v for k, v in mapping.currency_rates.items()
-    }:
-        rate = currency.replace_strict(rates, default=None, return_dtype=pl.Float64)
-        file.reject(
-            currency.is_not_null() & rate.is_null(),
-            "amount",
-            "has a currency that is not in `currency_rates`",
-        )
-        return amounts * rate.fill_null(1.0)
-    mixed = found | precedent.currencies
-    if len(mixed - {"$"} if mixed & DOLLARS else mixed) > 1:
-        named = ", ".join(name for name in sorted(mixed) if not name.isdigit() and len(name) <= 3)
-        where = "" if len(found) > 1 else " with those of earlier files"
-        raise BadFile(
-            f'column "{written.name}" mixes currencies{where}{named and f" ({named})"}. Map a '
-            "column of one currency, or set `currency_rates` under [transactions] in fraud.toml."
-        )
-    return amounts
 
 
 def _keep_extra(

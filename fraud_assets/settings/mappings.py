@@ -49,7 +49,7 @@ class FileMapping(Section):
 
 
 class TransactionMapping(FileMapping, place="under [transactions]"):
-    fields = schema.TRANSACTION_FIELDS
+    fields = schema.TRANSACTION_FIELDS | schema.AMOUNT_PARTS
 
     extra: Words = []
     """Further columns to store and give to the model."""
@@ -58,7 +58,10 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
     decimal_mark: Literal[".", ","] | None = None
     """Needed only where every amount is as ambiguous as 1.234."""
     minor_units: int = Field(0, ge=0, le=3)
-    """Digits of money that are decimals: 2 where the file counts cents."""
+    """Digits of money that are decimals: 2 where the file counts cents. With
+    `currency_rates`, 2 means each currency's own minor unit by ISO 4217."""
+    currency_decimals: dict[str, Annotated[int, Field(ge=0, le=4)]] = {}
+    """`minor_units` for single currencies, where the file departs from ISO 4217."""
     debits_are_negative: bool = False
     """Whether the file writes a purchase as a negative amount."""
     currency_rates: dict[str, Annotated[float, Field(gt=0)]] = {}
@@ -70,8 +73,20 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
     reversals_share_ids: bool = False
     """Whether a reversal has the id of what it reverses. Its own then ends in `-reversal`."""
 
+    @property
+    def amount_headers(self) -> list[str]:
+        """The file's one column of amounts, or its debits and credits. Empty if unmapped."""
+        names = ("amount", *schema.AMOUNT_PARTS)
+        return [header for ours in names for header in self.columns.get(ours, [])]
+
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
+        if ("debit" in self.columns) != ("credit" in self.columns):
+            raise ValueError("map both debit and credit, or amount alone")
+        if {"amount", "debit"} <= self.columns.keys():
+            raise ValueError("map amount, or debit and credit, not all three")
+        if len(set(self.amount_headers)) < len(self.amount_headers):
+            raise ValueError("debit and credit are two columns; map a single one as amount")
         if {"card_id", "card_number"} <= self.columns.keys():
             raise ValueError("map card_id or card_number, not both")
         if ("cvv" in self.columns) != ("entered_cvv" in self.columns):

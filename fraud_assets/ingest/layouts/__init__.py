@@ -74,7 +74,7 @@ def layouts_of(settings_file: Path) -> dict[str, Layout]:
     """The home's own layout if it has a whole one; else the shipped ones, with its additions."""
     given = read_toml(settings_file)
     settings = validate(given)
-    if {"occurred_at", "amount"} <= settings.transactions.columns.keys():
+    if "occurred_at" in settings.transactions.columns and settings.transactions.amount_headers:
         return {OWN: Layout(OWN, settings)}
     return shipped_layouts(given)
 

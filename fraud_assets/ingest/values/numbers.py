@@ -9,11 +9,11 @@ from fraud_assets.ingest.values.words import any_match
 
 MONEY = pl.Decimal(18, 3)
 CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\."
-SIGN_CODES = {"€": "EUR", "£": "GBP", "US$": "USD"}
+DEBIT_OR_CREDIT = r"(?i)^([CD])R\.?\s*([^a-z].*|[a-z]{3}\W.*)$|^(.*[^a-z])([CD])R\.?$"
 
 
-def find_decimal_mark(columns: Sequence[pl.Series], fallback: str | None) -> str:
-    """The mark that most of the values prove. The first column is the amount."""
+def find_decimal_mark(columns: Sequence[pl.Series], fallback: str | None, amounts: int = 1) -> str:
+    """The mark that most of the values prove. The first `amounts` columns must be clear."""
     texts = [column for column in columns if column.dtype == pl.String]
     for column in texts:
         has_comma = column.str.contains(",", literal=True).any()
@@ -21,12 +21,12 @@ def find_decimal_mark(columns: Sequence[pl.Series], fallback: str | None) -> str
         points, commas = (sample.str.contains(_proof(*marks)).sum() for marks in (".,", ",."))
         if points != commas:
             return "." if points > commas else ","
-    amounts = columns[0]
-    if not fallback and amounts.dtype == pl.String and amounts.str.contains(r"\d[.,]\d").any():
-        raise BadFile(
-            f'the amounts in column "{amounts.name}" can be read two ways: 1.234 may be one or '
-            'a thousand. Set `decimal_mark` to "." or "," under [transactions] in fraud.toml.'
-        )
+    for column in () if fallback else columns[:amounts]:
+        if column.dtype == pl.String and column.str.contains(r"\d[.,]\d").any():
+            raise BadFile(
+                f'the amounts in column "{column.name}" can be read two ways: 1.234 may be one or '
+                'a thousand. Set `decimal_mark` to "." or "," under [transactions] in fraud.toml.'
+            )
     return fallback or "."
 
 
@@ -52,6 +52,20 @@ def read_number(column: pl.Series, decimal_mark: str) -> pl.Series:
     return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series().alias(column.name)
 
 
+def read_marked(column: pl.Series, decimal_mark: str) -> pl.Series:
+    """Reads only the amounts that are marked DR, as positive, or CR, as negative."""
+    text = column.cast(pl.String)
+    is_marked = text.str.contains(DEBIT_OR_CREDIT)
+    sizes = read_number(_unmarked(text), decimal_mark).abs()
+    is_credit = text.str.replace(DEBIT_OR_CREDIT, "${1}${4}").str.to_uppercase() == "C"
+    signed = pl.when(is_credit).then(-sizes).when(is_marked).then(sizes)
+    return pl.select(signed).to_series().alias(column.name)
+
+
+def _unmarked(text: pl.Series) -> pl.Series:
+    return text.str.replace(DEBIT_OR_CREDIT, "${2}${3}").str.strip_chars()
+
+
 def _plain(text: pl.Series, decimal_mark: str) -> pl.Series:
     mark, group = f"[{decimal_mark}]", rf"[{',' if decimal_mark == '.' else '.'}\s'’]"
     signed = (
@@ -70,9 +84,8 @@ def currency_of(column: pl.Series) -> pl.Series:
     """The sign or code written beside each amount, if any."""
     if column.dtype != pl.String or not any_match(column, r"[^\d.,-]"):
         return pl.Series(dtype=pl.String).clear(len(column))
-    return column.str.extract(rf"^[^\w$]*({CURRENCY})\W*\d|\d\s*({CURRENCY})\W*$", 0).str.extract(
-        f"({CURRENCY})"
-    )
+    beside = rf"^[^\w$]*({CURRENCY})\W*\d|\d\s*({CURRENCY})\W*$"
+    return _unmarked(column).str.extract(beside, 0).str.extract(f"({CURRENCY})")
 
 
 def as_money(numbers: pl.Series) -> pl.Series:
