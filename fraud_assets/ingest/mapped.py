@@ -9,6 +9,7 @@ import polars as pl
 from fraud_assets.errors import BadFile
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table
+from fraud_assets.ingest.tracks import without_tracks
 from fraud_assets.ingest.values import words
 from fraud_assets.ingest.values.times import TimeReader
 from fraud_assets.schema import Kind, plain_name
@@ -95,7 +96,7 @@ class MappedFile:
         text = words.read_text(column.drop_nulls())
         if cards.holds_card_numbers(ours, header, text, self._long_id_forms.get(ours)):
             raise BadFile(
-                f'column "{header}" looks like card numbers, which are never stored. In '
+                f'column "{header}" looks like card numbers or tracks, which are never stored. In '
                 "fraud.toml, leave it out or, in an export, map it as `card_number` only."
             )
         if cards.holds_cvvs(ours, header, text):
@@ -112,8 +113,12 @@ class MappedFile:
             if column.dtype == pl.String:
                 is_id = ours in self.mapping.fields and self.kind(ours) == "id"
                 self.typed[ours] = cards.masked(column, card_numbers, is_id=is_id)
-            elif column.dtype.is_numeric():
+            elif ours in self.mapping.fields:
                 self.reject_card_numbers(ours, column)
+            else:
+                written = words.read_text(self.given[ours])
+                is_card = cards.are_stray_card_numbers(written, card_numbers)
+                self.reject(is_card, ours, "looks like a card number")
 
     def reject_card_numbers(self, ours: str, numbers: pl.Series) -> None:
         is_card = cards.are_card_numbers(numbers.cast(pl.Float64))
@@ -140,7 +145,7 @@ class MappedFile:
         stored = {header: name for header, name in ours.items() if name in self.typed}
         return [
             SourceColumn(
-                name=re.sub(cards.CARD_NUMBER, "****", header),
+                name=re.sub(cards.CARD_NUMBER, "****", without_tracks(header)),
                 stored_as=stored.get(plain_name(header)),
                 rows=len(column),
                 nulls=column.null_count(),

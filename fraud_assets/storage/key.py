@@ -14,18 +14,33 @@ MIN_LENGTH = 16
 
 def token_key(home: Home, recorded_digest: str | None) -> str:
     """Makes a key only for a home without tokens: another key would split each card in two."""
-    key = os.environ.get(VARIABLE, "").strip()
-    if not key and home.key_file.exists():
-        key = home.key_file.read_text().strip()
+    key = os.environ.get(VARIABLE, "").strip() or _stored_key(home)
     if recorded_digest and digest(key) != recorded_digest:
         cause = "is not the one that" if key else "is missing, and"
         raise FraudError(
             f"The token key {cause} this home's cards were tokenised with{'' if key else ' it'}. "
             f"Restore {home.key_file} from your backup, or set {VARIABLE} to its content."
         )
-    if not key:
-        key = secrets.token_hex(32)
-        write_whole(home.key_file, f"{key}\n".encode(), mode=0o600)
+    key = key or _new_key(home)
+    check_key(key)
+    return key
+
+
+def check_key(key: str) -> None:
+    """Anyone could trace tokens that were made with a short key, or with none."""
     if len(key) < MIN_LENGTH:
         raise FraudError(f"The token key is too short. Give {VARIABLE} {MIN_LENGTH}+ characters.")
-    return key
+
+
+def _stored_key(home: Home) -> str:
+    return home.key_file.read_text().strip() if home.key_file.exists() else ""
+
+
+def _new_key(home: Home) -> str:
+    """The service does not take the home's lock, so it and a run may both come here at once."""
+    from filelock import FileLock
+
+    with FileLock(home.root / ".key.lock"):
+        if not _stored_key(home):
+            write_whole(home.key_file, f"{secrets.token_hex(32)}\n".encode(), mode=0o600)
+        return _stored_key(home)

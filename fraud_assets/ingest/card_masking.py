@@ -1,0 +1,120 @@
+"""Takes card numbers, tracks and CVVs out of text that is meant for something else."""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+
+import polars as pl
+
+from fraud_assets.ingest.card_numbers import (
+    CARD_NUMBER,
+    IN_GROUPS,
+    MARKS,
+    card_number_in,
+    could_be_issued,
+    lengths_of,
+    passes_luhn,
+    unpadded,
+)
+from fraud_assets.ingest.tracks import MAYBE_TRACK, without_tracks
+
+CVV_WORDS = r"cvv2?|cvc2?|cv2|security ?code|card ?verification|prüfnummer"
+CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}}(?:(?:is|was|ist)\W{{1,4}})?)\d{{3,4}}\b"
+RUN_IN_CELL = rf"(?:{IN_GROUPS}|\d)+(?:[ ./=-](?:{IN_GROUPS}|\d)+)*"
+RUN_IN_NOTE = r"\d+(?:(?:[^\w:]|_){1,3}\d+)*"
+NO_AMOUNT_OR_DATE = r"(?![.,:/-]?\d| ?(?:[$€£¥]|(?!CV|EXP)[A-Z]{3}\b))"
+EXPIRY_AND_CVV = re.compile(
+    r"(?:[ ,;|/-]{1,3}(?i:exp\w*\W{1,3})?(?:0[1-9]|1[0-2])[/|-](?:20)?\d\d(?![./-]?\d))?"
+    rf"(?:[ ,;|/-]{{1,3}}\d{{3,4}}{NO_AMOUNT_OR_DATE})?"
+)
+"""What people write straight after a card number."""
+
+
+def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
+    """For a column. `of_this_file` are card numbers that count whatever they look like."""
+
+    def mask(run: re.Match[str]) -> str:
+        # The digits beside a card number are its expiry date and CVV, as often as not.
+        number = card_number_in(run[0], of_this_file)
+        is_bare = run[0] == run.string
+        if not number or (is_bare and number not in of_this_file and not could_be_issued(number)):
+            return run[0]
+        return f"****{number[-4:]}"
+
+    tracks = values.filter(values.str.contains(MAYBE_TRACK)).unique()
+    values = _replaced(values, {text: without_tracks(text) for text in tracks})
+    suspects = values.filter(values.str.contains(CARD_NUMBER)).unique()
+    if is_id:
+        # One long id in ten has a valid check digit, so an id must give more cause than that.
+        digits = suspects.str.extract(CARD_NUMBER, 0).str.replace_all(MARKS, "")
+        is_known = digits.is_in(of_this_file)
+        if of_this_file:
+            is_known |= suspects.str.extract(r"^0*(\d{16})", 1).is_in(of_this_file)
+        is_prose = suspects.str.contains(r"[^\w/.:-]") & suspects.str.contains(r"\pL|=")
+        suspects = suspects.filter(is_known | is_prose)
+    values = _replaced(values, {text: re.sub(RUN_IN_CELL, mask, text) for text in suspects})
+    has_cvv = values.str.contains(CVV_IN_TEXT).any()
+    return values.str.replace_all(CVV_IN_TEXT, "${1}${2}***") if has_cvv else values
+
+
+def _replaced(values: pl.Series, safe: dict[str, str]) -> pl.Series:
+    changed = {text: new for text, new in safe.items() if new != text}
+    return values.replace(changed) if changed else values
+
+
+def masked_note(text: str) -> str:
+    """For what a person typed. Its amounts, dates and phone numbers stay."""
+    text = without_tracks(" ".join(text.split()))
+    parts: list[str] = []
+    position = 0
+    for start, end, last_four in _numbers_in_note(text):
+        if start >= position:
+            parts += [text[position:start], f"****{last_four}"]
+        elif end >= position:
+            # Where two readings overlap, either may be the card, so both go.
+            parts[-1] = f"****{last_four}"
+        beside = EXPIRY_AND_CVV.match(text, end)
+        position = max(position, beside.end() if beside else end)
+    return re.sub(CVV_IN_TEXT, r"\1\2***", "".join(parts) + text[position:])
+
+
+def _numbers_in_note(text: str) -> Iterator[tuple[int, int, str]]:
+    """Where each begins and ends, with its last four digits unless it is mistyped."""
+    groups_of = re.compile(r"\d+").finditer
+    for run in re.finditer(RUN_IN_NOTE, text):
+        groups = list(groups_of(text, *run.span()))
+        for first in range(len(groups)):
+            readings = [
+                (groups[first].start(), groups[last].end(), number)
+                for last in range(first, min(first + 19, len(groups)))
+                if (number := _read_as_card(text, groups[first : last + 1]))
+            ]
+            if readings:
+                start, end, number = min(readings, key=lambda one: abs(len(one[2]) - 16))
+                yield start, end, number[-4:] if passes_luhn(number) else ""
+
+
+def _read_as_card(text: str, groups: Sequence[re.Match[str]]) -> str | None:
+    digits, sizes = "".join(one[0] for one in groups), [len(one[0]) for one in groups]
+    if len(digits) < 12:
+        return None
+    start, end = groups[0].start(), groups[-1].end()
+    before, after = text[max(start - 2, 0) : start], text[end : end + 2]
+    marks = set(re.findall(r"\D+", text[start:end]))
+    has_usual_length = lengths_of(digits)[:1] == (len(digits),)
+
+    if len(groups) > 1 and (min(sizes[:-1]) < 4 or sizes[-1] < 3):
+        # Amounts, dates and phone numbers are parted like this too, so all else must fit.
+        is_cut_out = re.fullmatch(r"\d[.,/:-]|.?\+", before) or re.match(r"[.,/:-]\d", after)
+        has_phone = any(sizes[at : at + 3] == [3, 3, 4] for at in range(len(sizes)))
+        fits = has_usual_length and len(marks) == 1 and not is_cut_out and not has_phone
+        return digits if fits and passes_luhn(digits) else None
+    if number := unpadded(digits):
+        return number
+    is_phone = before.endswith("+") or digits.startswith("0")
+    if len(digits) <= 19 and passes_luhn(digits) and could_be_issued(digits) and not is_phone:
+        is_written_as_card = len(groups) == 1 or (sizes[0] == 4 and len(digits) > 12)
+        return digits if is_written_as_card or len(marks) == 1 else None
+    # With one digit mistyped, it still gives the card away.
+    stands_alone = not re.fullmatch(r"\d\W", before) and not re.match(r"\W\d", after)
+    is_as_on_card = stands_alone and sizes == [4, 4, 4, 4] and marks <= {" ", "-"}
+    return digits if has_usual_length and (len(groups) == 1 or is_as_on_card) else None
