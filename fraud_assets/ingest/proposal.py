@@ -1,65 +1,89 @@
 """Writes a guessed mapping as the commented text of a fraud.toml."""
 
+import re
+import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 
 import tomlkit
 
-from fraud_assets.ingest.guessing import Guess
-from fraud_assets.schema import REPORT_FIELDS, TRANSACTION_FIELDS
+from fraud_assets.ingest.guessing.guess import Choice, Guess
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
-from fraud_assets.settings.section import Section
+from fraud_assets.settings.section import CHOOSE, Section
 
-REQUIRED = {"transactions": ("occurred_at", "amount"), "reports": ("transaction_id", "known_at")}
-GENERAL = {"timezone": "Europe/Berlin", "label_delay": "30d", "encoding": "cp1252"}
+SECTIONS = {"transactions": "transactions", "reports": "labels"}
+GENERAL = {"timezone": "Europe/Berlin", "label_delay": "30d"}
 EXAMPLES: dict[str, dict[str, object]] = {
     "transactions": {"time_format": "%d/%m/%Y %H:%M", "decimal_mark": ",", "extra": ["Channel"]},
     "reports": {"time_format": "%d/%m/%Y", "fraud_reasons": ["Fraud", "Stolen card"]},
 }
-WORTH_ASKING = ("transaction_id", "card_number", "merchant_id", "is_fraud", "reason")
+WORTH_ASKING = ("transaction_id", "card_id", "merchant_id", "is_fraud", "reason")
+ORIGIN = "# Proposed by `fraud init` from "
 
 
-def propose(guess: Guess, encoding: str | None = None) -> str:
-    is_export = guess.kind == "transactions"
-    section, fields = (
-        ("transactions", TRANSACTION_FIELDS) if is_export else ("labels", REPORT_FIELDS)
-    )
-    lines = ["# Proposed by `fraud init`. These are guesses: check each line."]
-    if is_export:
-        lines += _settings(Settings, {"encoding": encoding} if encoding else {}, GENERAL)
-    lines += ["", f"[{section}]"]
-    lines += _settings(
-        TransactionMapping if is_export else ReportMapping, guess.settings, EXAMPLES[guess.kind]
-    )
+def propose(guess: Guess, origin: Path, existing: str = "") -> str:
+    """The text of fraud.toml: `existing`, unchanged, with the mapping added."""
+    section = SECTIONS[guess.kind]
+    mapping = TransactionMapping if guess.kind == "transactions" else ReportMapping
+    opening = [f"{ORIGIN}{_spell(str(origin.absolute()))}", "# Check each line."]
+    if guess.kind == "transactions":
+        # In TOML, these belong above every section.
+        general = _settings(Settings, guess.general, GENERAL, guess.notes)
+        lines = [*opening, *general, "", *([existing] if existing else [])]
+    else:
+        lines = [*([existing] if existing else []), *opening, ""]
     lines += [
+        f"[{section}]",
+        *_settings(mapping, guess.settings, EXAMPLES[guess.kind], guess.notes),
         "",
         f"[{section}.columns]",
         '# ours = "theirs". A column that is not named is never stored.',
     ]
-    for ours, field in fields.items():
-        if headers := guess.columns.get(ours):
-            lines.append(
-                f"{_line(ours, headers if len(headers) > 1 else headers[0])}  # {field.description}"
-            )
-        elif ours in (*REQUIRED[guess.kind], *WORTH_ASKING) and not (
-            ours == "card_number" and "card_id" in guess.columns
-        ):
-            lines.append(f'# {ours} = ""  # {field.description}')
+    for ours, field in mapping.fields.items():
+        if line := _column(guess, ours):
+            lines += [f"# {guess.notes[ours]}"] if ours in guess.notes else []
+            lines.append(f"{line}  # {field.description}")
     if guess.unused:
-        lines += ["", f"# Not mapped: {tomlkit.item(list(guess.unused)).as_string()}"]
+        lines += ["", f"# Not mapped: {_spell([column.header for column in guess.unused])}"]
     return "\n".join(lines) + "\n"
 
 
+def origins(text: str) -> list[Path]:
+    """The files from which the mappings in a fraud.toml were proposed."""
+    spellings = re.findall(rf'(?m)^{ORIGIN}("(?:[^"\\\n]|\\["\\])*")$', text)
+    return [Path(tomllib.loads(f"path = {spelling}")["path"]) for spelling in spellings]
+
+
+def _column(guess: Guess, ours: str) -> str | None:
+    match guess.columns.get(ours):
+        case [header]:
+            return f"{ours} = {_spell(header)}"
+        case list() | Choice() as found:
+            return f"{ours} = {_spell(found)}"
+    if offered := guess.offers.get(ours):
+        return f"# {ours} = {' or '.join(map(_spell, offered))}"
+    if ours in WORTH_ASKING and not (ours == "card_id" and "card_number" in guess.columns):
+        return f'# {ours} = ""'
+    return None
+
+
 def _settings(
-    section: type[Section], chosen: dict[str, object], examples: Mapping[str, object]
+    section: type[Section],
+    chosen: Mapping[str, object],
+    examples: Mapping[str, object],
+    notes: Mapping[str, str],
 ) -> list[str]:
     lines = []
     for name, value in {**examples, **chosen}.items():
-        setting = _line(name, value) if name in chosen else f"# {_line(name, value)}"
-        lines += ["", f"# {section.model_fields[name].description}", setting]
+        comment = notes.get(name) or section.model_fields[name].description or ""
+        lines += ["", *(f"# {line}" for line in comment.splitlines())]
+        lines.append(f"{'' if name in chosen else '# '}{name} = {_spell(value)}")
     return lines
 
 
-def _line(name: str, value: object) -> str:
+def _spell(value: object) -> str:
     """The library escapes quotes and line breaks, so a header cannot add a setting."""
-    return tomlkit.dumps({name: value}).strip()
+    if isinstance(value, Choice):
+        return f"{{ {CHOOSE} = {_spell(list(value.candidates))} }}"
+    return tomlkit.dumps({"value": value}).removeprefix("value = ").strip()

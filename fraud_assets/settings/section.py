@@ -1,14 +1,18 @@
 """What the sections of fraud.toml have in common."""
 
+import json
 import re
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from fraud_assets.errors import did_you_mean
 
 UNIT_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+CHOOSE = "choose"
+"""`fraud init` writes `name = { choose = [...] }` where a file does not settle a line."""
 
 
 def parse_duration(text: object) -> timedelta:
@@ -29,6 +33,34 @@ def spell_duration(duration: timedelta) -> str:
 def listed(value: object) -> object:
     values = value if isinstance(value, list) else [value]
     return [str(one) if isinstance(one, int) else one for one in values]
+
+
+def is_open(value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get(CHOOSE), list)
+
+
+def open_choices(given: Mapping[str, Any]) -> dict[str, list[object]]:
+    """The candidates of each line that is still to be chosen, by its dotted name."""
+    found = {}
+    for name, value in given.items():
+        if is_open(value):
+            found[name] = value[CHOOSE]
+        elif isinstance(value, dict):
+            found |= {f"{name}.{inner}": one for inner, one in open_choices(value).items()}
+    return found
+
+
+def without_open_choices(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: without_open_choices(value) if isinstance(value, dict) else value
+        for name, value in given.items()
+        if not is_open(value)
+    }
+
+
+def _spell_choice(name: str, candidates: list[object]) -> str:
+    spelt = [json.dumps(one, ensure_ascii=False, default=str) for one in candidates]
+    return f"  {name}: {', '.join(spelt) or 'the file shows no candidate'}"
 
 
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
@@ -56,4 +88,15 @@ class Section(BaseModel):
                 homes = [kind for kind in SECTIONS if name in kind.model_fields]
                 hint = f" here: it belongs {SECTIONS[homes[0]]}" if homes else hint
                 raise ValueError(f'there is no setting "{name}"{hint}')
+        return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_open_choices(cls, given: object) -> object:
+        if isinstance(given, dict) and (choices := open_choices(given)):
+            lines = "\n".join(_spell_choice(*choice) for choice in choices.items())
+            raise ValueError(
+                f"nothing loads until you have chosen\n{lines}\nWrite your choice in place of each "
+                f"{{ {CHOOSE} = [...] }}, or delete the line if none applies"
+            )
         return given

@@ -1,0 +1,51 @@
+"""Proposes which of our columns a file's are. What is not clear is left for the user to choose."""
+
+import re
+
+import polars as pl
+
+from fraud_assets.errors import BadFile
+from fraud_assets.ingest import cards
+from fraud_assets.ingest.formats.table import Table, is_plain
+from fraud_assets.ingest.guessing import details, identity, labels, money, reports, times
+from fraud_assets.ingest.guessing.guess import Column, Guess
+from fraud_assets.storage.deliveries import FileKind
+
+
+def guess_kind(table: Table, *, export_is_mapped: bool, fits_export: bool) -> FileKind:
+    guess = Guess("reports", _columns(table))
+    found = reports.are_reports(guess, export_is_mapped=export_is_mapped, fits_export=fits_export)
+    return "reports" if found else "transactions"
+
+
+def guess_export(table: Table) -> Guess:
+    guess = Guess("transactions", _columns(table))
+    # Each step sees only the columns that the earlier ones have left.
+    times.guess_time(guess)
+    identity.guess_card(guess)
+    identity.guess_transaction_id(guess)
+    identity.guess_merchant(guess)
+    labels.guess_label(guess)
+    details.guess_details(guess)
+    money.guess_money(guess)
+    return guess
+
+
+def guess_reports(table: Table, known_ids: pl.Series) -> Guess:
+    """`known_ids` are those of the transactions that the reports may name."""
+    guess = Guess("reports", _columns(table))
+    reports.guess_reports(guess, known_ids)
+    return guess
+
+
+def _columns(table: Table) -> list[Column]:
+    for header in table.headers:
+        if re.search(cards.CARD_NUMBER, header) or re.search(times.DATE, header):
+            raise BadFile("it has no header row of column names. Export it again with one.")
+    if not len(table.lines):
+        raise BadFile("it has no rows that can be read, so nothing shows what its columns hold.")
+    return [
+        Column(header, cells)
+        for header, cells in zip(table.headers, table.columns, strict=True)
+        if header and is_plain(cells)
+    ]

@@ -1,0 +1,116 @@
+"""Finds what names the transaction, the card and the merchant."""
+
+from fraud_assets.ingest import cards
+from fraud_assets.ingest.guessing.guess import (
+    ID,
+    NEARLY_ALL,
+    TRANSACTION,
+    Column,
+    Guess,
+    best_named,
+)
+
+TRANSACTION_ID = (
+    f"^({TRANSACTION}|psp|beleg|buchungs|transaktions|umsatz)({ID}|uuid|code)+$",
+    "^(id|uuid|token)$",
+    f"^auth(ori[sz]ation)?{ID}$|^(rrn|arn|retrievalreferencenumber)$",
+)
+REFERENCE = f"^(ref|reference|referenz){ID}?$"
+MERCHANT = "(merchant|händler|haendler|shop|store|cardacceptor|merchantdata)"
+MERCHANT_ID = (
+    f"^{MERCHANT}(id|no|nr|num|number|key|nummer|token|mid|networkid)$|^mid$",
+    f"^({MERCHANT}|payee|vendor|retailer)(name)?$",
+    f"^terminal{ID}?$|^tid$",
+)
+CARD_ID = f"^(card|karten?|cc|pan)({ID}|hash)?$|card(fingerprint|token)$"
+ACCOUNT = f"^(account|acct|konto){ID}?$"
+HOLDER = f"^(customer|cust|client|user|kunden?|cardholder){ID}?$"
+ABOUT_THE_CARD = f"card(?!acceptor)|karte|pan$|^cc|primaryaccount|{ACCOUNT}"
+MASKED = r"[*Xx•●#…]{2}|^[*•…]|\.{3}|^-\d{4,5}$"
+# The shipped checks refuse a file in which fewer rows have a card or a merchant.
+ENOUGH_FILLED = 0.95
+
+
+def guess_transaction_id(guess: Guess) -> None:
+    """Rows with one id become one, so a column that repeats is never taken unasked."""
+    named = [column for column in guess.named(*TRANSACTION_ID) if column.filled > ENOUGH_FILLED]
+    if not named:
+        # A reference is as often the payer's own text.
+        references = guess.named(REFERENCE, values=r"^\S*\d{5}\S*$")
+        guess.settle("transaction_id", [one for one in references if _distinct_share(one) == 1])
+    elif distinct := [column for column in named if _distinct_share(column) >= NEARLY_ALL]:
+        guess.settle("transaction_id", distinct)
+    else:
+        why = "Its values repeat, and a later row replaces the earlier. Without it, all rows count."
+        guess.ask("transaction_id", named, why)
+
+
+def _distinct_share(column: Column) -> float:
+    return column.values.drop_nulls().n_unique() / len(column.values)
+
+
+def guess_card(guess: Guess) -> None:
+    numbers = list(filter(_are_card_numbers, guess.unused))
+    named = best_named(numbers, f"{ABOUT_THE_CARD}|{HOLDER}")
+    # Other numbers have the same check digit, such as a phone's IMEI.
+    if not named and not guess.named(CARD_ID):
+        named = [column for column in numbers if not column.is_named("imei|iccid|device")]
+    if named:
+        guess.settle("card_number", named)
+        return
+    endings = guess.named("last(4|four)", values=r"\d$") or list(filter(_are_endings, guess.unused))
+    guess.settle("card_last4", endings)
+    # Many cards share their last digits, so a masked number would merge cardholders.
+    usable = [
+        column
+        for column in guess.unused
+        if column.is_named(f"{CARD_ID}|{ACCOUNT}|{HOLDER}")
+        and column.sample.len()
+        and column not in endings
+        and not column.looks_like(MASKED, share=0.5)
+    ]
+    # A column called "Card" may hold the brand.
+    ids = [one for one in usable if one.is_named(CARD_ID) and one.looks_like(r"\d|\w{12}", 0.5)]
+    accounts = [one for one in usable if one.is_named(ACCOUNT)]
+    holders = [one for one in usable if one.is_named(HOLDER)]
+    if len(ids) == 1 and ids[0].looks_like(r"^\d$") and len(owners := holders or accounts) == 1:
+        # A card that is numbered 0, 1, 2 within its holder needs the holder too.
+        guess.take("card_id", *owners, *ids)
+    elif any(one.looks_like(r"^\d{4}$") and one.is_named("^(card|karte|cc|pan)$") for one in ids):
+        guess.ask("card_id", ids, "If these are a card's last four digits, map it as card_last4.")
+    elif ids:
+        guess.settle("card_id", ids)
+    elif accounts:
+        guess.settle("card_id", accounts)
+        guess.notes["card_id"] = "No column names the card, so history is kept by account."
+    else:
+        guess.offer("card_id", holders, "No column names the card. A customer can stand in for it.")
+
+
+def _are_card_numbers(column: Column) -> bool:
+    # The digits of a fraction, such as an exchange rate, pass the check digit by chance.
+    if not column.looks_like(cards.CARD_NUMBER, 0.5) or column.looks_like(r"^-?\d+[.,]\d+$", 0.5):
+        return False
+    # So does a card number within a text, which then is no column of card numbers.
+    if not column.looks_like(r"^\W*B?\d{4}", 0.5):
+        return False
+    is_named_otherwise = column.is_named("|".join((*TRANSACTION_ID, *MERCHANT_ID, REFERENCE)))
+    ours = "merchant_id" if is_named_otherwise else "card_id"
+    return cards.holds_card_numbers(ours, column.header, column.sample)
+
+
+def _are_endings(column: Column) -> bool:
+    if column.looks_like(MASKED) and column.looks_like(r"\d{4}$"):
+        return column.is_named(ABOUT_THE_CARD)
+    # A spreadsheet drops the leading zeros.
+    is_short = column.looks_like(r"^\d{1,4}$") and column.looks_like(r"^\d{3,4}$", share=0.5)
+    return is_short and cards.CARD_HEADERS.fullmatch(column.name) is not None
+
+
+def guess_merchant(guess: Guess) -> None:
+    for pattern in MERCHANT_ID:
+        if found := [column for column in guess.named(pattern) if column.filled >= ENOUGH_FILLED]:
+            guess.settle("merchant_id", found)
+            return
+    texts = guess.named("^(transaction)?description$|counterparty|empfänger|beschreibung$")
+    guess.offer("merchant_id", texts, "No column names the merchant in every row. This text may.")

@@ -1,0 +1,139 @@
+"""Finds what tells a purchase from money back: the amount's sign, or a column of types."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from fraud_assets.ingest.guessing.guess import TRANSACTION, Column, Guess, best_named, quotable
+from fraud_assets.ingest.values import numbers
+
+TYPE = f"^({TRANSACTION}|auth|record|buchungs|umsatz)?(type|typ|art|kind)$"
+DIRECTION = (
+    "drcr|crdr|debit(or)?credit|credit(or)?debit|cdtdbt|sollhaben|afbij"
+    "|^(direction|dc|cd|sh|(amount)?sign|vorzeichen)$"
+)
+DEBIT_WORDS = ("debit", "dr", "d", "db", "dbit", "s", "soll", "af", "out")
+CREDIT_WORDS = ("credit", "cr", "c", "crdt", "h", "haben", "bij", "in")
+PURCHASE = (
+    "^(purchase|sale|kauf|einkauf|kartenzahlung|card.?payment|debit.card|pos|charge"
+    "|auth|authori[sz](ation|ed))$"
+)
+MONEY_BACK = "^(?!.*fee).*(revers|refund|void|storno|return|erstattung|gutschrift)|^(rev|rv)$"
+NO_MONEY_BACK = (
+    "clearing|settle|capture|verif|withdraw|^cash$|advance|atm|fee|interest|recurring"
+    "|online|e.?com|chip|swipe|contactless"
+)
+# A column with more distinct values than this holds names or notes.
+MOST_TYPES = 12
+# Cards are used far more often than they are refunded or paid off.
+CLEAR_MAJORITY = 0.8
+
+
+def guess_sign(guess: Guess, amounts: Sequence[Column]) -> None:
+    values = [_read(amount) for amount in amounts]
+    is_signed = bool(values) and all((one < 0).any() and (one > 0).any() for one in values)
+    directions = list(filter(_tells_direction, guess.unused))
+    types = [column for column in guess.named(TYPE) if column not in directions]
+    if not any(map(_has_money_back, types)):
+        types = list(filter(_holds_types, guess.unused)) or types
+    if is_signed or not directions:
+        guess_type(guess, types or best_named(directions, f"{DIRECTION}|{TYPE}"), is_signed)
+    else:
+        _guess_direction(guess, directions, types)
+
+    answers = {_purchases_are_negative(one, types, directions) for one in values}
+    if answers == {True}:
+        guess.settings["debits_are_negative"] = True
+    elif answers - {False}:
+        why = "The amounts do not show which sign a purchase has. Is it written as negative?"
+        guess.ask_setting("debits_are_negative", [True, False], why)
+
+
+def guess_type(guess: Guess, candidates: Sequence[Column], is_signed: bool) -> None:
+    guess.settle("type", candidates)
+    kinds = quotable(dict.fromkeys(word for column in candidates for word in column.words))
+    back = [word for word in kinds if re.search(MONEY_BACK, word) or word in CREDIT_WORDS]
+    spent = [word for word in kinds if re.search(PURCHASE, word) or word in DEBIT_WORDS]
+    unknown = [
+        word for word in kinds if word not in back + spent and not re.search(NO_MONEY_BACK, word)
+    ]
+    if not spent and unknown[:1] == kinds[:1]:
+        # The commonest type is a purchase, whatever the bank calls it.
+        spent, unknown = unknown[:1], unknown[1:]
+    if set(spent) - {"purchase", "sale", "debit"}:
+        guess.settings["purchase_words"] = spent
+    has_codes = any(quotable(column.words) != column.words for column in candidates)
+    if (unknown or has_codes) and not is_signed:
+        why = "The amounts have no sign. List the types that are money back, or write []."
+        guess.ask_setting("reversal_words", back + unknown, why)
+    elif set(back) - {"reversal"}:
+        guess.settings["reversal_words"] = back
+
+
+def _read(amount: Column) -> pl.Series:
+    with_point, with_comma = (numbers.read_number(amount.values, mark) for mark in ".,")
+    return with_point.fill_null(with_comma)
+
+
+def _purchases_are_negative(
+    amounts: pl.Series, types: Sequence[Column], directions: Sequence[Column]
+) -> bool | None:
+    """None where the file does not show it."""
+    for column in types:
+        if (is_purchase := column.values.str.to_lowercase().str.contains(PURCHASE)).any():
+            return _mostly_negative(amounts.filter(is_purchase))
+    for column in directions:
+        # In a merchant's account, the purchases are the credits. Then debits are the fewer.
+        is_debit = column.values.str.to_lowercase().is_in(DEBIT_WORDS)
+        if is_debit.sum() > len(amounts) / 2:
+            return _mostly_negative(amounts.filter(is_debit))
+    return _mostly_negative(amounts)
+
+
+def _mostly_negative(amounts: pl.Series) -> bool | None:
+    negative, positive = int((amounts < 0).sum()), int((amounts > 0).sum())
+    if max(negative, positive) < CLEAR_MAJORITY * (negative + positive):
+        return None
+    return negative > positive
+
+
+def _tells_direction(column: Column) -> bool:
+    if column.is_named(DIRECTION):
+        return 0 < len(column.words) <= 2
+    # A card, too, is debit or credit.
+    return (
+        not column.is_named("card|funding|product|account")
+        and column.looks_like(_any_of(DEBIT_WORDS + CREDIT_WORDS))
+        and (column.is_named(TYPE) or column.looks_like(_any_of(DEBIT_WORDS), share=0))
+    )
+
+
+def _holds_types(column: Column) -> bool:
+    """Under whatever name, it has both purchases and money back."""
+    return (
+        column.sample.n_unique() <= MOST_TYPES
+        and column.looks_like(f"(?i){PURCHASE}", share=0)
+        and _has_money_back(column)
+    )
+
+
+def _has_money_back(column: Column) -> bool:
+    return any(re.search(MONEY_BACK, word) for word in column.words)
+
+
+def _guess_direction(guess: Guess, directions: list[Column], types: list[Column]) -> None:
+    """Where amounts have no sign, only this column tells money back from money spent."""
+    # Under a vaguer name, many credits may as well be credit cards.
+    clear = best_named(directions, DIRECTION) or [
+        column
+        for column in best_named(directions, TYPE)
+        if column.looks_like(_any_of(DEBIT_WORDS), share=2 / 3)
+    ]
+    guess_type(guess, clear or directions + types, is_signed=False)
+    if not clear:
+        guess.ask("type", directions + types, "Does one of these tell a purchase from money back?")
+
+
+def _any_of(words: Sequence[str]) -> str:
+    return rf"(?i)^({'|'.join(words)})$"
