@@ -62,6 +62,8 @@ REPORT_FIELDS = {
 # Columns that the pipeline adds to a file's own.
 CLEANING_COLUMNS = ("local_time", "is_reversal", "reverses_id", "is_multi_swipe")
 DERIVED_COLUMNS = ("delivery", "line", "row_hash", "day", "label", "labels", *CLEANING_COLUMNS)
+REUSED_ID_SUFFIX = "~[0-9a-f]{8}$"
+"""It sets a transaction's id apart where another transaction came with that id first."""
 
 
 def plain_name(header: str) -> str:

@@ -17,7 +17,8 @@ from fraud_assets.ingest import raw
 from fraud_assets.ingest.intake import Intake
 from fraud_assets.ingest.layouts import layouts_of, settings_of
 from fraud_assets.ingest.sources import files_in
-from fraud_assets.nightly.cleaning import write_cleaned, write_labels
+from fraud_assets.nightly.cleaning import write_cleaned
+from fraud_assets.nightly.labelling import write_labels
 from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fraud_assets import bundled
-from fraud_assets.assets import jobs, loading, run
+from fraud_assets.assets import jobs, loading
 from fraud_assets.features import spilled
 from fraud_assets.features.build import build_features
 from fraud_assets.features.rows import QUERIES, parse_queries
@@ -30,12 +30,10 @@ def load(home, fraud, monkeypatch):
     monkeypatch.setattr(
         jobs, "JOBS", [jobs.nightly, jobs.dg.define_asset_job("load", without_profile)]
     )
-    backlogs, take = [], run.take_backlog
-    monkeypatch.setattr(run, "take_backlog", lambda *given: noted(take(*given)))
-
-    def noted(backlog):
-        backlogs.append(backlog)
-        return backlog
+    moments, write = [], loading.write_features
+    monkeypatch.setattr(
+        loading, "write_features", lambda *given: moments.append(given[-1]) or write(*given)
+    )
 
     def load(*command):
         result = fraud(*command or ["load"], "--home", home.root)
@@ -49,7 +47,7 @@ def load(home, fraud, monkeypatch):
         ).table
         for name, expected in whole.items():
             assert_frame_equal(home.query(f"from {name}"), expected, check_exact=True)
-        return backlogs[-1] and backlogs[-1].since
+        return moments[-1]
 
     home.configure(f'label_delay = "2d"\n{MAPPING}')
     return load
@@ -67,7 +65,12 @@ def test_each_kind_of_news_is_built_from_the_first_moment_it_speaks_of(home, loa
     )
 
     home.deliver("first reports.csv", REPORTS, f"t3,{day(8)},true")
-    assert load().year == 1, "silence now means genuine, back to the first row"
+    assert load() == day(8)
+    home.deliver("older reports.csv", REPORTS, f"t2,{day(0.5)},true")
+    assert load() == day(0), "silence now means genuine, back to the first report's day"
+
+    home.deliver("reused.csv", HEADER, f"t3,{day(7)},c9,m9,5,purchase")
+    assert load() == day(3 / 24), "the report may now be of either"
 
     home.deliver("moved to a later day.csv", HEADER, f"t120,{day(12)},c0,m0,5,purchase")
     assert load() == day(5)

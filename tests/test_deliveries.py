@@ -283,3 +283,24 @@ def test_a_wrong_setting_is_named(home, text, message):
     home.configure(text)
     with pytest.raises(FraudError, match=message):
         layouts_of(home.settings_file)
+
+
+@pytest.mark.parametrize("mapping", [MAPPING, WITHOUT_IDS])
+@pytest.mark.parametrize("is_cut_first", [True, False])
+def test_half_a_copy_leaves_no_false_row_beside_the_whole_file(home, mapping, is_cut_first):
+    home.configure(mapping.replace('type = "Type"', ""))
+    whole = f"Id,Time,Card,Shop,Amount\na,{day(0)},c,m,5\nb,{day(1)},c,m,125.5\n".encode()
+    files = [("cut.csv", whole[:-4]), ("whole.csv", whole)]
+    for name, content in files if is_cut_first else files[::-1]:
+        home.deliver(name, content)
+        receipt = home.accept()
+    (message,) = receipt.superseded if is_cut_first else receipt.refusal_messages()
+    assert ("cut.csv" in message, "whole.csv cut short" in message) == (True, True)
+    assert sorted(amounts(home).values()) == [5, 125.5]
+
+
+def test_a_file_that_only_lacked_its_last_line_break_is_no_cut_copy(home):
+    first, second = purchases(2)
+    home.deliver("monday.csv", f"{HEADER}\n{first}".encode())
+    home.deliver("tuesday.csv", f"{HEADER}\n{first}\n{second}".encode())
+    assert home.table("deliveries").height == 2

@@ -124,7 +124,9 @@ def test_folds_follow_one_another_to_the_end_of_the_labels(rows, options, starts
 
 def test_a_withdrawn_report_on_a_young_row_does_not_stretch_the_folds(rows):
     is_in, is_withdrawn = pl.col("known_at") <= day(80), pl.col("transaction_id") == "t23990"
-    silent = rows.with_columns(pl.when(is_in).then(pl.col("is_fraud", "known_at")))
+    silent = rows.with_columns(
+        pl.when(is_in).then(pl.col("is_fraud", "known_at")), is_covered=is_in
+    )
     withdrawn = silent.with_columns(
         is_fraud=pl.when(is_withdrawn).then(False).otherwise("is_fraud"),
         known_at=pl.when(is_withdrawn).then(day(80)).otherwise("known_at"),

@@ -185,6 +185,19 @@ def test_one_sql_column_is_a_feature_whose_meaning_ignores_layout_and_comments()
     assert with_query(select("amount % 5 = 0 as is_round")).definitions[0].digest != first.digest
 
 
+def test_a_sql_features_digest_is_of_its_own_words_and_so_outlives_duckdbs_versions():
+    def digest_of(columns):
+        return {one.name: one.digest for one in with_query(select(columns)).definitions}["x"]
+
+    plain = digest_of("category is distinct from 'a, b' as x")
+    assert plain == "@@"
+    assert (
+        digest_of("[1, 2][1] as y, CATEGORY /* , */ is distinct from 'a, b' as x, 2 as z") == plain
+    )
+    assert digest_of("category is distinct from 'A, b' as x") != plain
+    assert digest_of("1 as y, y + 1 as x") != digest_of("2 as y, y + 1 as x")
+
+
 def test_a_meaning_changes_with_the_code_or_the_setting_behind_it(monkeypatch):
     def meanings(**given):
         built = build_features(
@@ -198,7 +211,16 @@ def test_a_meaning_changes_with_the_code_or_the_setting_behind_it(monkeypatch):
     before = meanings()
     assert changed(train_days=3) == set()
     assert "amount" in changed(transactions={"minor_units": 2})
-    assert changed(transactions={"columns": {"category": "Other"}}) == {"category"}
+    assert changed(transactions={"columns": {"category": "Other"}}) == {
+        name for name, _ in before if "category" in name
+    }
+    for column in ("card_id", "card_number"):
+        remapped = changed(transactions={"columns": {column: "Other"}})
+        assert {"card_count_1h", "merchant_normal_frauds_7d"} <= remapped
+        assert remapped.isdisjoint({"amount", "merchant_count_1d"})
+    remapped = changed(transactions={"columns": {"merchant_id": "Other"}})
+    assert {"merchant_count_1d", "is_first_time_at_merchant"} <= remapped
+    assert "card_count_1h" not in remapped
     assert changed(multi_swipe_window="1m") == {"is_multi_swipe"}
     assert {"is_night", "card_previous_hour_1"} <= changed(timezone="Asia/Tokyo")
     assert "merchant_days_since_genuine" in changed(label_delay="30d")

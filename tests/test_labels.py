@@ -4,14 +4,14 @@ import pytest
 
 from fraud_assets.storage import verdicts
 from fraud_assets.storage.records import Records
-from tests.support import HEADER, MAPPING, day
+from tests.support import HEADER, MAPPING, day, purchases
 
 REPORTS = "Original,Reported,Upheld"
 
 
 @pytest.fixture
 def home(home):
-    home.configure(MAPPING)
+    home.configure(f"{MAPPING}[labels]\nreports_from = 2024-03-01")
     return home
 
 
@@ -86,7 +86,7 @@ def test_a_report_takes_effect_when_its_transaction_arrives(home):
 
 def test_a_dispute_that_is_not_fraud_labels_nothing_but_shows_that_the_feed_is_alive(home):
     mapping = MAPPING.replace('is_fraud = "Upheld"', 'reason = "Why"')
-    home.configure(mapping + '[labels]\nfraud_reasons = ["Stolen"]')
+    home.configure(mapping + '[labels]\nfraud_reasons = ["Stolen"]\nreports_from = 2024-03-01')
     export(home, a=0, b=1, c=30)
     home.deliver(
         "reports.csv", "Original,Reported,Why", f"a,{day(2)},STOLEN", f"b,{day(20)},late delivery"
@@ -113,3 +113,45 @@ def test_only_a_report_of_an_unknown_transaction_is_unmatched(home):
     home.deliver("export.csv", f"{HEADER},Fraud", f"a,{day(0)},c,m,1,,0", f"b,{day(9)},c,m,2,,1")
     home.deliver("reports.csv", REPORTS, f"a,{day(3)},yes", f"x,{day(4)},yes", f"y,{day(5)},")
     assert home.table("label_counts")["unmatched_reports"].to_list() == [1]
+
+
+def test_silence_says_nothing_before_the_first_reports_day_or_reports_from(home):
+    home.configure(MAPPING)
+    export(home, old=0, fraud=5, same_day=20.1, covered=21, newest=60)
+    home.deliver("reports.csv", REPORTS, f"fraud,{day(20.5)},yes", f"covered,{day(40)},yes")
+
+    def covered():
+        return dict(home.table("final_labels")["transaction_id", "is_covered"].rows())
+
+    assert covered() == {"fraud": False, "same_day": True, "covered": True}
+    assert home.table("label_counts")["frauds", "fraud_rate"].row(0) == (2, 1 / 2)
+    home.configure(f"{MAPPING}[labels]\nreports_from = 2024-03-01")
+    assert covered() == {"old": True, "fraud": True, "same_day": True, "covered": True}
+    assert home.table("deliveries").height == len(list(home.records.glob("deliveries/0*")))
+
+
+def test_the_fraud_rate_leaves_out_young_frauds_and_reviewed_rows(home, monkeypatch):
+    export(home, a=0, b=1, c=2, d=3, young=17, reviewed=18, newest=20)
+    home.deliver("reports.csv", REPORTS, f"a,{day(2)},yes", f"young,{day(19)},yes")
+    home.accept()
+    monkeypatch.setattr(verdicts, "wall_clock", lambda: day(19))
+    Records(home).verdicts.add(["reviewed"], False, "analyst", None)
+    assert home.table("label_counts")["frauds", "genuine", "fraud_rate"].row(0) == (2, 4, 1 / 4)
+
+
+@pytest.mark.parametrize("stray", ["1970-01-02 00:00:00", "2026-01-01 00:00:00"])
+def test_one_stray_date_moves_neither_end_of_the_transactions_or_the_reports(home, stray):
+    home.configure(MAPPING)
+    home.deliver("export.csv", HEADER, *purchases(721), f"stray,{stray},c,m,1,")
+    reports = (f"t{n},{day(2 + n / 2)},yes" for n in range(25))
+    home.deliver("reports.csv", REPORTS, *reports, f"t30,{stray},yes")
+    assert home.table("coverage").row(0) == (day(0), day(30), day(14), day(2), day(7))
+    assert home.table("label_counts")["transactions", "stray_dates"].row(0) == (722, 1)
+
+
+def test_now_moves_on_after_a_gap_once_more_than_a_few_rows_follow_it(home):
+    home.deliver("export.csv", HEADER, *purchases(721))
+    home.deliver("few.csv", HEADER, *purchases(20, first=2_400))
+    assert home.table("coverage")["now_at"].item() == day(30)
+    home.deliver("more.csv", HEADER, *purchases(5, first=2_420))
+    assert home.table("coverage")["now_at"].item() == day(101)

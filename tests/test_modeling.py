@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 from fraud_assets.modeling import sampling
-from fraud_assets.modeling.fitting import fit
+from fraud_assets.modeling.fitting import fit, training_rows
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.reasons import reasons
 from fraud_assets.modeling.thresholds import pick_threshold
@@ -142,18 +142,37 @@ def test_too_few_frauds_says_how_many_are_needed(rows):
 
 
 def test_the_night_evaluates_on_the_newest_week_whose_labels_are_in(rows):
-    window = evaluation_window(rows, Settings())
+    window = evaluation_window(rows, day(80), Settings())
     assert abs(window.end - day(73)) < timedelta(hours=1)
     assert round((window.end - window.start) / timedelta(days=1), 3) == 7
     stalled = rows.with_columns(
         pl.when(pl.col("known_at") < day(60)).then(pl.col("is_fraud", "known_at"))
     )
-    assert abs(evaluation_window(stalled, Settings()).end - day(53)) < timedelta(hours=1)
+    assert abs(evaluation_window(stalled, day(80), Settings()).end - day(53)) < timedelta(hours=1)
 
 
 def test_the_window_shrinks_for_short_data_and_widens_for_few_frauds(rows):
     common = rows.with_columns(is_fraud=pl.int_range(pl.len()) % 10 == 0)
-    short = evaluation_window(common.filter(pl.col("occurred_at") < day(24)), Settings())
+    short = evaluation_window(common.filter(pl.col("occurred_at") < day(24)), day(24), Settings())
     assert (short.end - short.start) / timedelta(days=1) == pytest.approx(2, abs=0.05)
     rare = rows.with_columns(is_fraud=pl.int_range(pl.len()) % 250 == 0)
-    assert rare.filter(evaluation_window(rare, Settings()).holds())["is_fraud"].sum() == 20
+    assert rare.filter(evaluation_window(rare, day(80), Settings()).holds())["is_fraud"].sum() == 20
+
+
+def test_reviewed_rows_do_not_pass_for_labels_that_are_in_when_the_feed_has_stalled(rows):
+    is_covered, is_reviewed = pl.col("occurred_at") < day(53), pl.int_range(pl.len()) % 200 == 0
+    stalled = rows.with_columns(
+        pl.when(is_covered | is_reviewed).then(pl.col("is_fraud", "known_at")),
+        is_covered=is_covered,
+    )
+    assert abs(evaluation_window(stalled, day(80), Settings()).end - day(53)) < timedelta(hours=1)
+
+
+def test_frauds_from_before_the_reports_begin_are_not_trained_on(rows):
+    is_covered = pl.col("occurred_at") >= day(30)
+    late_feed = rows.with_columns(
+        pl.when(is_covered | pl.col("is_fraud")).then(pl.col("is_fraud", "known_at")),
+        is_covered=is_covered,
+    )
+    trained_on = training_rows(late_feed, day(70), Settings())
+    assert trained_on.equals(training_rows(rows.filter(is_covered), day(70), Settings()))

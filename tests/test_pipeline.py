@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from tests.support import HEADER, MAPPING, add_feature, purchases
+from tests.support import HEADER, MAPPING, add_feature, payment, purchases, theft
 
 pytestmark = pytest.mark.slow
 
@@ -150,6 +150,39 @@ def test_nothing_is_built_on_tables_that_predate_a_setting(trained, fraud):
     result = fraud("backtest", "--home", trained.root)
     assert result.code == 1
     assert "Run `fraud run` first" in result.output
+
+
+@pytest.mark.parametrize("command", ["backtest", "compare"])
+def test_no_study_uses_features_that_predate_their_sql(trained, fraud, command):
+    add_feature(trained, "amount % 10 = 0 as is_round")
+    result = fraud(command, "--home", trained.root)
+    assert (result.code, "Run `fraud run` first" in result.output) == (1, True)
+
+
+def test_a_stray_date_moves_no_day_and_the_alerts_of_a_night_include_yesterdays(
+    trained, fraud, small_simulation
+):
+    days, health = trained.query("select day from monitoring"), trained.query("from health")
+    strays = [payment(0, authorised_at=f"{day} 00:00:00") for day in ("1970-01-02", "2026-01-01")]
+    strays[1]["auth_id"] = "other"
+    pl.DataFrame(strays).write_csv(trained.inbox / "strays.csv")
+    assert "2 transactions are dated far" in fraud("run", "--home", trained.root).output
+    assert trained.query("select day from monitoring").equals(days)
+    assert trained.query("from health")["passed"].equals(health["passed"])
+
+    yesterday = theft("C000002", -7_200)
+    pl.DataFrame([*yesterday, payment(7_200)]).write_csv(trained.inbox / "until two.csv")
+    assert fraud("run", "--home", trained.root).code == 0
+    assert '"C000002"' in (trained.reports / "alerts.csv").read_text()
+
+
+def test_the_data_pages_totals_are_those_of_sql(home, fraud):
+    home.configure(MAPPING)
+    home.deliver("export.csv", HEADER, *purchases(30), "back,2024-03-03,c1,m1,-11.50,")
+    assert fraud("load", "--home", home.root).code == 0
+    page = (home.reports / "data.html").read_text()
+    assert home.value("select sum(amount) from cleaned_transactions") == 738.5
+    assert (">738.50<" in page, ">750.00<" in page, ">761.50<" in page) == (True, True, False)
 
 
 def test_extra_columns_may_have_the_names_that_our_queries_use(home, fraud, small_simulation):

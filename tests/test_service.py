@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import signal
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,8 +13,10 @@ import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 
+from fraud_assets.errors import FraudError
 from fraud_assets.ingest.sealing import seal
 from fraud_assets.service.app import create_app
+from fraud_assets.service.desk import read_work
 from fraud_assets.service.scorer import Scorer
 from fraud_assets.storage.records import Records
 from tests.support import VISA, TestHome, copy_home, payment, theft, wait_for
@@ -55,8 +58,90 @@ def test_a_retry_gets_the_first_answer_and_counts_once(client, scorer, fraud):
 
 def test_a_row_that_the_night_scored_gets_the_nights_answer(client, scorer):
     known = scorer.home.query("from scores where is_alert limit 1").row(0, named=True)
-    (answer,) = client.post("/score", json=[payment(0, auth_id=known["transaction_id"])]).json()
+    filed = pl.read_csv(scorer.home.inbox / "transactions.csv", infer_schema=False)
+    row = filed.filter(auth_id=known["transaction_id"]).to_dicts()
+    (answer,) = client.post("/score", json=row).json()
     assert answer == {name: known[name] for name in answer}
+
+
+def test_a_delivered_row_without_a_score_keeps_its_id(client, scorer):
+    filed = pl.read_csv(scorer.home.inbox / "transactions.csv", infer_schema=False)
+    response = client.post("/score", json=[filed.row(1, named=True) | {"amount": 1}])
+    assert (response.status_code, "another, delivered" in response.text) == (422, True)
+
+
+def test_an_id_on_another_card_is_another_transaction_live_and_by_night(trained, fraud):
+    client = TestClient(create_app(Scorer(trained), None), "http://127.0.0.1:8000")
+    nights = trained.value("select transaction_id from scores where is_alert limit 1")
+    stolen = theft("stolen", 0)
+    rows = [*stolen, payment(5, card="C000003"), payment(6, auth_id=nights, card="C000004")]
+    answers = [client.post("/score", json=[row]).json()[0] for row in rows]
+    assert [(one["transaction_id"], one["is_alert"]) for one in answers[5:]] == [
+        ("L5", True),
+        ("L5", False),
+        (nights, False),
+    ]
+    assert client.post("/score", json=rows).json() == answers
+
+    before = trained.value("select count(*) from features")
+    pl.DataFrame(rows[::-1]).write_csv(trained.inbox / "the same as a file.csv")
+    assert fraud("run", "--home", trained.root).code == 0
+    assert trained.value("select count(*) from features") == before + len(rows)
+    scores = (
+        "from transaction_details where occurred_at >= '2024-03-31' order by card_id, occurred_at"
+    )
+    assert trained.query(scores)["score"].to_list() == [
+        one["score"] for one in (*answers[6:], *answers[:6])
+    ]
+    assert "Same id L5~" in fraud("explain", "L5", "--home", trained.root).output
+
+
+def test_a_file_that_took_a_live_rows_id_meanwhile_erases_nothing(trained):
+    Scorer(trained).score([payment(1, card="live")])
+    pl.DataFrame([payment(1, card="filed")]).write_csv(trained.inbox / "today.csv")
+    trained.accept()
+    seal(Records(trained))
+    ids = dict(trained.table("cleaned_transactions").tail(2)["card_id", "transaction_id"].rows())
+    decided = Records(trained).decisions.scores(set())["transaction_id"]
+    assert (ids["filed"], "L1" in decided, ids["live"] in decided) == ("L1", False, True)
+
+
+def test_one_request_with_a_stray_date_does_not_empty_the_queue(trained):
+    scorer = Scorer(trained)
+    before = read_work(scorer)
+    scorer.score([payment(1, authorised_at="2026-01-01 00:00:00")])
+    after = read_work(scorer)
+    assert (after.now, before.alerts.height > 0) == (before.now, True)
+    assert set(after.alerts["transaction_id"]) >= set(before.alerts["transaction_id"])
+
+
+def test_a_remapped_card_retires_the_model_so_that_the_service_makes_no_tokens(trained):
+    trained.configure('[transactions.columns]\ncard_number = "card"')
+    with pytest.raises(FraudError, match="has since been redefined"):
+        Scorer(trained)
+
+
+def test_health_fails_while_nothing_can_be_recorded(trained):
+    client = TestClient(create_app(scorer := Scorer(trained), None), "http://127.0.0.1:8000")
+    batch = [payment(number) for number in range(50)]
+    # SQLite treats its own limit on pages as a full disk.
+    scorer.log.database.execute("pragma max_page_count = 1")
+    response = client.post("/score", json=batch)
+    assert (response.status_code, "disk space" in response.text) == (503, True)
+    assert client.get("/health").status_code == 503
+    scorer.log.database.execute("pragma max_page_count = 100000")
+    assert client.get("/health").status_code == 200
+    assert client.post("/score", json=batch).status_code == 200
+
+
+def test_a_stalled_client_does_not_keep_the_service_from_stopping(trained, serve):
+    client = serve(trained)
+    with socket.create_connection(("127.0.0.1", client.base_url.port)) as stalled:
+        stalled.sendall(b"POST /score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n[")
+        assert client.get("/health").is_success
+        client.process.terminate()
+        client.process.wait(60)
+    assert serve(trained).get("/health").is_success
 
 
 def test_a_late_arrival_sees_only_earlier_rows_and_later_ones_see_it(client, scorer):
@@ -98,7 +183,6 @@ def test_concurrent_requests_for_one_card_each_see_those_before(client, scorer):
         ({"cvv_ok": VISA}, "cvv_ok", "yes or no"),
         ({"auth_id": "a\0"}, "auth_id", "NUL"),
         ({"card": f"{VISA}/1229"}, "card", "looks like card numbers"),
-        ({"auth_id": "T000000001"}, "auth_id", "another, delivered transaction"),
         ({"amount": 1e13}, "amount", "is not between"),
         ({"merchant": ...}, "merchant", "is missing"),
     ],

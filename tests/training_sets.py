@@ -40,6 +40,7 @@ def training_set(count=24_000, days=80, boost=0):
     beliefs = pl.List(pl.Struct({"is_fraud": pl.Boolean, "known_at": pl.Datetime("us")}))
     return rows.with_columns(
         weight=1.0,
+        is_covered=True,
         day=pl.col("occurred_at").dt.date(),
         known_at=pl.col("occurred_at") + timedelta(days=7),
         earlier_labels=pl.lit(None, beliefs),

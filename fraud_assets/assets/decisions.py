@@ -6,9 +6,9 @@ from fraud_assets.assets.modeling import champion
 from fraud_assets.assets.run import Run
 from fraud_assets.assets.step import Check, Outcome, step
 from fraud_assets.evaluation.health import SIGNS
-from fraud_assets.nightly.scoring import alerts_of_day, all_scores, score_new_rows
+from fraud_assets.nightly.scoring import all_scores, newest_alerts, score_new_rows
 from fraud_assets.nightly.status import read_status
-from fraud_assets.nightly.watching import watch
+from fraud_assets.nightly.watching import watch, write_views
 from fraud_assets.nightly.webhook import News
 from fraud_assets.quality.schemas import check_scores
 from fraud_assets.reports.export import alerts_csv
@@ -16,7 +16,6 @@ from fraud_assets.storage.journal import wall_clock
 
 SCORES_SCHEMA = Check("schema", "Has the types and ranges of its pandera schema.", is_blocking=True)
 HEALTH = {name: Check(name, description, is_warning=True) for name, description in SIGNS.items()}
-VIEWS = ("transaction_details", "daily_fraud", "riskiest_merchants")
 
 
 @step(reads=[features, champion], checks=[SCORES_SCHEMA], kinds=["xgboost", "duckdb"])
@@ -34,11 +33,11 @@ def scores(run: Run) -> Outcome:
 
 @step(reads=[features, scores], page="alerts.csv")
 def alerts(run: Run) -> Outcome:
-    """The newest day's are also written to reports/alerts.csv."""
+    """Those of the last whole day and after it are also written to reports/alerts.csv."""
     run.warehouse.build("alerts", bundled.sql("marts/alerts"))
-    newest = alerts_of_day(run.warehouse)
+    newest = newest_alerts(run.warehouse)
     run.pages["alerts.csv"] = alerts_csv(newest)
-    summary = f"{newest.height:,} on the newest day, {run.warehouse.count('alerts'):,} in all"
+    summary = f"{newest.height:,} in alerts.csv, {run.warehouse.count('alerts'):,} in all"
     return Outcome(summary, metadata={"newest_day": newest.height})
 
 
@@ -49,9 +48,7 @@ def monitoring(run: Run) -> Outcome:
     was_watched = warehouse.has("health")
     known = set(warehouse.query("from health where not passed")["name"] if was_watched else ())
     signs = watch(warehouse, run.standing, run.settings)
-    comments = warehouse.comments("features")
-    for view in VIEWS:
-        warehouse.build_view(view, bundled.sql(f"marts/{view}"), comments)
+    write_views(warehouse)
     failed = {sign.name: sign.message for sign in signs if not sign.passed}
     return Outcome(
         f"needs a look: {', '.join(failed)}" if failed else "all is well",

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from fraud_assets.assets.environment import dagster_home
 from fraud_assets.assets.jobs import pipeline
 from fraud_assets.assets.step import BLOCKED
-from fraud_assets.errors import FraudError
+from fraud_assets.errors import FraudError, advice_on
 from fraud_assets.storage.home import Home
 
 INTERRUPTIONS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")
@@ -55,8 +55,7 @@ def launch(
     except (DBAPIError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
         raise FraudError(
-            f"The run history could not be written: {cause}. No record is lost. Free some disk "
-            "space, and run again."
+            f"The run history could not be written: {cause}. No record is lost. {advice_on(cause)}"
         ) from None
     checks = [
         CheckResult(

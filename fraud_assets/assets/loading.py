@@ -1,27 +1,22 @@
 """From files to features."""
 
 import shutil
-from collections.abc import Callable
 
 import dagster as dg
-import polars as pl
 
 from fraud_assets import bundled
 from fraud_assets.assets import file_checks
 from fraud_assets.assets.run import Run
 from fraud_assets.assets.step import Check, Outcome, step
-from fraud_assets.digest import digest
 from fraud_assets.features.rows import QUERIES, parse_queries
 from fraud_assets.ingest import raw
-from fraud_assets.nightly.cleaning import write_cleaned, write_labels
-from fraud_assets.nightly.featuring import write_features
+from fraud_assets.nightly.cleaning import write_cleaned
+from fraud_assets.nightly.featuring import write_features, write_training_set
+from fraud_assets.nightly.labelling import write_labels
 from fraud_assets.nightly.profiling import read_data_status
 from fraud_assets.nightly.registering import get_registry_ready
-from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.generations import draft_folder
 
-# Whole row groups of DuckDB's.
-BATCH_ROWS = 16 * 122_880
 RAW_RECONCILED = Check(
     "rows_reconciled", "Holds as many rows as the deliveries accepted.", is_blocking=True
 )
@@ -44,30 +39,14 @@ def _reconciled(check: Check, found: int, expected: int) -> dg.AssetCheckResult:
     return check.result(problems, f"{found:,} rows, as expected.", rows=found, expected=expected)
 
 
-def _extra_comments(run: Run) -> dict[str, str]:
-    extras = [name for one in run.records.deliveries.in_force() for name in one.extra_is_number]
-    return dict.fromkeys(extras, "One of the mapping's extra columns.")
-
-
-def _write_raw(run: Run, table: str, scan: Callable[[DeliveryRecords, int], pl.LazyFrame]) -> None:
-    rows = scan(run.records.deliveries, run.backlog.after_delivery if run.backlog else 0)
-    if not run.backlog:
-        run.warehouse.write(table, rows.clear().collect(), _extra_comments(run))
-    for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
-        run.warehouse.append(table, batch)
-
-
 @step(checks=[*file_checks.CHECKS, RAW_RECONCILED], kinds=["polars", "duckdb"])
 def raw_transactions(run: Run) -> Outcome:
     """Accepts new files first, and writes `deliveries`, `rejected_rows` and `refused_files`."""
     receipt, records = run.receipt, run.records.deliveries
-    _write_raw(run, "raw_transactions", raw.raw_transactions)
+    raw.write_transactions(run.warehouse, records, run.after_delivery)
     if run.options.forget:
         run.warehouse.drop("backtest", "backtest_scores", "leaderboard")
         shutil.rmtree(run.home.lab, ignore_errors=True)
-    run.warehouse.write("deliveries", raw.deliveries(records))
-    run.warehouse.write("rejected_rows", raw.rejected_rows(records))
-    run.warehouse.write("refused_files", raw.refused_files(records))
     rows = run.warehouse.count("raw_transactions")
     accepted = sum(delivery.rows_accepted for delivery in records.in_force("transactions"))
     return Outcome(
@@ -83,15 +62,16 @@ def raw_transactions(run: Run) -> Outcome:
 def raw_labels(run: Run) -> Outcome:
     """Accepts new files first, and writes `verdicts`."""
     _ = run.receipt
-    _write_raw(run, "raw_labels", raw.raw_labels)
-    run.warehouse.write("verdicts", run.verdicts)
+    raw.write_labels(run.warehouse, run.records.deliveries, run.verdicts, run.after_delivery)
     reports = run.warehouse.value("select count(known_at) from raw_labels")
     return Outcome(f"{run.warehouse.count('raw_labels'):,} rows, {reports:,} of them reports")
 
 
 @step(reads=[raw_transactions], checks=[CLEANED_RECONCILED])
 def cleaned_transactions(run: Run) -> Outcome:
-    write_cleaned(run.warehouse, run.settings, _extra_comments(run), run.since)
+    write_cleaned(
+        run.warehouse, run.settings, raw.extra_comments(run.records.deliveries), run.since
+    )
     rows = run.warehouse.count("cleaned_transactions")
     ids = run.warehouse.value("select count(distinct transaction_id) from raw_transactions")
     replaced = run.warehouse.count("raw_transactions") - ids
@@ -101,8 +81,8 @@ def cleaned_transactions(run: Run) -> Outcome:
 
 @step(reads=[raw_labels, cleaned_transactions])
 def labels(run: Run) -> Outcome:
-    """Also writes `label_counts`, and the views `labels_now` and `final_labels`."""
-    write_labels(run.warehouse, run.settings, run.since)
+    """Also writes `coverage`, `matched_reports`, `label_counts`, `labels_now`, `final_labels`."""
+    run.since = write_labels(run.warehouse, run.settings, run.since)
     return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
 
 
@@ -122,7 +102,6 @@ def profile(run: Run) -> Outcome:
     reads=[cleaned_transactions, labels],
     checks=[FEATURES_SCHEMA, OWN_ROW_ONLY, FEATURES_RECONCILED],
     kinds=["polars", "duckdb"],
-    code_version=digest(bundled.texts(QUERIES)),
 )
 def features(run: Run) -> Outcome:
     queries = parse_queries(bundled.texts(QUERIES, run.home.root))
@@ -149,6 +128,5 @@ def features(run: Run) -> Outcome:
 
 @step(reads=[features, labels])
 def training_set(run: Run) -> Outcome:
-    comments = run.warehouse.comments("features")
-    run.warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)
+    write_training_set(run.warehouse)
     return Outcome("a view of features and labels")

@@ -28,7 +28,12 @@ MIRRORED = Check("mirrored", "MLflow holds what the records hold.", is_warning=T
 def candidate(run: Run) -> Outcome:
     """Fitted on what was known at the start of the newest days whose labels are in."""
     attempt = train(
-        run.warehouse, run.standing, run.settings, run.label_times, retrain=run.options.retrain
+        run.warehouse,
+        run.standing,
+        run.settings,
+        run.label_times,
+        method=run.fingerprints.of_method("candidate"),
+        retrain=run.options.retrain,
     )
     # A run that only scores must not hide that the night's training failed.
     if attempt.outcome != "skipped" or not run.warehouse.has("candidate"):

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import cached_property, partial
@@ -12,10 +12,7 @@ import dagster as dg
 import polars as pl
 from pydantic import Field, PrivateAttr
 
-from fraud_assets import bundled
-from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
-from fraud_assets.features.rows import QUERIES
 from fraud_assets.helper import helper
 from fraud_assets.ingest.arrivals import receive
 from fraud_assets.ingest.forgetting import forget
@@ -23,18 +20,20 @@ from fraud_assets.ingest.intake import Receipt
 from fraud_assets.ingest.layouts import settings_of
 from fraud_assets.ingest.raw import raw_transactions
 from fraud_assets.ingest.sealing import seal
-from fraud_assets.nightly.backlog import Backlog, note_loaded, take_backlog
+from fraud_assets.nightly.backlog import Backlog, take_backlog
 from fraud_assets.nightly.champions import Standing
-from fraud_assets.nightly.provenance import product_digest
+from fraud_assets.nightly.fingerprints import LOADED, STAMPED, Fingerprints
+from fraud_assets.nightly.integrity import verify_records
 from fraud_assets.nightly.rows import label_times
-from fraud_assets.nightly.webhook import News, tell
+from fraud_assets.nightly.webhook import News, resend, tell
 from fraud_assets.quality.imports import import_without_spark
 from fraud_assets.settings import Settings
 from fraud_assets.storage import generations
 from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
-from fraud_assets.storage.warehouse import NOT_BUILT, NOTHING_LOADED, Warehouse
+from fraud_assets.storage.warehouse import DAMAGED, NOT_BUILT, NOTHING_LOADED, Warehouse
+from fraud_assets.upgrades import upgrade
 
 progress = logging.getLogger("fraud_assets.progress")
 
@@ -44,16 +43,6 @@ SLOW_IMPORTS = (
     ("candidate", "xgboost"),
     ("profile", "fraud_assets.reports.data_page"),
 )
-# The tables that models rest on, and the settings that shape each. An asset that is materialised
-# on its own refuses to build on one that is out of date.
-_CLEANING = ("timezone", "multi_swipe_window")
-SHAPED_BY: dict[str, tuple[str, ...]] = {
-    "raw_transactions": (),
-    "raw_labels": (),
-    "cleaned_transactions": _CLEANING,
-    **dict.fromkeys(("labels", "features", "training_set"), (*_CLEANING, "label_delay")),
-}
-LOADED = SHAPED_BY.keys() - {"training_set"}
 
 
 class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -107,6 +96,8 @@ class Run:
         """What this run has changed, for the overview."""
         self.pages: dict[str, str] = {}
         """Reports, which are published with the warehouse."""
+        self.log_warning: Callable[[str], object] = lambda _: None
+        """It writes to Dagster's log of the current step."""
 
     @cached_property
     def home(self) -> Home:
@@ -115,6 +106,10 @@ class Run:
         # The helper writes to the home too, and so needs the lock as long as it does.
         self.cleanup.callback(helper.finish)
         self.cleanup.callback(generations.discard_draft, home)
+        if problem := resend(home):
+            self.warn(problem)
+        upgrade(home, self.warn)
+        verify_records(Records(home))
         return home
 
     @cached_property
@@ -128,6 +123,8 @@ class Run:
         needed = [one for step, one in SLOW_IMPORTS if step in self.selected]
         helper.chores = [partial(import_without_spark, module) for module in needed]
         receipt = receive(self.home, named, self.options.settle_seconds, progress.info)
+        for message in receipt.superseded:
+            self.warn(message)
         if receipt.refused:
             self.tell(News("file_refused", "\n".join(receipt.refusal_messages())))
         return receipt
@@ -147,27 +144,36 @@ class Run:
 
     @cached_property
     def warehouse(self) -> Warehouse:
-        warehouse = Warehouse(generations.start_draft(self.home))
-        self.cleanup.callback(warehouse.close)
+        path, was_damaged = generations.start_draft(self.home)
+        if was_damaged and not self.selected >= LOADED:
+            raise FraudError(DAMAGED)
+        if was_damaged:
+            self.warn("The warehouse was damaged, so it is rebuilt from the records.")
+        self.cleanup.callback((warehouse := Warehouse(path)).close)
         return warehouse
+
+    @property
+    def fingerprints(self) -> Fingerprints:
+        deliveries = self.records.deliveries.in_force()
+        return Fingerprints.at(self.home.root, self.settings, deliveries, self.warehouse)
 
     @cached_property
     def backlog(self) -> Backlog | None:
         """Each loaded table asks for it before it changes. Without one, it is built whole."""
-        backlog = take_backlog(self.warehouse, self.records.deliveries, self.verdicts, self._rules)
-        return backlog if self.selected >= LOADED else None
+        if not self.selected >= LOADED:
+            return None
+        records = self.records.deliveries
+        columns = raw_transactions(records).collect_schema()
+        return take_backlog(self.warehouse, self.fingerprints, records, columns, self.verdicts)
 
     @property
-    def since(self) -> datetime | None:
-        return self.backlog.since if self.backlog else None
+    def after_delivery(self) -> int | None:
+        return self.backlog.after_delivery if self.backlog else None
 
     @cached_property
-    def _rules(self) -> str:
-        """All but the records that the loaded tables depend on."""
-        columns = raw_transactions(self.records.deliveries).collect_schema()
-        queries = bundled.texts(QUERIES, self.home.root)
-        settings = self.settings.model_dump(include={*SHAPED_BY["features"], "engine"})
-        return digest(product_digest(), settings, queries, str(columns))
+    def since(self) -> datetime | None:
+        """The tables are built from this moment on. The labels may move it back."""
+        return self.backlog.since if self.backlog else None
 
     @cached_property
     def label_times(self) -> pl.DataFrame:
@@ -181,31 +187,28 @@ class Run:
 
     def tell(self, news: News) -> None:
         if problem := tell(Home.at(self.options.home), news):
-            progress.info(problem)
+            self.warn(problem)
+
+    def warn(self, message: str) -> None:
+        self.log_warning(message)
+        progress.info(message)
 
     def require(self, tables: list[str]) -> None:
         if missing := [table for table in tables if not self.warehouse.has(table)]:
             if not self.warehouse.has("raw_transactions"):
                 raise FraudError(NOTHING_LOADED)
             raise FraudError(NOT_BUILT.format(missing[0]))
-        for table in SHAPED_BY.keys() & tables:
-            if self.warehouse.basis_of(table) != self._basis(table):
+        for table in sorted(STAMPED.intersection(tables) - self.finished):
+            if not self.fingerprints.is_current(table, self.warehouse):
                 raise FraudError(
                     f"{table} predates the loaded files, the settings or the code. "
                     "Run `fraud run` first."
                 )
 
     def note_built(self, table: str) -> None:
-        if table in SHAPED_BY:
-            self.warehouse.set_basis(table, self._basis(table))
+        if table in STAMPED:
+            self.warehouse.set_fingerprint(table, self.fingerprints.of(table))
         self.finished.add(table)
-        if table in LOADED and self.finished >= LOADED:
-            note_loaded(self.warehouse, self.records.deliveries, self._rules)
-
-    def _basis(self, table: str) -> str:
-        files = [delivery.number for delivery in self.records.deliveries.in_force()]
-        shaping = self.settings.model_dump(include=set(SHAPED_BY[table]))
-        return digest(files, shaping, bundled.texts("sql/cleaned/*.sql"))
 
     def abandon(self, failure: str) -> None:
         """Drops the draft at once: on a full disk, Dagster needs the room to record the failure."""

@@ -1,5 +1,6 @@
 """Makes an asset of a plain function, with what all our assets have in common."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,12 +11,19 @@ import dagster as dg
 import duckdb
 
 from fraud_assets.assets.run import Run, RunOptions, progress
-from fraud_assets.errors import FraudError
+from fraud_assets.errors import FraudError, advice_on
+from fraud_assets.nightly.fingerprints import INPUTS, code_digest
 from fraud_assets.nightly.webhook import News
 from fraud_assets.storage.warehouse import TABLES
 
 BLOCKED = "A blocking check stopped {step}: {causes} Nothing was published."
-WRITE_ERRORS = (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
+WRITE_ERRORS = (
+    OSError,
+    sqlite3.OperationalError,
+    duckdb.IOException,
+    duckdb.FatalException,
+    duckdb.TransactionException,
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,6 @@ def step(
     kinds: Sequence[str] = ("duckdb",),
     page: str | None = None,
     config: type[dg.Config] | None = None,
-    code_version: str | None = None,
     is_last: bool = False,
 ) -> Callable[[Callable[..., Outcome]], dg.AssetsDefinition]:
     """The function writes the table of its own name. The last step of a run publishes them all."""
@@ -76,7 +83,7 @@ def step(
             group_name="fraud",
             deps=reads,
             kinds=set(kinds),
-            code_version=code_version,
+            code_version=code_digest(name) if name in INPUTS else None,
             op_tags={"dagster/priority": -1} if is_last else None,
             config_schema=config.to_fields_dict() if config else None,
             check_specs=[
@@ -89,6 +96,7 @@ def step(
         def asset(context: dg.AssetExecutionContext, options: RunOptions) -> dg.MaterializeResult:  # type: ignore[type-arg]
             run, started = options.run, perf_counter()
             run.selected = _selected(context)
+            run.log_warning = context.log.warning
             progress.debug(name)
             with _plain_failures(run):
                 run.require([source.key.path[-1] for source in reads])
@@ -143,9 +151,7 @@ def _finish(context: dg.AssetExecutionContext, run: Run, outcome: Outcome) -> No
         run.tell(news)
     if run.finished >= run.selected:
         for path in run.publish():
-            note = f"You wrote to an earlier warehouse, so it is kept: {path}"
-            context.log.warning(note)
-            progress.info(note)
+            run.warn(f"You wrote to an earlier warehouse, so it is kept: {path}")
 
 
 @contextmanager
@@ -160,7 +166,7 @@ def _plain_failures(run: Run) -> Iterator[None]:
         except WRITE_ERRORS as error:
             run.abandon(
                 f"The home could not be written: {error}. Nothing was published, and no record is "
-                "lost. Free some disk space or fix the permissions, and run again."
+                f"lost. {advice_on(error)}"
             )
         except Exception as error:
             run.abandon(f"A step failed with {type(error).__name__}. Nothing was published.")

@@ -56,7 +56,14 @@ def leaderboard(run: Run, config: LeaderboardConfig) -> Outcome:
     features = rows.feature_groups(run.warehouse)
     recipes = plan(settings.model, features, config.choices, budget, config.everything)
     comparison = Comparison(
-        run.home, run.warehouse, run.label_times, settings, folds, config.split, config.top_k
+        run.home,
+        run.fingerprints.of("leaderboard"),
+        run.warehouse,
+        run.label_times,
+        settings,
+        folds,
+        config.split,
+        config.top_k,
     )
     board = comparison.run(recipes, progress)
     run.warehouse.write("leaderboard", board.table(), board.comments())

@@ -13,8 +13,11 @@ def backup(
     folder: Annotated[Path, typer.Argument(help="A new folder.")], home: HomeOption = None
 ) -> None:
     """Copy the records and settings, from which `fraud run` rebuilds all else."""
+    from fraud_assets.nightly.integrity import verify_records
     from fraud_assets.storage.backup import back_up
+    from fraud_assets.storage.records import Records
 
-    back_up(place := Home.at(home), folder, console.print)
+    place = Home.at(home)
+    back_up(place, folder, lambda: verify_records(Records(place), thoroughly=True), console.print)
     key = f" Keep {place.key_file} apart from it." if place.key_file.exists() else ""
     console.print(f"Backed up to {folder}.{key}")

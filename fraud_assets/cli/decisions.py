@@ -34,6 +34,7 @@ def explain(
             [transaction_id, f"{row['occurred_at']} UTC", f"amount {row['amount']:,.2f}", *parties]
         ),
     )
+    print_section("Same id", *found.namesakes)
     decision = "flagged" if found.is_alert else "not flagged"
     print_section(
         "Score",
@@ -56,18 +57,18 @@ def explain(
 
 def alerts(
     day: Annotated[
-        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Default: the newest.")
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Default: as in alerts.csv.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="A new file. Default: print.")] = None,
     home: HomeOption = None,
 ) -> None:
     """Export one day's alerts as CSV, highest risk first."""
-    from fraud_assets.nightly.scoring import alerts_of_day
+    from fraud_assets.nightly.scoring import alerts_of_day, newest_alerts
     from fraud_assets.reports.export import alerts_csv
     from fraud_assets.storage.warehouse import Warehouse
 
     with closing(Warehouse.published(Home.at(home), needs="alerts")) as warehouse:
-        text = alerts_csv(alerts_of_day(warehouse, day.date() if day else None))
+        text = alerts_csv(alerts_of_day(warehouse, day.date()) if day else newest_alerts(warehouse))
     if output is None:
         print(printable(text.removeprefix("\ufeff")), end="")
     elif output.exists():

@@ -23,7 +23,7 @@ from fraud_assets.cli import (
     simulating,
 )
 from fraud_assets.cli.common import printable
-from fraud_assets.errors import FraudError
+from fraud_assets.errors import FraudError, advice_on
 
 app = typer.Typer(
     help="Transaction files in; a checked warehouse, a fraud model and alerts out.",
@@ -68,4 +68,4 @@ def main() -> None:
     except FraudError as error:
         sys.exit(printable(error))
     except OSError as error:
-        sys.exit(f"{error}. Free some disk space or fix the path, and try again.")
+        sys.exit(f"{error}. {advice_on(error)}")

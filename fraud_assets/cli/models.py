@@ -11,6 +11,7 @@ from rich.table import Table
 from fraud_assets.cli.common import HomeOption, console
 from fraud_assets.cli.progress import run_job
 from fraud_assets.storage.home import Home
+from fraud_assets.upgrades import upgrade, upgraded
 
 if TYPE_CHECKING:
     from fraud_assets.nightly.champions import Standing
@@ -18,18 +19,20 @@ if TYPE_CHECKING:
 
 def _standing(home: Home) -> "Standing":
     from fraud_assets.nightly.champions import Standing
+    from fraud_assets.nightly.integrity import verify_records
     from fraud_assets.storage.records import Records
     from fraud_assets.storage.warehouse import Warehouse
 
     with closing(Warehouse.published(home, needs="feature_definitions")) as warehouse:
-        return Standing.of(warehouse, Records(home))
+        verify_records(records := Records(home))
+        return Standing.of(warehouse, records)
 
 
 def models(home: HomeOption = None) -> None:
     """List the models, and where each stands."""
     from fraud_assets.nightly.champions import HELD
 
-    standing = _standing(Home.at(home))
+    standing = _standing(upgraded(Home.at(home), console.print))
     table = Table("version", "status", "as of", "why", box=box.SIMPLE_HEAD, show_edge=False)
     for column in table.columns[:3]:
         column.no_wrap = True
@@ -59,6 +62,7 @@ def _change_champion(home: Home, change: Callable[["Standing"], str]) -> None:
     from fraud_assets.nightly.webhook import News, tell
 
     with home.locked(on_wait=console.print):
+        upgrade(home, console.print)
         message = change(_standing(home))
     console.print(message)
     if problem := tell(home, News("promotion", message)):

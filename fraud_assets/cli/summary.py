@@ -57,9 +57,8 @@ def _print_counts(counts: Counts) -> None:
     ]
     if counts.eventual_frauds != counts.frauds:
         known.append(f"{counts.eventual_frauds:,} frauds once all the delivered labels count")
-    if counts.unmatched_reports:
-        known.append(f"{counts.unmatched_reports:,} reports match no transaction yet")
     print_section("Labels", *known)
+    print_section("Notes", *(note.text for note in counts.remarks()))
 
 
 def _print_model(status: Status) -> None:

@@ -13,7 +13,14 @@ from fraud_assets.evaluation.cards import COMPROMISE_MEMORY, without_compromised
 from fraud_assets.evaluation.metrics import CONTEXT, RULE, largest_amounts_first
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.failures import estimator_failures
-from fraud_assets.modeling.windows import IS_FRAUD, TIME, TooLittleData, Window, training_window
+from fraud_assets.modeling.windows import (
+    IS_COVERED,
+    IS_FRAUD,
+    TIME,
+    TooLittleData,
+    Window,
+    training_window,
+)
 from fraud_assets.settings import Settings
 
 FOLDS, TEST_DAYS, TOP_K = 4, 7, 100
@@ -31,9 +38,8 @@ def lay_out_folds(
     folds: int | None = None,
 ) -> list[Window]:
     """Given only a start, the folds share out the rest. With no start, they end the data."""
-    # Only reported rows have a label sooner, and most are frauds, which would flatter any model.
-    is_due = IS_FRAUD.not_() & (pl.col("known_at") == TIME + settings.label_delay)
-    first, last = rows.select(first=TIME.min(), last=TIME.filter(is_due).max()).row(0)
+    covered = rows.filter(IS_COVERED)
+    first, last = covered.select(first=TIME.min(), last=TIME.filter(~IS_FRAUD).max()).row(0)
     if last is None or last - first <= settings.label_delay:
         raise TooLittleData("There are too few labelled days to backtest. Load more history.")
     end = last.replace(microsecond=0) + timedelta(seconds=1)
@@ -71,7 +77,7 @@ def score_folds(
     for number, fold in enumerate(folds, start=1):
         with naming_fold(number):
             model = fit(rows, features, fold.start, settings)
-        tested = rows.filter(fold.holds(), IS_FRAUD.is_not_null())
+        tested = rows.filter(fold.holds(), IS_COVERED)
         scored = tested.select(pl.lit(number).alias("fold"), *CONTEXT).hstack(model.score(tested))
         kept = without_compromised_cards(scored, rows, fold.start, settings)["transaction_id"]
         yield scored.with_columns(

@@ -7,6 +7,7 @@ import polars as pl
 
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.settings import Settings
+from fraud_assets.zones import to_local
 
 COMPROMISE_MEMORY = timedelta(days=7)
 """A fraud marks its card if it lies at most this far before the end of the training window."""
@@ -18,8 +19,10 @@ def without_compromised_cards(
     """An issuer blocks a card once its fraud is known, so catching it again is worth nothing."""
     since = fold_start - settings.label_delay - COMPROMISE_MEMORY
     frauds = history.lazy().filter("is_fraud", pl.col("occurred_at") >= since)
-    local = pl.col("known_at").dt.replace_time_zone("UTC").dt.convert_time_zone(settings.timezone)
-    known = frauds.group_by("card_id").agg(known_on=local.dt.date().min()).collect()
+    known = frauds.group_by("card_id").agg(pl.min("known_at")).collect()
+    known = known.select(
+        "card_id", known_on=to_local(known["known_at"], settings.timezone).dt.date()
+    )
     is_blocked = (pl.col("known_on") < pl.col("day")).fill_null(False)
     joined = tested.join(known, on="card_id", how="left", maintain_order="left")
     return joined.filter(~is_blocked).drop("known_on")

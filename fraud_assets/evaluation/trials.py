@@ -26,7 +26,7 @@ from fraud_assets.modeling.fitting import (
 )
 from fraud_assets.modeling.sequences import with_sequences
 from fraud_assets.modeling.tuning import Tried
-from fraud_assets.modeling.windows import IS_FRAUD, TooLittleData, Window
+from fraud_assets.modeling.windows import IS_COVERED, IS_FRAUD, TooLittleData, Window
 from fraud_assets.settings import Settings
 from fraud_assets.settings.recipe import Recipe
 
@@ -127,7 +127,7 @@ class Bench:
         for number, fold, rows, tested in self._splits():
             with backtest.naming_fold(number):
                 sample = draw_sample(rows, self.features, fold.start, self.settings)
-            exams.append(Exam(number, sample, tested.filter(fold.holds(), IS_FRAUD.is_not_null())))
+            exams.append(Exam(number, sample, tested.filter(fold.holds(), IS_COVERED)))
         if not any(exam.tested["is_fraud"].any() for exam in exams):
             raise TooLittleData("The tested days hold no fraud. Give an earlier --test-from.")
         return exams

@@ -23,6 +23,7 @@ RESERVED = (
     "is_fraud",
     "known_at",
     "earlier_labels",
+    "is_covered",
     "weight",
     "deliveries",
     "labels",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from fraud_assets.features.feature import Feature, ratio
+from fraud_assets.features.feature import Feature, ratio, reading
 from fraud_assets.features.timeline import CLOCK, DAY, EVER, HOUR, Timeline
 
 WINDOWS = {
@@ -33,9 +33,9 @@ def card_features(card: Timeline) -> Iterator[Feature]:
     yield from _habits(card)
     yield from _against_labels(card)
     if "category" in card.rows.columns:
-        yield from _categories(card)
+        yield from reading(_categories(card), "category")
     if {"merchant_latitude", "merchant_longitude"} <= set(card.rows.columns):
-        yield from _places(card)
+        yield from reading(_places(card), "merchant_latitude", "merchant_longitude")
 
 
 def _recent_spending(card: Timeline) -> Iterator[Feature]:
@@ -87,6 +87,7 @@ def _recent_spending(card: Timeline) -> Iterator[Feature]:
                 f"this card's {which} category was {{}}",
                 card.previous(pl.col("category"), steps),
                 pl.String,
+                reads=("category",),
             )
 
 
@@ -114,6 +115,7 @@ def _habits(card: Timeline) -> Iterator[Feature]:
             ),
             pl.Boolean,
             grows=True,
+            reads=("merchant_id",),
         )
 
 

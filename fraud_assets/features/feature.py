@@ -1,5 +1,6 @@
 """What a feature is: one expression with one description."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -13,6 +14,8 @@ class Feature(NamedTuple):
     dtype: type[pl.DataType] = pl.Float32
     grows: bool = False
     """Whether it shifts as history piles up, so that a shift is no sign of drift."""
+    reads: tuple[str, ...] = ()
+    """The columns that it reads besides its key, the time and the amount."""
 
 
 class Definition(NamedTuple):
@@ -32,3 +35,7 @@ def comment(description: str) -> str:
 
 def ratio(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
     return pl.when(denominator > 0).then(numerator / denominator)
+
+
+def reading(features: Iterable[Feature], *columns: str) -> Iterator[Feature]:
+    return (feature._replace(reads=columns) for feature in features)

@@ -46,6 +46,7 @@ PASSES = {
 class About(NamedTuple):
     description: str
     grows: bool
+    reads: tuple[str, ...]
 
 
 def inputs_of(key: str, columns: Sequence[str]) -> list[str]:
@@ -61,7 +62,7 @@ def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str
     columns = [one.expression.cast(one.dtype).alias(one.name) for one in features]
     return (
         timeline.rows.lazy().select(columns).collect(engine="in-memory"),
-        {one.name: About(one.description, one.grows) for one in features},
+        {one.name: About(one.description, one.grows, (key, *one.reads)) for one in features},
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fraud_assets.features.card import OUTLIER_Z
-from fraud_assets.features.feature import Feature
+from fraud_assets.features.feature import Feature, reading
 from fraud_assets.features.timeline import DAY, NEVER, STRETCH, Timeline
 
 CARD_INPUTS = ("amount_genuine_z_score",)
@@ -54,7 +54,7 @@ def merchant_features(merchant: Timeline) -> Iterator[Feature]:
     )
     yield from _run_of_frauds(merchant)
     if "amount_genuine_z_score" in merchant.rows.columns:
-        yield from _own_frauds(merchant)
+        yield from reading(_own_frauds(merchant), "card_id")
 
 
 def _run_of_frauds(merchant: Timeline) -> Iterator[Feature]:

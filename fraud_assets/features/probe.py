@@ -10,6 +10,7 @@ import polars as pl
 from fraud_assets.digest import digest
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.history import history_features
+from fraud_assets.features.meaning import sources_of
 from fraud_assets.schema import TRANSACTION_FIELDS
 from fraud_assets.settings import Settings
 
@@ -70,14 +71,17 @@ def history_definitions(settings: Settings) -> dict[str, Definition]:
             name,
             "merchant" if name.startswith("merchant_") else "card",
             about.description,
-            _digest(columns[name]),
+            digest(
+                values_digest(columns[name]),
+                sources_of(("occurred_at", "amount", *about.reads), settings),
+            ),
             about.grows,
         )
         for name, about in abouts.items()
     }
 
 
-def _digest(column: pl.Series) -> str:
+def values_digest(column: pl.Series) -> str:
     """Of one weighted sum to five digits, which the last bit of a float does not change."""
     values = column.cast(pl.Float64).fill_null(-1).to_list()
     return digest(f"{sum(value * (place % 97 + 1) for place, value in enumerate(values)):.5g}")

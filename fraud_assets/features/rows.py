@@ -13,6 +13,7 @@ from fraud_assets.database import connect, identifier
 from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.features.feature import Definition
+from fraud_assets.features.meaning import sources_of, split_select
 from fraud_assets.schema import TRANSACTION_FIELDS
 from fraud_assets.settings import Settings
 
@@ -83,7 +84,7 @@ class RowQuery:
             f"create or replace view {TABLE} as select *{nulls} from ({cleaning})"
         )
         result = self.connection.sql(self.text)
-        kept = [name for name in result.columns if not self._inputs(name) & absent.keys()]
+        kept = [name for name in result.columns if not self.inputs(name) & absent.keys()]
         if len(set(result.columns)) < len(result.columns) or "transaction_id" not in kept:
             raise FraudError(f"Fix {self.file}: select transaction_id, and each name once.")
         self.connection.execute(f"create or replace view result as {self.text}")
@@ -91,15 +92,18 @@ class RowQuery:
         self._columns = self.connection.sql(f"{self._select} limit 0").pl().schema
 
     def definition(self, name: str, settings: Settings) -> Definition:
-        inputs = self._inputs(name)
-        expressions = [self.items.get(one) for one in sorted({name} | inputs)]
-        rest = self.tree | {"select_list": None} if name in self.items else self.tree
-        shaping = [_shaping(column, settings) for column in sorted(inputs)]
+        inputs = self.inputs(name)
+        items, rest = split_select(self.text)
+        wording: object = [items, rest]
+        if name in self.items and len(items) == len(self.items):
+            # A feature keeps its meaning when another is added beside it, or changed.
+            by_name = dict(zip(self.items, items, strict=True))
+            wording = [[by_name.get(one) for one in sorted({name} | inputs)], rest]
         return Definition(
             name,
             "row",
             self._comment_above(name) or name.replace("_", " "),
-            digest(_bare([expressions, rest]), shaping),
+            digest(wording, sources_of(inputs, settings)),
             grows=any(OPTIONAL_INPUTS.get(column) == "date" for column in inputs),
         )
 
@@ -137,7 +141,7 @@ class RowQuery:
         comments = takewhile(lambda line: line.startswith("--"), map(str.strip, reversed(above)))
         return " ".join(line.strip("- ") for line in reversed(list(comments)))
 
-    def _inputs(self, name: str) -> set[str]:
+    def inputs(self, name: str) -> set[str]:
         """The columns that a feature reads, also through other features of the same select."""
         found: set[str] = set()
         pending = {name}
@@ -163,16 +167,6 @@ def parse_queries(texts: Mapping[str, str]) -> list[RowQuery]:
     return [RowQuery(name, text) for name, text in texts.items()]
 
 
-def _shaping(column: str, settings: Settings) -> object:
-    """The settings that give an input column its meaning."""
-    mapping = settings.transactions
-    return {
-        "local_time": settings.timezone,
-        "is_multi_swipe": settings.multi_swipe_window,
-        "amount": (mapping.minor_units, mapping.debits_are_negative),
-    }.get(column, mapping.columns.get(column))
-
-
 def _name_of(item: Node) -> str:
     return str(item["alias"] or item.get("column_names", [""])[-1])
 
@@ -187,10 +181,3 @@ def _walk(tree: object) -> Iterator[Node]:
 
 def _has_window(tree: Node) -> bool:
     return any(node.get("class") == "WINDOW" for node in _walk(tree))
-
-
-def _bare(tree: object) -> object:
-    """Without positions in the text, so that comments and layout change no definition."""
-    if isinstance(tree, dict):
-        return {key: _bare(node) for key, node in tree.items() if "query_location" not in key}
-    return [_bare(node) for node in tree] if isinstance(tree, list) else tree

@@ -19,6 +19,8 @@ def map_reports(table: Table, layout: Layout) -> MappedFile:
     file.keep("known_at", file.times.instants(file.given["known_at"], date_means_end_of_day=True))
     # A report dated today is known tonight.
     file.require_past("known_at", grace=timedelta(days=1))
+    if "occurred_at" in file.given:
+        file.keep("occurred_at", file.times.instants(file.given["occurred_at"]))
 
     if "is_fraud" in file.given:
         file.keep_label()

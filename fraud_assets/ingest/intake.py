@@ -11,6 +11,7 @@ from fraud_assets import bundled
 from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile
 from fraud_assets.findings import Finding
+from fraud_assets.ingest.cut_copies import check_not_cut_copy, cut_copies_of
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
 from fraud_assets.ingest.mapped import MappedFile
@@ -21,11 +22,12 @@ from fraud_assets.ingest.overlap import (
     with_live_ids,
 )
 from fraud_assets.ingest.reading import check_readable, map_file
+from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids, with_lasting_suffixes
 from fraud_assets.ingest.sources import Source, sources_in
 from fraud_assets.ingest.transactions import Precedent, numeric_extras
 from fraud_assets.quality.suites import SUITES, get_ready, judge
 from fraud_assets.schema import plain_name
-from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal
+from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal, Withdrawal
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.key import token_key
 
@@ -44,6 +46,8 @@ class Receipt:
     refused_before: list[Refusal] = field(default_factory=list)
     outdated: list[Delivery] = field(default_factory=list)
     """Read under an earlier mapping, and not there to be read again."""
+    superseded: list[str] = field(default_factory=list)
+    """A sentence for each loaded file that has turned out to be half a copy of a new one."""
 
     def refusal_messages(self) -> list[str]:
         """A changed mapping can refuse a year of files at once."""
@@ -63,6 +67,7 @@ class ReadFile:
     rows: pl.DataFrame
     findings: list[Finding]
     size: int
+    cut_copies: list[Delivery]
 
 
 class Intake:
@@ -134,6 +139,11 @@ class Intake:
             )
             receipt.refused.append(self.records.refused.append(refusal))
         else:
+            for cut in read.cut_copies:
+                self.records.withdrawn.append(Withdrawal(sha256=cut.sha256, position=cut.position))
+                receipt.superseded.append(
+                    f"{cut.file} is forgotten: it was {source.name} cut short."
+                )
             receipt.accepted.append(self._record(source, read, earlier))
 
     def _read(
@@ -147,7 +157,9 @@ class Intake:
         get_ready()
         encoding = next(iter(self.layouts.values())).settings.encoding
         content = source.read()
-        size = len(content)
+        size, cut_copies = len(content), cut_copies_of(content, self.records.in_force())
+        if not earlier:
+            check_not_cut_copy(content, self.records.in_force(), self.home.root)
         table = read_table(content, encoding, known_headers(self.layouts))
         del content
         exports = self.records.in_force("transactions")
@@ -159,8 +171,12 @@ class Intake:
             findings += judge(file.every_row(), self.suites, self._usual_fraud_rate())
         check_readable(file, layout.settings.max_rejected_share)
         _check_findings(findings)
-        rows = self._fitted_to_earlier(file, earlier) if kind == "transactions" else file.accepted()
-        return ReadFile(layout, kind, file, rows, findings, size)
+        rows = (
+            self._fitted_to_earlier(file, layout, earlier, cut_copies)
+            if kind == "transactions"
+            else file.accepted()
+        )
+        return ReadFile(layout, kind, file, rows, findings, size, cut_copies)
 
     def _record(self, source: Source, read: ReadFile, earlier: Delivery | None) -> Delivery:
         layout, kind, file, rows = read.layout, read.kind, read.file, read.rows
@@ -217,11 +233,23 @@ class Intake:
         }
         return delivery.kind == "transactions" and layout.kind_of(filled) == "reports"
 
-    def _fitted_to_earlier(self, file: MappedFile, rereads: Delivery | None) -> pl.DataFrame:
+    def _fitted_to_earlier(
+        self, file: MappedFile, layout: Layout, rereads: Delivery | None, cut_copies: list[Delivery]
+    ) -> pl.DataFrame:
         rows, has_ids, scan = file.accepted(), "transaction_id" in file.given, self.records.scan
-        others = [one for one in self.records.in_force("transactions") if one != rereads]
+        others = [
+            one
+            for one in self.records.in_force("transactions")
+            if one not in (rereads, *cut_copies)
+        ]
         current = [scan(one, "rows") for one in others if not self._is_outdated(one)]
-        if not has_ids:
+        if has_ids:
+            if rereads:
+                rows = with_lasting_suffixes(rows, scan(rereads, "rows"))
+            before = [one for one in others if not rereads or one.position < rereads.position]
+            mapping = layout.mapping_digest("transactions")
+            rows = with_distinct_ids(rows, delivered(self.records, before), mapping)
+        else:
             for outdated in filter(self._is_outdated, () if rereads else others):
                 if not outdated.live:
                     check_comparable(rows, outdated.file, scan(outdated, "rows"))

@@ -6,7 +6,10 @@ from fraud_assets.ingest.mapped import REJECTED
 from fraud_assets.ingest.values.numbers import MONEY
 from fraud_assets.schema import TRANSACTION_FIELDS
 from fraud_assets.storage.deliveries import DeliveryRecords
+from fraud_assets.storage.warehouse import Warehouse
 
+# This is a whole number of DuckDB's row groups.
+BATCH_ROWS = 16 * 122_880
 PLACE = {"delivery": pl.Int32(), "line": pl.Int64(), "transaction_id": pl.String()}
 ALWAYS_THERE = PLACE | {
     "occurred_at": pl.Datetime("us"),
@@ -14,6 +17,42 @@ ALWAYS_THERE = PLACE | {
     "merchant_id": pl.String(),
     "amount": MONEY,
 }
+
+
+def write_transactions(
+    warehouse: Warehouse, records: DeliveryRecords, after_delivery: int | None
+) -> None:
+    """Appends the files after that one or, without one, writes the table whole."""
+    rows = raw_transactions(records, after_delivery or 0)
+    if after_delivery is None:
+        warehouse.write("raw_transactions", rows.clear().collect(), extra_comments(records))
+    _append(warehouse, "raw_transactions", rows)
+    warehouse.write("deliveries", deliveries(records))
+    warehouse.write("rejected_rows", rejected_rows(records))
+    warehouse.write("refused_files", refused_files(records))
+
+
+def write_labels(
+    warehouse: Warehouse,
+    records: DeliveryRecords,
+    verdicts: pl.DataFrame,
+    after_delivery: int | None,
+) -> None:
+    rows = raw_labels(records, after_delivery or 0)
+    if after_delivery is None:
+        warehouse.write("raw_labels", rows.clear().collect())
+    _append(warehouse, "raw_labels", rows)
+    warehouse.write("verdicts", verdicts)
+
+
+def extra_comments(records: DeliveryRecords) -> dict[str, str]:
+    extras = [name for one in records.in_force() for name in one.extra_is_number]
+    return dict.fromkeys(extras, "One of the mapping's extra columns.")
+
+
+def _append(warehouse: Warehouse, table: str, rows: pl.LazyFrame) -> None:
+    for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
+        warehouse.append(table, batch)
 
 
 def raw_transactions(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
@@ -31,7 +70,8 @@ def raw_transactions(records: DeliveryRecords, after_delivery: int = 0) -> pl.La
 
 
 def raw_labels(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
-    columns = PLACE | {"is_fraud": pl.Boolean(), "known_at": pl.Datetime("us")}
+    columns = PLACE | {"is_fraud": pl.Boolean()}
+    columns |= dict.fromkeys(("known_at", "occurred_at"), pl.Datetime("us"))
     scans = []
     for delivery in (one for one in records.in_force() if one.position > after_delivery):
         rows = records.scan(delivery, "rows")

@@ -4,6 +4,7 @@ import polars as pl
 
 from fraud_assets.digest import digest
 from fraud_assets.ingest.mapped import REJECTED
+from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids
 from fraud_assets.ingest.transactions import numeric_extras
 from fraud_assets.storage import live
 from fraud_assets.storage.decisions import Batch
@@ -31,7 +32,19 @@ def delivered_ids(records: Records, since: int | None) -> set[str]:
 def seal(records: Records) -> None:
     with live.opened(records.folder) as log:
         for stretch in log.stretches(after=sealed_until(records)):
-            _seal(records, stretch)
+            _seal(records, _with_free_ids(records, stretch))
+
+
+def _with_free_ids(records: Records, stretch: live.Stretch) -> live.Stretch:
+    """A file that the service had not seen yet may have given one of its ids to another row."""
+    earlier = delivered(records.deliveries, records.deliveries.in_force("transactions"))
+    rows = with_distinct_ids(stretch.rows, earlier, stretch.reading.mapping_digest)
+    ids = rows["transaction_id"]
+    return stretch._replace(
+        rows=rows,
+        features=stretch.features.with_columns(ids),
+        decisions=stretch.decisions.with_columns(ids),
+    )
 
 
 def _seal(records: Records, stretch: live.Stretch) -> None:

@@ -66,6 +66,10 @@ class Source:
             raise BadFile("it changed while it was read. Run again once it is complete.")
         return content
 
+    def beginning(self, size: int) -> bytes:
+        with self._open() as stream:
+            return stream.read(size)
+
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
         try:

@@ -17,7 +17,6 @@ from fraud_assets.evaluation.trials import Bench, Trial
 from fraud_assets.helper import helper
 from fraud_assets.modeling.windows import TooLittleData, Window
 from fraud_assets.nightly import rows
-from fraud_assets.nightly.provenance import product_digest
 from fraud_assets.registry.trials import log_trial
 from fraud_assets.settings import Settings
 from fraud_assets.settings.recipe import Recipe
@@ -29,6 +28,7 @@ from fraud_assets.storage.warehouse import Warehouse
 @dataclass
 class Comparison:
     home: Home
+    fingerprint: str
     warehouse: Warehouse
     label_times: pl.DataFrame
     settings: Settings
@@ -76,17 +76,12 @@ class Comparison:
     @cached_property
     def _shelf(self) -> Path:
         """Results on other data or code are of no more use, and are removed."""
-        data = digest(
-            self.warehouse.query("select sha256, recorded_at from deliveries").rows(),
-            self.warehouse.query("from labels where source = 'verdict'").rows(),
-            self.warehouse.basis_of("training_set"),
-            rows.feature_digests(self.warehouse),
-            product_digest(),
-        )
         for old in self.home.lab.glob("*"):
-            if old.name != data:
+            if old.name != self.fingerprint:
                 shutil.rmtree(old, ignore_errors=True)
         fitting = self.settings.model_dump(include={"train_days", "threshold"})
-        shelf = self.home.lab / data / digest(self.folds, self.split, self.top_k, fitting)
+        shelf = (
+            self.home.lab / self.fingerprint / digest(self.folds, self.split, self.top_k, fitting)
+        )
         shelf.mkdir(parents=True, exist_ok=True)
         return shelf

@@ -20,6 +20,7 @@ from fraud_assets.modeling.sampling import informative_sample
 from fraud_assets.modeling.thresholds import DECIDING_COLUMNS, pick_threshold
 from fraud_assets.modeling.tuning import settle
 from fraud_assets.modeling.windows import (
+    IS_COVERED,
     IS_FRAUD,
     MIN_FRAUDS,
     TooLittleData,
@@ -127,7 +128,9 @@ def chosen_features(features: FeatureGroups, recipe: Recipe) -> list[str]:
 
 def training_rows(rows: pl.DataFrame, as_of: datetime, settings: Settings) -> pl.DataFrame:
     window = training_window(as_of, settings)
-    known = rows.filter(window.holds()).with_columns(label_at(as_of)).drop_nulls("is_fraud")
+    known = (
+        rows.filter(window.holds(), IS_COVERED).with_columns(label_at(as_of)).drop_nulls("is_fraud")
+    )
     frauds = known["is_fraud"].sum()
     if min(frauds, known.height - frauds) < MIN_FRAUDS:
         raise TooLittleData(
@@ -135,7 +138,7 @@ def training_rows(rows: pl.DataFrame, as_of: datetime, settings: Settings) -> pl
             f"The days before {window.end:%Y-%m-%d %H:%M} hold {frauds:,} known frauds among "
             f"{known.height:,} labelled transactions. Load more history, or fraud reports."
         )
-    return known.drop("known_at", "earlier_labels")
+    return known.drop("known_at", "earlier_labels", "is_covered")
 
 
 def _held_out(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> pl.DataFrame:

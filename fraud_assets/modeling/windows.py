@@ -10,6 +10,8 @@ from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
 
 TIME, IS_FRAUD = pl.col("occurred_at"), pl.col("is_fraud")
+IS_COVERED = pl.col("is_covered")
+"""Other rows have a label only because they were reported or reviewed, and would bias anything."""
 EVALUATION_DAYS = timedelta(days=7)
 # Of the days that are free to use: the usual share for evaluation, and the most.
 EVALUATION_SHARE, WIDEST_SHARE = 0.2, 0.4
@@ -47,31 +49,34 @@ def training_window(as_of: datetime, settings: Settings) -> Window:
     return Window(end - timedelta(days=settings.train_days), end)
 
 
-def labelled_span(rows: pl.DataFrame, settings: Settings) -> Window:
-    """The stretch of time whose labels are in, now. It ends early if the reports have stalled."""
-    first, now = rows.select(first=TIME.min(), now=TIME.max()).row(0)
-    if now is None:
+def labelled_span(rows: pl.DataFrame, now: datetime, settings: Settings) -> Window:
+    """The period whose labels are in by `now`. It ends early if the reports have stalled."""
+    if rows.is_empty():
         raise TooLittleData("There are no transactions to train on.")
-    is_in = label_at(now).not_() & (now - settings.label_delay >= TIME)
-    last = rows.select(TIME.filter(is_in).max()).item()
+    is_in = IS_COVERED & label_at(now).not_() & (now - settings.label_delay >= TIME)
+    first, last = rows.select(
+        first=TIME.filter(IS_COVERED).min(), last=TIME.filter(is_in).max()
+    ).row(0)
     if last is None or last - first <= settings.label_delay:
         delay = spell_duration(settings.label_delay)
         frauds = rows.select(label_at(now).sum()).item()
         raise TooLittleData(
             f"Too few frauds to train: {MIN_FRAUDS} are needed, and of the {frauds:,} known so far "
             f"none can be used yet. Labels take {delay} (`label_delay`), so training needs "
-            "labelled transactions over twice that long. Load more history, or fraud reports."
+            "labelled transactions over twice that long. Load more history, or fraud reports. If "
+            "the reports are complete from before the first one, set `reports_from` under [labels]."
         )
     return Window(first, last + timedelta(microseconds=1))
 
 
-def evaluation_window(rows: pl.DataFrame, settings: Settings) -> Window:
+def evaluation_window(rows: pl.DataFrame, now: datetime, settings: Settings) -> Window:
     """The newest days whose labels are in, widened if they hold too few frauds to judge by."""
-    span = labelled_span(rows, settings)
+    span = labelled_span(rows, now, settings)
     usable = span.end - span.start - settings.label_delay
     start = span.end - min(EVALUATION_DAYS, usable * EVALUATION_SHARE)
-    now = rows.select(TIME.max()).item()
-    frauds = rows.filter(span.holds() & label_at(now))["occurred_at"].sort(descending=True)
+    frauds = rows.filter(span.holds(), IS_COVERED, label_at(now))["occurred_at"].sort(
+        descending=True
+    )
     if len(frauds):
         wanted = max(min(MIN_FRAUDS, len(frauds) - MIN_FRAUDS), 1)
         start = max(min(start, frauds[wanted - 1]), span.end - usable * WIDEST_SHARE)

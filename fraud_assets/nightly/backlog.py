@@ -5,15 +5,13 @@ of. The tables keep those rows, and the same code as ever builds the rest. When 
 changed, such as a setting, the code or a forgotten file, there is no backlog, and all is built.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import polars as pl
 
-from fraud_assets import bundled
-from fraud_assets.digest import digest
-from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
+from fraud_assets.nightly.fingerprints import LOADED, Fingerprints
+from fraud_assets.storage.deliveries import DeliveryRecords
 from fraud_assets.storage.warehouse import Warehouse
 
 # The earliest row that a new one corrects, or verdict that was given or undone.
@@ -34,46 +32,33 @@ class Backlog:
     after_delivery: int
     """The raw tables hold the deliveries up to this one."""
     since: datetime
-    """No cleaned row, label or feature before this changes."""
+    """No new row, report or verdict speaks of an earlier moment."""
 
 
 def take_backlog(
-    warehouse: Warehouse, records: DeliveryRecords, verdicts: pl.DataFrame, rules: str
+    warehouse: Warehouse,
+    fingerprints: Fingerprints,
+    records: DeliveryRecords,
+    columns: pl.Schema,
+    verdicts: pl.DataFrame,
 ) -> Backlog | None:
-    """Call it before any loaded table changes. Until `note_loaded`, there is no other."""
-    if not warehouse.has("last_load"):
+    """There is one if every loaded table is current but for new files and verdicts.
+
+    Call it before any of them changes. `columns` are those of all the delivered transactions.
+    """
+    if not all(map(warehouse.has, LOADED)):
         return None
-    count, basis = warehouse.read("last_load").row(0)
-    warehouse.drop("last_load")
-    if basis != _basis(warehouse, loaded := records.in_force()[:count], rules):
+    count, files = warehouse.count("deliveries"), records.in_force()
+    loaded, new = files[:count], files[count:]
+    before = replace(fingerprints, deliveries=loaded)
+    if not all(before.is_current(table, warehouse) for table in LOADED):
         return None
-    last = max((one.position for one in loaded), default=0)
-    return Backlog(last, _first_change(warehouse, records, verdicts, last))
-
-
-def note_loaded(warehouse: Warehouse, records: DeliveryRecords, rules: str) -> None:
-    """For a run that has built every loaded table. After any other, they may be out of step."""
-    files = records.in_force()
-    warehouse.write(
-        "last_load", pl.DataFrame({"files": len(files), "basis": _basis(warehouse, files, rules)})
-    )
-
-
-def _basis(warehouse: Warehouse, files: Sequence[Delivery], rules: str) -> str:
-    entries = [(one.number, one.recorded_at) for one in files]
-    return digest(entries, warehouse.basis_of("raw_transactions"), rules)
-
-
-def _first_change(
-    warehouse: Warehouse, records: DeliveryRecords, verdicts: pl.DataFrame, after_delivery: int
-) -> datetime:
-    new = [one for one in records.in_force() if one.position > after_delivery]
+    if warehouse.query("from raw_transactions limit 0").schema != columns:
+        return None
     ids = {"transaction_id": pl.String}
     scans = [records.scan(one, "rows") for one in new if one.kind == "transactions"]
     arrived = pl.concat([pl.LazyFrame(schema=ids), *(scan.select(*ids) for scan in scans)])
     with warehouse.seeing(arrived=arrived.collect(), verdicts_now=verdicts):
         moments = [warehouse.value(FIRST_CHANGE), *(one.first_at for one in new)]
-    if new and records.in_force("reports"):
-        # From where it ended before, silence may now mean genuine.
-        moments.append(warehouse.value(bundled.sql("cleaned/silence_until")) or datetime.min)
-    return min(filter(None, moments), default=datetime.max)
+    last = max((one.position for one in loaded), default=0)
+    return Backlog(last, min(filter(None, moments), default=datetime.max))

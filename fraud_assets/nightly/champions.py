@@ -23,7 +23,13 @@ HELD = "A rollback holds: no model is promoted until you run `fraud promote VERS
 def load_model(records: Records, version: int) -> "Model":
     from fraud_assets.modeling.model import Model
 
-    return Model.load(records.models.trained.folder_of(version))
+    journal = records.models.trained
+    if entry := records.models.entry(version):
+        journal.verify(entry)
+    try:
+        return Model.load(journal.folder_of(version))
+    except (OSError, ValueError):
+        raise journal.damaged(version, "one of its files is missing or cut short") from None
 
 
 def load_manifest(records: Records, version: int) -> "Manifest":

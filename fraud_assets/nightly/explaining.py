@@ -9,10 +9,18 @@ import polars as pl
 from fraud_assets.errors import FraudError
 from fraud_assets.modeling.reasons import reasons
 from fraud_assets.nightly.champions import load_model
+from fraud_assets.nightly.integrity import verify_records
+from fraud_assets.schema import REUSED_ID_SUFFIX
 from fraud_assets.storage import live
 from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
+
+NAMESAKES = """
+    select transaction_id as id from cleaned_transactions
+    where starts_with(id, $id || '~') and regexp_matches(id, $suffix)
+    order by occurred_at
+"""
 
 
 @dataclass(frozen=True)
@@ -26,9 +34,12 @@ class Explanation:
     features: dict[str, Any]
     """As they were when it was scored."""
     labels: pl.DataFrame
+    namesakes: list[str]
+    """The ids of other transactions that came with this one's."""
 
 
 def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Explanation:
+    verify_records(records)
     of_it = "where transaction_id = $id"
     transaction = warehouse.query(f"from cleaned_transactions {of_it}", id=transaction_id)
     found = records.decisions.find(transaction_id, records.deliveries.withdrawn_positions())
@@ -42,10 +53,10 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
     batch, decision, features = found
     if (given := decision["reasons"]) is None:
         # Reasons are recorded only for alerts. The same model and values give the others.
-        entry = records.models.entry(batch.model_version)
-        assert entry, "a model that has scored is never pruned"
-        descriptions = {name: feature.description for name, feature in entry.features.items()}
-        given = reasons(load_model(records, entry.number), features, descriptions)[0].to_list()
+        given = []
+        if entry := records.models.entry(batch.model_version):
+            descriptions = {name: one.description for name, one in entry.features.items()}
+            given = reasons(load_model(records, entry.number), features, descriptions)[0].to_list()
     return Explanation(
         transaction.row(0, named=True),
         batch,
@@ -55,6 +66,7 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
         given,
         features.drop("transaction_id").row(0, named=True),
         warehouse.query(f"from labels {of_it} order by known_at", id=transaction_id),
+        warehouse.query(NAMESAKES, id=transaction_id, suffix=REUSED_ID_SUFFIX)["id"].to_list(),
     )
 
 

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from fraud_assets import bundled
 from fraud_assets.features import spilled
 from fraud_assets.features.build import assemble
 from fraud_assets.features.feature import Definition, comment
@@ -72,6 +73,11 @@ def write_features(
         written.violations += violations.result()
     warehouse.write("feature_definitions", pl.DataFrame(written.definitions))
     return written
+
+
+def write_training_set(warehouse: Warehouse) -> None:
+    comments = warehouse.comments("features")
+    warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)
 
 
 def _has_features_of(warehouse: Warehouse, key: str) -> bool:

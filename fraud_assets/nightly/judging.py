@@ -6,7 +6,13 @@ import polars as pl
 
 from fraud_assets.evaluation.metrics import Metrics
 from fraud_assets.evaluation.nightly import CANDIDATE, CHAMPION, Contender, evaluate, gate
-from fraud_assets.modeling.windows import TooLittleData, Window, evaluation_window, label_at
+from fraud_assets.modeling.windows import (
+    IS_COVERED,
+    TooLittleData,
+    Window,
+    evaluation_window,
+    label_at,
+)
 from fraud_assets.nightly import rows
 from fraud_assets.nightly.champions import Standing, load_model
 from fraud_assets.settings import Settings
@@ -19,12 +25,12 @@ def evaluate_contenders(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     entries = _contenders(warehouse, standing)
     try:
-        newest = evaluation_window(label_times, settings)
+        newest = evaluation_window(label_times, rows.now(warehouse), settings)
         window = Window(max([newest.start, *(one.as_of for one in entries.values())]), newest.end)
     except TooLittleData:
         window = Window(datetime.min, datetime.min)
     tested = rows.training_rows(warehouse, label_times, window, window.start)
-    tested = tested.with_columns(label_at(rows.now(warehouse)))
+    tested = tested.filter(IS_COVERED).with_columns(label_at(rows.now(warehouse)))
     contenders = {
         role: Contender(entry.number, load_model(standing.records, entry.number))
         for role, entry in entries.items()

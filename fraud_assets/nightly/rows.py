@@ -1,7 +1,7 @@
 """Reads what models work on from the warehouse."""
 
 import math
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from fraud_assets.features.feature import Definition
 from fraud_assets.modeling.windows import Window, label_at
 from fraud_assets.storage.warehouse import Warehouse
 
+LATE_EVENING_HOUR = 22
 MOST_ROWS = 2_000_000
 MOST_DRAWN_ROWS = 10_000_000
 """Of a longer history, an even sample serves to lay out windows and to draw the data page."""
@@ -31,9 +32,20 @@ def feature_groups(warehouse: Warehouse) -> dict[str, str]:
 
 
 def now(warehouse: Warehouse) -> datetime:
-    """The newest transaction's time, so that a rerun gives the same answer."""
-    moment: datetime | None = warehouse.value("select max(occurred_at) from features")
+    """Now is the newest transaction's time, so that a rerun gives the same answer."""
+    moment: datetime | None = warehouse.value("select now_at from label_counts")
     return moment or datetime.min
+
+
+def last_whole_day(warehouse: Warehouse) -> date | None:
+    """A day counts as whole once its data reaches late evening."""
+    local_now: datetime | None = warehouse.value(
+        "select any_value(local_time) from cleaned_transactions where occurred_at = $now",
+        now=now(warehouse),
+    )
+    if local_now is None:
+        return None
+    return local_now.date() - timedelta(days=local_now.hour < LATE_EVENING_HOUR)
 
 
 def label_times(warehouse: Warehouse) -> pl.DataFrame:
@@ -44,8 +56,7 @@ def label_times(warehouse: Warehouse) -> pl.DataFrame:
 
 def drawn_rows(warehouse: Warehouse, label_times: pl.DataFrame) -> pl.DataFrame:
     """Cleaned transactions, each with its label as of now."""
-    newest = warehouse.value("select now_at from label_counts") or datetime.min
-    labels = label_times.filter("is_drawn").select(label_at(newest))
+    labels = label_times.filter("is_drawn").select(label_at(now(warehouse)), "is_covered")
     return warehouse.query(DRAWN, one_in=_one_in(warehouse)).hstack(labels)
 
 

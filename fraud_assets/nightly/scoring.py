@@ -12,6 +12,7 @@ from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
+BY_RISK = "order by score desc, transaction_id"
 UNSCORED_TIMES = """
     select occurred_at from features anti join decided using (transaction_id)
     where occurred_at >= $start
@@ -48,10 +49,16 @@ def all_scores(warehouse: Warehouse, records: Records) -> pl.DataFrame:
     return decided.join(ids, on="transaction_id", how="semi", maintain_order="left")
 
 
-def alerts_of_day(warehouse: Warehouse, day: date | None = None) -> pl.DataFrame:
-    day = day or warehouse.value("select max(local_time)::date from cleaned_transactions")
+def alerts_of_day(warehouse: Warehouse, day: date) -> pl.DataFrame:
+    return warehouse.query(f"from alerts where day = $day {BY_RISK}", day=day)
+
+
+def newest_alerts(warehouse: Warehouse) -> pl.DataFrame:
+    """All since the last whole day began and all of the last 24 hours, so no night omits any."""
     return warehouse.query(
-        "from alerts where day = $day order by score desc, transaction_id", day=day
+        f"from alerts where day >= $day or occurred_at + interval 1 day > $now {BY_RISK}",
+        day=rows.last_whole_day(warehouse),
+        now=rows.now(warehouse),
     )
 
 

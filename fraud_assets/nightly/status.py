@@ -51,9 +51,7 @@ def _file_notes(warehouse: Warehouse, counts: Counts) -> list[Note]:
     notes = [Note(False, f"{file} was refused: {reason}") for file, _, reason in refused]
     if rejected := warehouse.value(f"select sum(rows_rejected) from deliveries {THIS_WEEK}"):
         notes.append(Note(False, f"{rejected:,} rows of this week's files are in `rejected_rows`."))
-    if counts.unmatched_reports:
-        notes.append(Note(True, f"{counts.unmatched_reports:,} reports match no transaction yet."))
-    return notes
+    return notes + counts.remarks()
 
 
 def _model_notes(warehouse: Warehouse, standing: Standing) -> list[Note]:

@@ -17,7 +17,7 @@ from fraud_assets.modeling.windows import (
 )
 from fraud_assets.nightly import rows
 from fraud_assets.nightly.champions import Standing
-from fraud_assets.nightly.provenance import code_version, modeling_digest
+from fraud_assets.nightly.provenance import code_version
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
 from fraud_assets.storage.models import FeatureRecord, ModelEntry
@@ -46,13 +46,15 @@ def train(
     settings: Settings,
     label_times: pl.DataFrame,
     *,
+    method: str,
     retrain: bool,
 ) -> Attempt:
+    """`method` is the fingerprint of the code and the settings."""
     if not retrain and standing.champion():
         return Attempt("skipped", "this run only scores; the nightly run retrains")
     try:
-        as_of = evaluation_window(label_times, settings).start
-        return _train(warehouse, standing.records, settings, label_times, as_of)
+        as_of = evaluation_window(label_times, rows.now(warehouse), settings).start
+        return _train(warehouse, standing.records, settings, label_times, as_of, method)
     except TooLittleData as cause:
         return Attempt("too little data", str(cause))
     except FraudError as cause:
@@ -65,6 +67,7 @@ def _train(
     settings: Settings,
     label_times: pl.DataFrame,
     as_of: datetime,
+    method: str,
 ) -> Attempt:
     from fraud_assets.modeling.fitting import fit
 
@@ -84,14 +87,14 @@ def _train(
         "recipe": settings.model.name(),
     }
     seen = (
-        window.select("transaction_id", "occurred_at", "amount", label_at(as_of)).hash_rows().sum()
+        window.select("transaction_id", "occurred_at", "amount", "is_covered", label_at(as_of))
+        .hash_rows()
+        .sum()
     )
     files = warehouse.query(
         "select delivery, recorded_at from deliveries where first_at <= $as_of", as_of=as_of
     )
-    inputs = digest(
-        as_of, seen, files.rows(), rows.feature_digests(warehouse), chosen, modeling_digest()
-    )
+    inputs = digest(method, as_of, seen, files.rows())
     for entry in records.models.trained.entries[-1:]:
         if entry.inputs_digest == inputs:
             return Attempt("unchanged", f"nothing new to learn since model {entry.number}", entry)

@@ -12,6 +12,7 @@ from fraud_assets.settings import Settings
 from fraud_assets.storage.journal import wall_clock
 from fraud_assets.storage.warehouse import Warehouse
 
+VIEWS = ("transaction_details", "daily_fraud", "riskiest_merchants")
 RECENT_DAYS = timedelta(days=60)
 
 
@@ -20,9 +21,7 @@ def watch(warehouse: Warehouse, standing: Standing, settings: Settings) -> list[
     warehouse.build("null_rates", bundled.sql("marts/null_rates"))
     warehouse.build("monitoring", bundled.sql("marts/monitoring"))
     days, now = warehouse.read("monitoring"), rows.now(warehouse)
-    local_now = warehouse.value("select max(local_time) from cleaned_transactions")
-    # A day counts as whole once its data reaches late evening.
-    whole_days = days if local_now is None or local_now.hour >= 22 else days.head(-1)
+    whole_days = days.filter(pl.col("day") <= pl.lit(rows.last_whole_day(warehouse), pl.Date))
     age = None if standing.records.is_built_in or days.is_empty() else wall_clock() - now
     signs = [
         health.freshness(age, settings),
@@ -37,11 +36,17 @@ def watch(warehouse: Warehouse, standing: Standing, settings: Settings) -> list[
     return signs
 
 
+def write_views(warehouse: Warehouse) -> None:
+    comments = warehouse.comments("features")
+    for view in VIEWS:
+        warehouse.build_view(view, bundled.sql(f"marts/{view}"), comments)
+
+
 def _drift(warehouse: Warehouse, standing: Standing, settings: Settings) -> pl.DataFrame:
     if not (champion := standing.champion()):
         return pl.DataFrame(schema=drift.COLUMNS)
     model, now = load_model(standing.records, champion.number), rows.now(warehouse)
-    first = warehouse.value("select min(occurred_at) from features")
+    first = warehouse.value("select first_at from coverage")
     period, has_settled = drift.reference_period(
         first,
         model.manifest.training.train_from,

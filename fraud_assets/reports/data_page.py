@@ -23,7 +23,7 @@ HOUR = pl.col("local_time").dt.hour()
 
 
 def render_data_page(data: DataStatus) -> str:
-    rows = data.rows
+    rows = data.rows.drop("is_covered")
     numbers = rows.select(cs.numeric())[:, :MOST_NUMBERS]
     coded = rows.select(
         (cs.string() | cs.boolean()) - cs.by_name(*IDS, *FLAGS, "is_fraud", require_all=False)
@@ -33,11 +33,14 @@ def render_data_page(data: DataStatus) -> str:
         "data.html",
         data=data,
         empty=data.columns.filter(null_share=1)["source_column"].to_list(),
-        rates=_rates(rows, data.settings.label_delay) if rows.height else {},
+        rates=_rates(data) if rows.height else {},
         distributions={column.name: distribution(column) for column in numbers},
         correlations=correlations(numbers.hstack(rows.select(cs.boolean()))),
         values={column.name: _commonest(column) for column in coded if column.count()},
-        totals={"All rows": _totals(rows)}
+        totals={
+            "All rows": _totals(rows),
+            "All but reversals": _totals(rows.filter(~pl.col("is_reversal"))),
+        }
         | {label: _totals(rows.filter(flag)) for flag, label in FLAGS.items()},
         by_hour={
             f"{label} by hour": volume_and_rate(_grouped(rows, HOUR, flag), label)
@@ -53,11 +56,12 @@ def _grouped(rows: pl.DataFrame, group: pl.Expr, flag: str = "label") -> pl.Data
     return groups.sort("group").collect()
 
 
-def _rates(rows: pl.DataFrame, label_delay: timedelta) -> dict[str, Markup]:
-    # Among the newest rows only frauds are known, so rates are of the days whose labels are in.
-    time, is_fraud = pl.col("occurred_at"), pl.col("is_fraud")
-    newest = time.filter(~is_fraud & (time <= time.max() - label_delay)).max()
-    rows = rows.with_columns(label=pl.when(time <= newest).then(is_fraud))
+def _rates(data: DataStatus) -> dict[str, Markup]:
+    # Of the other rows mostly frauds are known, so rates are of the rows whose labels are in.
+    time, now = pl.col("occurred_at"), pl.lit(data.counts.now_at)
+    is_in = pl.col("is_covered") & (time <= now - data.settings.label_delay)
+    rows = data.rows.filter(time.is_between(pl.lit(data.counts.first_at), now))
+    rows = rows.with_columns(label=pl.when(is_in).then("is_fraud"))
     band = pl.lit(pl.Series(np.searchsorted(AMOUNT_EDGES, rows["amount"].to_numpy(), "right")))
     bands = ["under 1", *(f"{low}–{high}" for low, high in pairwise(AMOUNT_EDGES)), "1000 up"]
 
@@ -88,7 +92,7 @@ def _commonest(column: pl.Series) -> list[tuple[object, int]]:
 
 
 def _totals(rows: pl.DataFrame) -> tuple[object, ...]:
-    amount = pl.col("amount").abs()
+    amount = pl.col("amount")
     return rows.select(
         pl.len(), total=amount.sum(), mean=amount.mean(), median=amount.median()
     ).row(0)
@@ -96,7 +100,7 @@ def _totals(rows: pl.DataFrame) -> tuple[object, ...]:
 
 def _by_merchant(rows: pl.DataFrame, flag: str) -> list[tuple[object, ...]]:
     merchants = rows.group_by("merchant_id").agg(
-        count=pl.sum(flag), share=pl.mean(flag), total=pl.col("amount").abs().filter(flag).sum()
+        count=pl.sum(flag), share=pl.mean(flag), total=pl.col("amount").filter(flag).sum()
     )
     return (
         merchants.filter(pl.col("count") > 0)

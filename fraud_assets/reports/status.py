@@ -30,7 +30,34 @@ class Counts:
     not_known: int
     eventual_frauds: int
     """By the final labels, some of which are not known yet."""
+    fraud_rate: float | None
     unmatched_reports: int
+    ambiguous_reports: int
+    stray_dates: int
+    reused_ids: int
+
+    def remarks(self) -> list[Note]:
+        """What the counts of rows and labels do not show."""
+        remarks = (
+            (
+                self.stray_dates,
+                False,
+                "transactions are dated far from all the others, and lie outside this period.",
+            ),
+            (
+                self.reused_ids,
+                True,
+                "transactions came with the id of another, so their own ends in `~` and a code.",
+            ),
+            (self.unmatched_reports, True, "reports match no transaction yet."),
+            (
+                self.ambiguous_reports,
+                False,
+                "reports name an id that several transactions came with, and so label none. Map "
+                "`occurred_at` under [labels.columns], or give the ids of `matched_reports`.",
+            ),
+        )
+        return [Note(is_fine, f"{count:,} {text}") for count, is_fine, text in remarks if count]
 
 
 @dataclass(frozen=True)

@@ -98,8 +98,9 @@ def api_routes(scorer: Scorer) -> APIRouter:
 
     @router.get("/health", responses={503: PROBLEMS[503]})
     def health() -> dict[str, Any]:
-        """200 while it can score. It needs no token."""
+        """200 while it can score and record. It needs no token."""
         with scorer.turn():
+            scorer.check_can_record()
             return {"model_version": scorer.champion(), "warehouse": scorer.snapshot.generation}
 
     @router.get("/metrics", response_class=Response)

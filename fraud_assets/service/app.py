@@ -27,8 +27,11 @@ from fraud_assets.service.scorer import Scorer, Unavailable
 from fraud_assets.storage.generations import newest_name
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.warehouse import NOTHING_LOADED
+from fraud_assets.upgrades import upgraded
 
 MIN_TOKEN_LENGTH = 16
+SHUTDOWN_SECONDS = 5
+"""After SIGTERM, requests get this long to end. A stalled client would otherwise get for ever."""
 WATCH_SECONDS, RETRY_SECONDS = 0.2, 30
 
 
@@ -86,7 +89,7 @@ def serve(home: Home, host: str, port: int, token: str | None, tell: Callable[[s
     try:
         # Two services would each miss what the other has just been sent.
         with FileLock(home.root / ".serve.lock", timeout=0):
-            scorer = Scorer(home)
+            scorer = Scorer(upgraded(home, tell))
             listener = _listen(host, port)
             Thread(target=_follow, args=(scorer, tell), daemon=True).start()
             address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
@@ -111,7 +114,13 @@ def _listen(host: str, port: int) -> socket.socket:
 def _run(app: FastAPI, listener: socket.socket) -> None:
     gc.freeze()
     # An access log would hold whatever is typed into an address.
-    config = uvicorn.Config(app, access_log=False, log_level=logging.ERROR, server_header=False)
+    config = uvicorn.Config(
+        app,
+        access_log=False,
+        log_level=logging.ERROR,
+        server_header=False,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
     uvicorn.Server(config).run([listener])
 
 

@@ -28,7 +28,7 @@ class Work:
 def read_work(scorer: Scorer) -> Work:
     with scorer.turn():
         snapshot, history, logs = scorer.snapshot, scorer.history, [scorer.log]
-        now = max(snapshot.now, scorer.log.newest() or snapshot.now)
+        now = history.now(scorer.log)
         flagged = pl.concat([snapshot.decisions.rows.filter("is_alert"), scorer.log.alerts()])
         rows = history.rows_of(ID, flagged[ID].to_list(), logs)
         rows = rows.filter(pl.col("occurred_at") >= now - RECENT)

@@ -8,8 +8,10 @@ import polars as pl
 from fraud_assets import bundled
 from fraud_assets.database import Connection, connect
 from fraud_assets.features.history import LABELS, label_lists
+from fraud_assets.ingest.reused_ids import Traits, traits_of
 from fraud_assets.service.snapshot import Snapshot
 from fraud_assets.storage.live import LiveLog
+from fraud_assets.zones import to_local
 
 ID = "transaction_id"
 NO_LABELS = pl.Series([[]], dtype=LABELS)
@@ -21,7 +23,6 @@ class History:
         self._blanks = snapshot.rows.clear(1).with_columns(labels=NO_LABELS).get_columns()
         self._logged_columns = snapshot.rows.drop("labels", "column_label", "local_time").schema
         self._reported = set(snapshot.reports[ID])
-        self._newest_report: datetime | None = snapshot.reports.select(pl.max("known_at")).item()
         self._connection, self._labels_sql = connect(), bundled.sql("cleaned/labels")
         self._connection.execute("set threads = 1")
         self.read_verdicts()
@@ -45,6 +46,17 @@ class History:
             published = published.vstack(self.shaped(rows))
         return published
 
+    def namesakes(self, ids: Sequence[str], logs: Sequence[LiveLog]) -> list[Traits]:
+        """The transactions that came with one of these ids."""
+        found = [self.snapshot.by[ID].find(ids), self.snapshot.reused.find(ids)]
+        logged = (log.namesakes(ids, self._logged_columns) for log in logs)
+        found += [rows for rows in logged if rows is not None]
+        return [row for rows in found if rows.height for row in traits_of(rows)]
+
+    def now(self, log: LiveLog) -> datetime:
+        span = self.snapshot.span
+        return span.with_more(log.newest_times(len(span.newest))).last or datetime.min
+
     def recalled(self, new: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
         """What `rows_of` will want from a log."""
         own = set(self.snapshot.columns)
@@ -54,9 +66,7 @@ class History:
 
     def shaped(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Gives rows that the warehouse lacks the columns of its own, with their labels."""
-        times, zone = rows["occurred_at"], self.snapshot.settings.timezone
-        if zone != "UTC":
-            times = times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+        times = to_local(rows["occurred_at"], self.snapshot.settings.timezone)
         given = {column.name: column for column in rows} | {"local_time": times.alias("local_time")}
         rows = pl.DataFrame(
             [
@@ -68,8 +78,8 @@ class History:
         # Few new rows have a label yet, and the query takes as long as all else in a request.
         is_named = not (self._reported.isdisjoint(ids) and self._judged.isdisjoint(ids))
         oldest: datetime = rows["occurred_at"].min()  # type: ignore[assignment]
-        due_at = oldest + self.snapshot.settings.label_delay
-        is_due = self._newest_report is not None and due_at <= self._newest_report
+        silence_until = self.snapshot.coverage.silence_until
+        is_due = silence_until is not None and oldest <= silence_until
         return self._relabelled(rows) if is_named or is_due else rows
 
     def labels_of(self, rows: pl.DataFrame, connection: Connection) -> pl.DataFrame:
@@ -77,15 +87,19 @@ class History:
         of_column = rows.select(ID, is_fraud="column_label").drop_nulls()
         tables = {
             "cleaned_transactions": rows.select(ID, "occurred_at").unique(ID),
-            "raw_labels": pl.concat(
-                [self.snapshot.reports, of_column], how="diagonal"
-            ).with_columns(pl.col("delivery", "line").fill_null(0)),
+            "raw_labels": of_column.with_columns(
+                known_at=pl.lit(None, pl.Datetime("us")), delivery=0, line=0
+            ),
+            "matched_reports": self.snapshot.reports,
             "verdicts": self.verdicts,
         }
         for name, table in tables.items():
             connection.register(name, table)
-        delay = self.snapshot.settings.label_delay
-        parameters = {"label_delay": delay, "silence_until": self._newest_report}
+        parameters = {
+            "label_delay": self.snapshot.settings.label_delay,
+            "silence_from": self.snapshot.coverage.silence_from,
+            "silence_until": self.snapshot.coverage.silence_until,
+        }
         labels: pl.DataFrame = connection.sql(self._labels_sql, params=parameters).pl()
         return labels
 

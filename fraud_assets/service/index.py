@@ -16,6 +16,8 @@ class Index:
         self._hashes = hashes.to_numpy()[self._places]
 
     def find(self, values: Sequence[str]) -> pl.DataFrame:
+        if self.rows.is_empty():
+            return self._nothing
         wanted = np.unique(pl.Series(values, dtype=pl.String).hash())
         starts, ends = (self._hashes.searchsorted(wanted, side) for side in ("left", "right"))
         places = [self._places[start:end] for start, end in zip(starts, ends, strict=True)]

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,8 +13,9 @@ from typing import Any
 
 import polars as pl
 
-from fraud_assets.errors import FraudError
+from fraud_assets.errors import FraudError, advice_on
 from fraud_assets.ingest.messages import BadMessage
+from fraud_assets.ingest.reused_ids import distinct_ids, traits_of
 from fraud_assets.ingest.sealing import delivered_ids, sealed_until
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.reasons import decide
@@ -31,6 +34,7 @@ from fraud_assets.storage.records import Records
 ID = "transaction_id"
 ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
 DRILL_ROWS = 20_000
+NEARLY_FULL_BYTES = 2**20
 
 
 class Unavailable(FraudError):
@@ -50,6 +54,7 @@ class Scorer:
     def __init__(self, home: Home) -> None:
         self.home, self._lock = home, Lock()
         self._models: dict[int, Model] = {}
+        self._write_failed = False
         self.log = self.drills = LiveLog(None)
         self.reload()
 
@@ -89,6 +94,21 @@ class Scorer:
             raise Unavailable("No model can score any more. `fraud run` trains a new one.")
         return self._periods[0][0]
 
+    def check_can_record(self) -> None:
+        """A trial write costs a flush, so it is made only where there is cause for doubt."""
+        if self._write_failed or shutil.disk_usage(self.home.root).free < NEARLY_FULL_BYTES:
+            with self._writing():
+                self.log.probe()
+            self._write_failed = False
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            self._write_failed = True
+            raise Unavailable(f"Nothing can be recorded: {error}. {advice_on(error)}") from None
+
     def score(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
         with self.turn():
             return self._score(self.snapshot.reader.read(objects), [self.log])
@@ -103,7 +123,10 @@ class Scorer:
 
     def _score(self, rows: pl.DataFrame, logs: Sequence[LiveLog]) -> Scored:
         self.champion()
-        ids = rows[ID].to_list()
+        ids = sent = rows[ID].to_list()
+        if (namesakes := self.history.namesakes(sent, logs)) or len(set(sent)) < len(sent):
+            ids = distinct_ids(traits_of(rows), namesakes)
+            rows = rows.with_columns(pl.Series(ID, ids))
         given = [*self.snapshot.decisions.find(ids).rows(named=True)]
         given += map(json.loads, logs[-1].answers(ids))
         answers = {one[ID]: one for one in given}
@@ -115,18 +138,17 @@ class Scorer:
             new = self._with_every_column(new)
             features = self.features.of(new, logs)
             decisions = self._decide(new["occurred_at"].to_frame(), features)
-            logs[-1].append(
-                self.snapshot.reading,
-                new,
-                features,
-                decisions,
-                self.history.recalled(new, features),
-            )
+            recalled = self.history.recalled(new, features)
+            with self._writing():
+                logs[-1].append(self.snapshot.reading, new, features, decisions, recalled)
             answers |= {one[ID]: one for one in decisions.rows(named=True)}
             scores = decisions["score"]
             counts.update(scored=scores.count(), unscored=scores.null_count())
             counts.update(alerts=int(decisions["is_alert"].sum()))
-        return Scored([_answer(answers[one]) for one in ids], counts)
+        return Scored(
+            [_answer(answers[own]) | {ID: given} for own, given in zip(ids, sent, strict=True)],
+            counts,
+        )
 
     def _check_ids_are_free(self, new: pl.DataFrame, places: Mapping[str, int]) -> None:
         """A delivered row without a score may be sent, but its id must not go to another."""

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 import polars as pl
 
 from fraud_assets import bundled
+from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.features.build import Features, build_features
 from fraud_assets.features.history import PASSES, label_lists
@@ -16,10 +16,14 @@ from fraud_assets.features.rows import QUERIES, RowQuery, parse_queries
 from fraud_assets.ingest.cards import long_id_forms
 from fraud_assets.ingest.layouts import Layout, layout_of, settings_of
 from fraud_assets.ingest.messages import MessageReader
+from fraud_assets.ingest.reused_ids import GIVEN_ID
 from fraud_assets.ingest.transactions import Precedent
 from fraud_assets.nightly.champions import Standing
+from fraud_assets.nightly.integrity import verify_records
+from fraud_assets.nightly.labelling import Coverage
+from fraud_assets.nightly.time_span import TimeSpan
 from fraud_assets.quality.suites import SUITES, hard_bounds
-from fraud_assets.schema import CLEANING_COLUMNS
+from fraud_assets.schema import CLEANING_COLUMNS, REUSED_ID_SUFFIX
 from fraud_assets.service.index import Index
 from fraud_assets.settings import Settings
 from fraud_assets.storage.generations import newest_name
@@ -29,6 +33,7 @@ from fraud_assets.storage.live import Reading
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
+IS_REUSED = pl.col("transaction_id").str.contains(REUSED_ID_SUFFIX)
 KEPT = ("transaction_id", "occurred_at", "card_id", "type", *PASSES["card_id"].reads)
 ROWS = """
     select {columns}, label_columns.is_fraud as column_label
@@ -68,25 +73,36 @@ class Snapshot:
     reports: pl.DataFrame
     verdicts: pl.DataFrame
     """Those that `labels` in `rows` take account of."""
-    now: datetime
+    span: TimeSpan
+    coverage: Coverage
+    """The warehouse's, but with silence as far as the reports reach: later rows are to come."""
+    reused: Index
+    """The rows whose id has a suffix, by the id that they came with."""
 
     @classmethod
     def load(cls, home: Home) -> "Snapshot":
         generation = newest_name(home)
         with closing(Warehouse.published(home, needs="features")) as warehouse:
-            records = Records(home)
+            verify_records(records := Records(home))
             layout = layout_of(home, records)
             settings, few = settings_of(home, records), warehouse.query(FEW_ROWS)
             queries = parse_queries(bundled.texts(QUERIES, home.root))
             built = build_features(few, warehouse.query("from labels limit 0"), queries, settings)
             digests = {one.name: one.digest for one in built.definitions}
             _check_can_score(built, Standing(records, digests))
-            reports = warehouse.query("from raw_labels where known_at is not null")
+            reports = warehouse.read("matched_reports")
+            span = TimeSpan.of(warehouse, "cleaned_transactions", "occurred_at")
+            coverage = Coverage.read(warehouse)
+            if coverage.reports_until:
+                until = coverage.reports_until - settings.label_delay
+                coverage = coverage._replace(silence_until=until)
             verdicts = records.verdicts.table()
-            rows = _history(warehouse, [*few.columns, *digests], settings, reports, verdicts)
+            rows = _history(warehouse, [*few.columns, *digests], settings, coverage, verdicts)
         keys = [key for key in PASSES if rows[key].count()]
         decisions = records.decisions.scores(records.deliveries.withdrawn_positions())
-        reader = _reader(home, records, layout, rows.select("transaction_id", *keys))
+        has_numbers = "card_number" in layout.mapping("transactions").columns
+        key = token_key(home, records.deliveries.key_digest()) if has_numbers else None
+        reader = _reader(home, records, layout, key, rows.select("transaction_id", *keys))
         return cls(
             generation=generation,
             records=records,
@@ -95,7 +111,7 @@ class Snapshot:
             reading=Reading(
                 layout=reader.layout.name,
                 mapping_digest=reader.layout.mapping_digest("transactions"),
-                key_digest=records.deliveries.key_digest(),
+                key_digest=digest(key) if key else None,
             ),
             columns=few.drop(CLEANING_COLUMNS).schema,
             queries=queries,
@@ -107,7 +123,9 @@ class Snapshot:
             decisions=Index(decisions.rechunk(), "transaction_id"),
             reports=reports,
             verdicts=verdicts,
-            now=rows.select(pl.max("occurred_at")).item(),
+            span=span,
+            coverage=coverage,
+            reused=Index(rows.filter(IS_REUSED).with_columns(GIVEN_ID), "given_id"),
         )
 
 
@@ -124,29 +142,33 @@ def _history(
     warehouse: Warehouse,
     available: Sequence[str],
     settings: Settings,
-    reports: pl.DataFrame,
+    coverage: Coverage,
     verdicts: pl.DataFrame,
 ) -> pl.DataFrame:
     columns = ", ".join(name for name in (*KEPT, *CARD_INPUTS) if name in available)
     features = "".join(f", {name}" for name in CARD_INPUTS if name in available)
     rows = warehouse.query(ROWS.format(columns=columns, features=features))
-    # The warehouse's own labels stop at its newest transaction, and later ones are to come.
     with warehouse.seeing(verdicts=verdicts):
         labels = warehouse.query(
             bundled.sql("cleaned/labels"),
             label_delay=settings.label_delay,
-            silence_until=reports["known_at"].max(),
+            silence_from=coverage.silence_from,
+            silence_until=coverage.silence_until,
         )
     return rows.hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
 
 
-def _reader(home: Home, records: Records, layout: Layout, ids: pl.DataFrame) -> MessageReader:
-    key_digest = records.deliveries.key_digest()
-    key = token_key(home, key_digest) if key_digest else ""
+def _reader(
+    home: Home, records: Records, layout: Layout, key: str | None, ids: pl.DataFrame
+) -> MessageReader:
+    def real_key() -> str:
+        assert key, "a layout with card numbers has a key"
+        return key
+
     forms = {column.name: long_id_forms(column) for column in ids.tail(10_000)}
     if "transaction_id" not in layout.mapping("transactions").columns:
         # The ids there are our own hashes, of which a few have no letter.
         forms["transaction_id"] = frozenset()
     precedent = Precedent.of(records.deliveries.in_force("transactions"))
     bounds = hard_bounds(bundled.texts(SUITES, home.root))
-    return MessageReader(layout, lambda: key, replace(precedent, long_id_forms=forms), bounds)
+    return MessageReader(layout, real_key, replace(precedent, long_id_forms=forms), bounds)

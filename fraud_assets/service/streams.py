@@ -25,7 +25,7 @@ from fraud_assets.ingest.messages import as_messages
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.sources import sources_in
 from fraud_assets.ingest.transactions import Precedent
-from fraud_assets.nightly.rows import now as newest_time
+from fraud_assets.nightly.time_span import TimeSpan
 from fraud_assets.schema import CLEANING_COLUMNS
 from fraud_assets.simulation.files import continued
 from fraud_assets.storage import live
@@ -123,8 +123,8 @@ def _prefix() -> str:
 def _now(home: Home) -> datetime:
     """Of the newest transaction, also among those that the service has taken since."""
     with closing(Warehouse.published(home, needs="features")) as warehouse:
-        now = newest_time(warehouse)
-    if now == datetime.min:
-        raise FraudError(NO_TRANSACTIONS)
+        span = TimeSpan.of(warehouse, "cleaned_transactions", "occurred_at")
     with live.opened(Records(home).folder) as log:
-        return max(now, log.newest() or now)
+        if not (now := span.with_more(log.newest_times(len(span.newest))).last):
+            raise FraudError(NO_TRANSACTIONS)
+    return now

@@ -14,7 +14,9 @@ from fraud_assets.storage.home import Home
 LEFT_OUT = shutil.ignore_patterns(".*", "*.sqlite-*")
 
 
-def back_up(home: Home, target: Path, on_wait: Callable[[str], object]) -> None:
+def back_up(
+    home: Home, target: Path, verify: Callable[[], object], on_wait: Callable[[str], object]
+) -> None:
     """The copy is a home. It lacks the token key, and the inbox with its card numbers."""
     if not home.has_own_data:
         raise FraudError(f"{home.root} has no files of yours, and so nothing to back up.")
@@ -31,6 +33,7 @@ def back_up(home: Home, target: Path, on_wait: Callable[[str], object]) -> None:
         home.root / "sql",
     ]
     with home.locked(on_wait), TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+        verify()
         (draft := Path(folder, "home")).mkdir()
         for path in filter(Path.exists, kept):
             if path.is_dir():

@@ -9,12 +9,14 @@ import filecmp
 import shutil
 from pathlib import Path
 
-from fraud_assets.storage.durable import commit, flush
+from fraud_assets.storage.durable import checksum, commit, flush
 from fraud_assets.storage.home import Home
 
 # DuckDB names the catalog after the file, so the name never changes.
 NAME = "warehouse.duckdb"
 ORIGINAL = Path("original", NAME)
+LOG = f"{NAME}.wal"
+CHECKSUM = "checksum"
 PAGES = (
     "index.html",
     "model.html",
@@ -47,13 +49,24 @@ def draft_folder(home: Home) -> Path:
     return home.generations / ".draft"
 
 
-def start_draft(home: Home) -> Path:
+def is_damaged(original: Path, *, thoroughly: bool = True) -> bool:
+    """Unless it is to be thorough, it reads only a file that has changed since it was published."""
+    if not (noted := original.with_name(CHECKSUM)).exists():
+        return False
+    is_due = thoroughly or original.stat().st_ctime > noted.stat().st_ctime
+    return is_due and noted.read_bytes() != checksum(original).encode()
+
+
+def start_draft(home: Home) -> tuple[Path, bool]:
+    """Also says whether the last warehouse is damaged, in which case the draft is empty."""
     discard_draft(home)
     draft = draft_folder(home) / ORIGINAL
     draft.parent.mkdir(parents=True)
     if original := last_original(home):
+        if is_damaged(original):
+            return draft, True
         shutil.copyfile(original, draft)
-    return draft
+    return draft, False
 
 
 def discard_draft(home: Home) -> None:
@@ -64,6 +77,7 @@ def publish(home: Home, pages: dict[str, str]) -> list[Path]:
     """Returns the old warehouses that are kept from now on, because the user wrote to them."""
     draft, older = draft_folder(home), _generations(home)
     shutil.copyfile(draft / ORIGINAL, draft / NAME)
+    (draft / ORIGINAL).with_name(CHECKSUM).write_text(checksum(draft / ORIGINAL))
     if not home.has_own_data:
         (draft / BUILT_IN_MARK).touch()
     for name, text in pages.items():
@@ -73,6 +87,7 @@ def publish(home: Home, pages: dict[str, str]) -> list[Path]:
     commit(draft, generation)
 
     kept = _set_aside_plain_file(home, older, generation.name)
+    _put_log_with_its_file(home)
     link = home.root / f".{NAME}"
     link.unlink(missing_ok=True)
     link.symlink_to((generation / NAME).relative_to(home.root))
@@ -96,9 +111,19 @@ def _set_aside_plain_file(home: Home, older: list[Path], suffix: str) -> list[Pa
     folder = home.generations / f"yours-before-{suffix}"
     folder.mkdir(exist_ok=True)
     for path in home.root.glob(f"{NAME}*"):
-        if path.name in (NAME, f"{NAME}.wal"):
+        if path.name in (NAME, LOG):
             path.replace(folder / path.name)
     return [folder / NAME]
+
+
+def _put_log_with_its_file(home: Home) -> None:
+    """DuckDB 1.4 keeps its log beside the symlink, and would replay it onto the next warehouse."""
+    if not (log := home.root / LOG).exists():
+        return
+    if home.warehouse.is_symlink() and home.warehouse.exists():
+        log.replace(home.warehouse.resolve().with_name(LOG))
+    else:
+        log.replace(home.generations / f"yours-{log.stat().st_mtime_ns}.wal")
 
 
 def _prune(generation: Path) -> bool:
@@ -117,9 +142,11 @@ def _prune(generation: Path) -> bool:
 
 
 def _was_written_to(theirs: Path, original: Path) -> bool:
-    log = theirs.with_name(f"{NAME}.wal")
-    has_log = log.exists() and log.stat().st_size > 0
-    return has_log or not original.exists() or not filecmp.cmp(theirs, original, shallow=False)
+    if ((log := theirs.with_name(LOG)).exists() and log.stat().st_size) or not original.exists():
+        return True
+    if (noted := original.with_name(CHECKSUM)).exists():
+        return noted.read_bytes() != checksum(theirs).encode()
+    return not filecmp.cmp(theirs, original, shallow=False)
 
 
 def _is_open_for_writing(path: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from fraud_assets.errors import FraudError
 from fraud_assets.storage.durable import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Home:
         """Creates and stamps a new home. The system frees the lock if its holder is killed."""
         from filelock import FileLock, Timeout
 
-        self.check_format()
+        self.format_version()
         self.inbox.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / ".lock")
         try:
@@ -98,9 +98,16 @@ class Home:
                 write_whole(self.stamp, f"{FORMAT_VERSION}\n".encode())
             yield
 
-    def check_format(self) -> None:
-        if self.stamp.exists() and (found := self.stamp.read_text().strip()) != str(FORMAT_VERSION):
+    def format_version(self) -> int:
+        """Raises for a home that a later version wrote."""
+        found = self.stamp.read_text().strip() if self.stamp.exists() else str(FORMAT_VERSION)
+        if not found.isdigit():
             raise FraudError(
-                f"{self.root} has format version {found}, and this fraud-assets reads version "
-                f"{FORMAT_VERSION}. Upgrade fraud-assets."
+                f"{self.stamp} is damaged. Restore it from a backup, or write 1 to it."
             )
+        if int(found) > FORMAT_VERSION:
+            raise FraudError(
+                f"{self.root} has format version {found}, and this fraud-assets reads versions up "
+                f"to {FORMAT_VERSION}. Upgrade fraud-assets."
+            )
+        return int(found)

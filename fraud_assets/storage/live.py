@@ -34,12 +34,20 @@ TABLES = """
         merchant_id text, occurred_at text, is_alert integer, shape integer, recalled text,
         row text, features text, decision text
     );
+    create table if not exists probe (id integer primary key, filler blob);
     create index if not exists by_card on log (card_id);
     create index if not exists by_merchant on log (merchant_id);
     create index if not exists by_time on log (occurred_at);
     create index if not exists alerts on log (number) where is_alert;
 """
 AMONG = "in (select value from json_each(?))"
+NAMESAKES = """
+    select recalled from json_each(?1) cross join log on transaction_id = value
+    union all
+    select recalled from json_each(?1) cross join log
+        on transaction_id between value || '~0' and value || '~g'
+"""
+PROBE_BYTES = 2**16
 
 
 class Reading(BaseModel, frozen=True):
@@ -122,12 +130,24 @@ class LiveLog:
         found = self._texts(f"select recalled from log where {key} {AMONG}", values)
         return parse(found, columns) if found else None
 
+    def namesakes(
+        self, ids: Sequence[str], columns: Mapping[str, pl.DataType]
+    ) -> pl.DataFrame | None:
+        """What is recalled of the rows that came with these ids, whether or not with a suffix."""
+        found = self._texts(NAMESAKES, ids)
+        return parse(found, columns) if found else None
+
     def alerts(self) -> pl.DataFrame:
         return parse(self._texts("select decision from log where is_alert"), SCORES)
 
-    def newest(self) -> datetime | None:
-        (text,) = self._texts("select max(occurred_at) from log")
-        return datetime.fromisoformat(text) if text else None
+    def newest_times(self, count: int) -> list[datetime]:
+        query = "select occurred_at from log order by occurred_at desc limit ?"
+        return [datetime.fromisoformat(text) for (text,) in self.database.execute(query, [count])]
+
+    def probe(self) -> None:
+        """Writes as much as a request does, and so raises if a request would."""
+        with self.database:
+            self.database.execute("replace into probe values (1, randomblob(?))", [PROBE_BYTES])
 
     def stretches(self, after: int) -> Iterator[Stretch]:
         return self._stretches("number > ?", after)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fraud_assets import schema
 from fraud_assets.database import connect, identifier, literal
 from fraud_assets.errors import FraudError
-from fraud_assets.storage.generations import last_original
+from fraud_assets.storage.generations import is_damaged, last_original
 from fraud_assets.storage.home import Home
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ NOTHING_LOADED = (
     "or `fraud run FILE` for your own."
 )
 NOT_BUILT = "{} has not been built yet. Run `fraud run` first."
+DAMAGED = "The warehouse is damaged. Run `fraud run`, which rebuilds it from the records."
 MEMORY_LIMIT = "2GB"
 TABLES = tomllib.loads(Path(__file__).with_name("tables.toml").read_text(encoding="utf-8"))
 SHARED_COLUMNS = {
@@ -46,9 +47,11 @@ class Warehouse:
     @classmethod
     def published(cls, home: Home, needs: str = "raw_transactions") -> "Warehouse":
         """Read-only, on the product's own copy, which no user holds locked."""
-        home.check_format()
+        home.format_version()
         if not (original := last_original(home)):
             raise FraudError(NOTHING_LOADED)
+        if is_damaged(original, thoroughly=False):
+            raise FraudError(DAMAGED)
         warehouse = cls(original, read_only=True)
         if not warehouse.has(needs):
             warehouse.close()
@@ -151,15 +154,16 @@ class Warehouse:
         for table in tables:
             self.connection.execute(f"drop table if exists {identifier(table)}")
 
-    def basis_of(self, table: str) -> str | None:
-        query = "select basis from built_from where table_name = $table"
+    def fingerprint_of(self, table: str) -> str | None:
+        query = "select fingerprint from built_from where table_name = $table"
         return self.value(query, table=table) if self.has("built_from") else None
 
-    def set_basis(self, table: str, basis: str) -> None:
+    def set_fingerprint(self, table: str, fingerprint: str) -> None:
         if not self.has("built_from"):
-            self.build("built_from", "select null::text as table_name, null::text as basis limit 0")
+            columns = "null::text as table_name, null::text as fingerprint"
+            self.build("built_from", f"select {columns} limit 0")
         self.connection.execute("delete from built_from where table_name = ?", [table])
-        self.connection.execute("insert into built_from values (?, ?)", [table, basis])
+        self.connection.execute("insert into built_from values (?, ?)", [table, fingerprint])
 
     def _comment(self, kind: str, table: str, given: Mapping[str, str]) -> None:
         comments = {**SHARED_COLUMNS, **TABLES[table].get("columns", {}), **given}

@@ -15,15 +15,20 @@ label_columns as (
 -- Of two reports with one date, the one delivered later holds.
 reports as (
     select
-        raw_labels.transaction_id,
-        greatest(raw_labels.known_at, transactions.occurred_at) as counts_from,
-        arg_max(
-            raw_labels.is_fraud, (raw_labels.known_at, raw_labels.delivery, raw_labels.line)
-        ) as is_fraud
-    from raw_labels
-    inner join transactions on raw_labels.transaction_id = transactions.transaction_id
-    where raw_labels.known_at is not null and raw_labels.is_fraud is not null
+        reported.transaction_id,
+        greatest(reported.known_at, transactions.occurred_at) as counts_from,
+        arg_max(reported.is_fraud, (reported.known_at, reported.delivery, reported.line))
+            as is_fraud
+    from matched_reports as reported
+    inner join transactions on reported.transaction_id = transactions.transaction_id
+    where not reported.is_ambiguous
     group by all
+),
+
+-- One of these is a fraud, and nothing says which.
+suspects as (
+    select distinct transaction_id from matched_reports
+    where is_ambiguous and is_fraud
 ),
 
 -- An analyst's verdict yields to the issuer's own word: a report, or a fraud in the label column.
@@ -53,8 +58,8 @@ news as (
     select *, 'verdict' as source from judged
 ),
 
--- What holds once the delay has passed, unless news came first. Silence says nothing past the
--- newest report: the feed may have stalled.
+-- What holds once the delay has passed, unless news came first. Silence speaks only of the
+-- period that the reports cover.
 by_default as (
     select
         transactions.transaction_id,
@@ -68,7 +73,13 @@ by_default as (
             transactions.transaction_id = news.transaction_id
             and transactions.due_at >= news.counts_from
             and (news.source = 'report' or label_columns.is_fraud is not true)
-    where label_columns.is_fraud is not null or transactions.due_at <= $silence_until::timestamp
+    left join suspects on transactions.transaction_id = suspects.transaction_id
+    where
+        label_columns.is_fraud is not null
+        or (
+            transactions.occurred_at between $silence_from::timestamp and $silence_until::timestamp
+            and suspects.transaction_id is null
+        )
 ),
 
 beliefs as (

@@ -5,7 +5,7 @@ select
     count(*) as transactions,
     count(is_fraud) as labelled,
     count(*) filter (is_fraud) as frauds,
-    count(*) filter (is_fraud) / count(*) as fraud_rate,
+    avg(is_fraud::int) filter (is_covered) as fraud_rate,
     round(coalesce(sum(amount) filter (is_fraud), 0), 2) as fraud_amount
 from training_set
 group by day

@@ -1,18 +1,39 @@
--- One row: the transactions by what is known of them now, which is the newest transaction's time.
+-- One row: the transactions by what is known of them now.
 
-with clock as (
+with totals as (
     select
         count(*) as transactions,
-        min(occurred_at) as first_at,
-        max(occurred_at) as now_at,
+        count(*) filter (occurred_at not between $first_at and $now_at) as stray_dates,
+        count(*) filter (regexp_matches(transaction_id, $suffix)) as reused_ids,
         count(*) filter (is_reversal) as reversals,
         count(reverses_id) as matched_reversals,
         count(*) filter (is_multi_swipe) as multi_swipes
     from cleaned_transactions
 ),
 
+-- A reported or reviewed row counts in a rate only once its silent neighbours do.
+matured as (
+    select final_labels.transaction_id
+    from final_labels
+    inner join cleaned_transactions as transactions
+        on final_labels.transaction_id = transactions.transaction_id
+    where
+        final_labels.is_covered
+        and transactions.occurred_at + $label_delay <= $now_at
+        and final_labels.transaction_id in (
+            select labels.transaction_id from labels
+            where labels.source in ('report', 'verdict')
+        )
+),
+
 counts as (
-    select count(*) filter (is_fraud) as frauds, count(*) filter (not is_fraud) as genuine
+    select
+        count(*) filter (is_fraud) as frauds,
+        count(*) filter (not is_fraud) as genuine,
+        avg(is_fraud::int) filter (
+            source in ('silence', 'label column')
+            or transaction_id in (select matured.transaction_id from matured)
+        ) as fraud_rate
     from labels_now
 ),
 
@@ -23,20 +44,29 @@ eventually as (
 ),
 
 unmatched as (
-    select count(*) as unmatched_reports
-    from raw_labels
+    select count(distinct [matched_reports.delivery, matched_reports.line]) as unmatched_reports
+    from matched_reports
     anti join cleaned_transactions
-        on raw_labels.transaction_id = cleaned_transactions.transaction_id
-    where raw_labels.known_at is not null and raw_labels.is_fraud is not null
+        on matched_reports.transaction_id = cleaned_transactions.transaction_id
+),
+
+ambiguous as (
+    select count(distinct [delivery, line]) as ambiguous_reports
+    from matched_reports
+    where is_ambiguous and transaction_id is not null
 )
 
 select
-    clock.*,
+    totals.*,
+    $first_at::timestamp as first_at,
+    $now_at::timestamp as now_at,
     counts.*,
     eventually.*,
     unmatched.*,
-    clock.transactions - counts.frauds - counts.genuine as not_known
-from clock
+    ambiguous.*,
+    totals.transactions - counts.frauds - counts.genuine as not_known
+from totals
 cross join counts
 cross join eventually
 cross join unmatched
+cross join ambiguous

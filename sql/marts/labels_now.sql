@@ -1,8 +1,8 @@
--- One row per transaction whose label is known by now, which is the newest transaction's time.
+-- One row per transaction whose label is known by now.
 
 with known as not materialized (
     select * from labels
-    where known_at <= (select max(newest.occurred_at) from cleaned_transactions as newest)
+    where known_at <= (select coverage.now_at from coverage)
 ),
 
 -- Only a transaction with a report or a verdict can have a second belief.

@@ -2,10 +2,11 @@
 
 with clock as (
     select
-        max(occurred_at) as now_at,
-        min(local_time)::date as first_day,
-        max(local_time)::date as last_day
-    from cleaned_transactions
+        max(coverage.now_at) as now_at,
+        min(transactions.local_time)::date as first_day,
+        max(transactions.local_time)::date as last_day
+    from cleaned_transactions as transactions
+    inner join coverage on transactions.occurred_at between coverage.first_at and coverage.now_at
 ),
 
 -- A day on which nothing was delivered must show.

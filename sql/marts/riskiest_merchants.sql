@@ -11,7 +11,7 @@ with merchants as (
     from transaction_details
     where
         merchant_id is not null
-        and occurred_at > (select max(features.occurred_at) from features) - interval 90 day
+        and occurred_at > (select coverage.now_at from coverage) - interval 90 day
     group by merchant_id
 )
 

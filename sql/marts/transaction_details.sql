@@ -1,7 +1,7 @@
 -- One row per transaction: its features, its final label and its score.
 
 select
-    training_set.* exclude (earlier_labels),
+    training_set.* exclude (earlier_labels, is_covered),
     transactions.merchant_id,
     scores.score,
     scores.is_alert,

@@ -1,0 +1,139 @@
+"""Tells a correction or a retry from another transaction that came with the same id.
+
+Authorisation codes have six digits, and some processors start their numbers again. Such a
+transaction keeps the id that it came with, and gets a suffix that sets it apart.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+import polars as pl
+
+from fraud_assets.digest import digest
+from fraud_assets.ingest.values.numbers import MONEY
+from fraud_assets.schema import REUSED_ID_SUFFIX
+from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
+
+CORRECTED_WITHIN = timedelta(days=14)
+"""A correction may move a transaction's time, as to the day of its posting, but no further."""
+ID = pl.col("transaction_id")
+GIVEN_ID = ID.str.replace(REUSED_ID_SUFFIX, "").alias("given_id")
+TRAITS = pl.Schema(
+    {
+        "transaction_id": pl.String(),
+        "card_id": pl.String(),
+        "merchant_id": pl.String(),
+        "occurred_at": pl.Datetime("us"),
+        "amount": MONEY,
+        "mapping": pl.String(),
+    }
+)
+
+
+class Traits(NamedTuple):
+    transaction_id: str
+    card_id: str | None
+    merchant_id: str | None
+    occurred_at: datetime
+    amount: Decimal
+    mapping: str | None
+    """The digest of the mapping that the row was read with."""
+
+    def may_be(self, other: "Traits") -> bool:
+        if abs(self.occurred_at - other.occurred_at) > CORRECTED_WITHIN:
+            return False
+        is_same_time = self.occurred_at == other.occurred_at
+        if self.mapping != other.mapping and (is_same_time or self.amount == other.amount):
+            # Another mapping may give the same card another id.
+            return True
+        return not _differ(self.card_id, other.card_id) and (
+            is_same_time or not _differ(self.merchant_id, other.merchant_id)
+        )
+
+
+def traits_of(rows: pl.DataFrame) -> Iterable[Traits]:
+    columns = (rows[name] if name in rows.columns else [None] * rows.height for name in TRAITS)
+    return map(Traits._make, zip(*columns, strict=True))
+
+
+def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]:
+    """Each row's id: that of the transaction that it repeats, or one that no other has."""
+    # One id may come with thousands of cards, as 000000 does, so rows are filed by card too.
+    seen: dict[str, dict[str | None, dict[str | None, list[Traits]]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
+    taken, ids = set(), []
+
+    def note(row: Traits) -> None:
+        given = re.sub(REUSED_ID_SUFFIX, "", row.transaction_id)
+        seen[given][row.mapping][row.card_id].append(row)
+        taken.add(row.transaction_id)
+
+    def namesakes(row: Traits) -> Iterable[Traits]:
+        for mapping, by_card in seen[row.transaction_id].items():
+            is_comparable = row.card_id is not None and mapping == row.mapping
+            for card in (row.card_id, None) if is_comparable else by_card:
+                yield from by_card.get(card, ())
+
+    for row in earlier:
+        note(row)
+    for row in rows:
+        own = row.transaction_id
+        if twins := [other for other in namesakes(row) if row.may_be(other)]:
+            own = min(
+                twins, key=lambda twin: abs(twin.occurred_at - row.occurred_at)
+            ).transaction_id
+        elif own in taken and not re.search(REUSED_ID_SUFFIX, own):
+            own += "~" + digest(row.card_id, row.merchant_id, row.occurred_at)[:8]
+        note(row._replace(transaction_id=own))
+        ids.append(own)
+    return ids
+
+
+def with_distinct_ids(
+    rows: pl.DataFrame, earlier: Sequence[pl.LazyFrame], mapping: str | None = None
+) -> pl.DataFrame:
+    """Does the same for whole files, in which few ids need a closer look."""
+    own = (
+        rows if "mapping" in rows.columns else rows.with_columns(mapping=pl.lit(mapping, pl.String))
+    )
+    new = _traits([own.lazy()]).with_row_index("place").collect()
+    known = _traits(earlier).join(new.lazy(), on="given_id", how="semi", maintain_order="left")
+    both = pl.concat([known.collect(), new], how="diagonal")
+    versions = both.filter(pl.col("given_id").is_duplicated()).unique(
+        ["transaction_id", "card_id", "occurred_at"]
+    )
+    in_doubt = versions.filter(pl.col("given_id").is_duplicated())
+    both = both.join(in_doubt, on="given_id", how="semi", maintain_order="left")
+    new, before = both.drop_nulls("place"), both.filter(pl.col("place").is_null())
+    if new.is_empty():
+        return rows
+    ids = distinct_ids(traits_of(new), traits_of(before))
+    return rows.with_columns(rows["transaction_id"].clone().scatter(new["place"], ids))
+
+
+def with_lasting_suffixes(rows: pl.DataFrame, last_reading: pl.LazyFrame) -> pl.DataFrame:
+    """A file that is read again keeps its suffixes, since decisions and verdicts refer to them."""
+    suffixed = last_reading.filter(ID != GIVEN_ID).select("line", GIVEN_ID, "transaction_id")
+    updated = rows.with_columns(given_id=ID).update(suffixed.collect(), on=["line", "given_id"])
+    return updated.drop("given_id")
+
+
+def delivered(records: DeliveryRecords, deliveries: Iterable[Delivery]) -> list[pl.LazyFrame]:
+    return [
+        records.scan(one, "rows").with_columns(mapping=pl.lit(one.mapping_digest))
+        for one in deliveries
+    ]
+
+
+def _traits(scans: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    rows = pl.concat([pl.LazyFrame(schema=TRAITS), *scans], how="diagonal_relaxed")
+    return rows.select(*TRAITS, GIVEN_ID)
+
+
+def _differ(one: str | None, other: str | None) -> bool:
+    return None not in (one, other) and one != other

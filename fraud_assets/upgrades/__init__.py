@@ -1,0 +1,37 @@
+"""Brings a home that an earlier version wrote up to today's format.
+
+Each step can be done again after a crash, and the stamp is written last. So a home that was cut
+off half-way is simply upgraded once more.
+"""
+
+from collections.abc import Callable
+
+from fraud_assets.storage.durable import write_whole
+from fraud_assets.storage.home import FORMAT_VERSION, Home
+
+
+def upgrade(home: Home, tell: Callable[[str], object]) -> None:
+    """The caller holds the home's lock."""
+    if (found := home.format_version()) == FORMAT_VERSION:
+        return
+    from fraud_assets.nightly.integrity import verify_records
+    from fraud_assets.storage.records import Records
+    from fraud_assets.upgrades import format_2
+    from fraud_assets.upgrades.rebuilding import rebuild_tables
+
+    tell(f"Upgrading this home from format {found} to {FORMAT_VERSION}.")
+    verify_records(Records(home), thoroughly=True)
+    steps = {2: format_2.upgrade}
+    for version in range(found + 1, FORMAT_VERSION + 1):
+        steps[version](home)
+    for path in rebuild_tables(home):
+        tell(f"You wrote to an earlier warehouse, so it is kept: {path}")
+    write_whole(home.stamp, f"{FORMAT_VERSION}\n".encode())
+
+
+def upgraded(home: Home, tell: Callable[[str], object]) -> Home:
+    """For commands that need today's format, and otherwise take no lock."""
+    if home.format_version() < FORMAT_VERSION:
+        with home.locked(on_wait=tell):
+            upgrade(home, tell)
+    return home

@@ -1,0 +1,119 @@
+"""Format 2 keeps reused ids apart, has new digests of features, and gives records checksums."""
+
+import polars as pl
+
+from fraud_assets import bundled
+from fraud_assets.digest import digest
+from fraud_assets.features.history import history_features
+from fraud_assets.features.probe import history_definitions, probe_history, values_digest
+from fraud_assets.features.rows import QUERIES, RowQuery, parse_queries
+from fraud_assets.ingest.layouts import settings_of
+from fraud_assets.ingest.reused_ids import GIVEN_ID, ID, TRAITS, delivered, with_distinct_ids
+from fraud_assets.settings import Settings
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.records import Records
+
+SAMPLE_QUERY = "select hour(a) <= 6 as b, (c / nullif(d, 0.5))::float as e from t"
+SAMPLE_DIGEST = "20e6c9919f4bdfe5"
+"""What format 1 made of that query under the DuckDB that it was released with."""
+
+
+def upgrade(home: Home) -> None:
+    records = Records(home)
+    _bring_back_overwritten_rows(records)
+    _carry_digests_over(home, records)
+    for journal in records.journals():
+        for entry in [one for one in journal.entries if not journal.has_checksums(one)]:
+            journal.rewrite(entry)
+        if journal.entries:
+            journal.mark_newest()
+
+
+def _bring_back_overwritten_rows(records: Records) -> None:
+    """Format 1 showed only the last row of an id. That row keeps it; the others get suffixes."""
+    deliveries = records.deliveries
+    exports = deliveries.in_force("transactions")
+    empty = pl.LazyFrame(schema={"delivery": pl.Int32(), "line": pl.Int64(), **TRAITS})
+    every = pl.concat([empty, *delivered(deliveries, exports)], how="diagonal_relaxed")
+    rows = every.select(empty.collect_schema().names()).collect().reverse()
+    rows = with_distinct_ids(rows, []).with_columns(GIVEN_ID)
+    renamed = rows.filter(pl.col("given_id") != ID)
+    for delivery in exports:
+        if (own := renamed.filter(delivery=delivery.position)).height:
+            stored = deliveries.accepted.scan(delivery, "rows.parquet").collect()
+            stored = stored.update(own.select("line", "transaction_id"), on="line")
+            deliveries.accepted.rewrite(delivery, {"rows.parquet": stored})
+    if renamed.height:
+        _move_decisions(
+            records, rows.join(renamed, on="given_id", how="semi", maintain_order="left")
+        )
+
+
+def _move_decisions(records: Records, namesakes: pl.DataFrame) -> None:
+    """A decision was on the last row of its id in the files that it names. `namesakes` go back."""
+    journal = records.decisions.batches
+    for batch in list(journal.entries):
+        scores = journal.scan(batch, "scores.parquet").collect()
+        newest_file = pl.col("deliveries").list.max().cast(pl.Int32)
+        decided = scores.select(GIVEN_ID, delivery=newest_file).join(
+            namesakes.unique(["given_id", "delivery"], keep="first"),
+            on=["given_id", "delivery"],
+            how="left",
+            maintain_order="left",
+        )
+        ids = decided["transaction_id"].fill_null(scores["transaction_id"])
+        features = journal.scan(batch, "features.parquet").collect()
+        if not (ids.equals(scores["transaction_id"]) and ids.equals(features["transaction_id"])):
+            tables = {"scores.parquet": scores, "features.parquet": features}
+            journal.rewrite(batch, {name: one.with_columns(ids) for name, one in tables.items()})
+
+
+def _carry_digests_over(home: Home, records: Records) -> None:
+    """A feature that was current by the old digests is so by the new ones."""
+    if not (entries := list(records.models.trained.entries)):
+        return
+    settings = settings_of(home, records)
+    values, _ = history_features(*probe_history(settings))
+    carried = {
+        (name, values_digest(values[name])): definition.digest
+        for name, definition in history_definitions(settings).items()
+    }
+    is_same_parser = digest(_bare(RowQuery("sample", SAMPLE_QUERY).tree)) == SAMPLE_DIGEST
+    for query in parse_queries(bundled.texts(QUERIES, home.root)):
+        for name, newest in _newest_features(records).items():
+            today = query.definition(name, settings).digest
+            if is_same_parser:
+                carried[name, _old_digest(query, name, settings)] = today
+            elif name in query.items:
+                # Another DuckDB cannot repeat the old digest, so the newest model's must serve.
+                carried[name, newest] = today
+    for entry in entries:
+        features = {
+            name: one.model_copy(update={"digest": carried.get((name, one.digest), one.digest)})
+            for name, one in entry.features.items()
+        }
+        records.models.trained.rewrite(entry.model_copy(update={"features": features}))
+
+
+def _newest_features(records: Records) -> dict[str, str]:
+    entries = records.models.trained.entries
+    return {name: one.digest for entry in entries for name, one in entry.features.items()}
+
+
+def _old_digest(query: RowQuery, name: str, settings: Settings) -> str:
+    mapping, inputs = settings.transactions, query.inputs(name)
+    shaping = {
+        **mapping.columns,
+        "local_time": settings.timezone,
+        "is_multi_swipe": settings.multi_swipe_window,
+        "amount": (mapping.minor_units, mapping.debits_are_negative),
+    }
+    expressions = [query.items.get(one) for one in sorted({name} | inputs)]
+    rest = query.tree | {"select_list": None} if name in query.items else query.tree
+    return digest(_bare([expressions, rest]), list(map(shaping.get, sorted(inputs))))
+
+
+def _bare(tree: object) -> object:
+    if isinstance(tree, dict):
+        return {key: _bare(node) for key, node in tree.items() if "query_location" not in key}
+    return [_bare(node) for node in tree] if isinstance(tree, list) else tree

@@ -1,0 +1,101 @@
+"""An id that comes back on another card, or long after, is another transaction."""
+
+from random import Random
+
+import pytest
+
+from tests.support import HEADER, MAPPING, day, purchases
+
+REPORTS = "Original,Reported,Upheld"
+
+
+@pytest.fixture
+def home(home):
+    home.configure(f"{MAPPING}[labels]\nreports_from = 2024-03-01")
+    return home
+
+
+def ids_by_amount(home):
+    return dict(home.table("cleaned_transactions")["amount", "transaction_id"].rows())
+
+
+@pytest.mark.parametrize("is_one_file", [True, False])
+@pytest.mark.parametrize(
+    ("second", "is_correction"),
+    [
+        (f"{day(0)},c,m", True),
+        (f"{day(3)},c,m", True),
+        (f"{day(0)},c,renamed", True),
+        (f"{day(0)},,m", True),
+        (f"{day(0)},other,m", False),
+        (f"{day(15)},c,m", False),
+        (f"{day(1)},c,other", False),
+    ],
+)
+def test_a_correction_corrects_and_another_transaction_is_kept(
+    home, second, is_correction, is_one_file
+):
+    lines = [f"410001,{day(0)},c,m,1,", f"410001,{second},2,"]
+    for number, part in enumerate([lines] if is_one_file else [lines[:1], lines[1:]]):
+        home.deliver(f"{number}.csv", HEADER, *part)
+    ids = ids_by_amount(home)
+    if is_correction:
+        assert ids == {2: "410001"}
+    else:
+        assert (ids[1], ids[2][:7]) == ("410001", "410001~")
+
+
+def test_the_second_of_an_id_can_be_sent_again_corrected_and_read_again(home):
+    home.deliver("1.csv", HEADER, f"7,{day(0)},a,m,1,", f"7,{day(1)},b,m,2,")
+    first = ids_by_amount(home)
+    home.deliver("2.csv", HEADER, f"7,{day(2)},b,m,3,", f"7,{day(0)},a,m,1,")
+    assert ids_by_amount(home) == {1: "7", 3: first[2]}
+    home.configure('timezone = "Asia/Tokyo"' + MAPPING.replace('card_id = "', 'card_number = "'))
+    assert ids_by_amount(home) == {1: "7", 3: first[2]}
+
+
+def test_an_overlap_with_a_file_whose_cards_were_mapped_otherwise_doubles_nothing(home):
+    gone = home.deliver("1.csv", HEADER, *purchases(10))
+    home.accept()
+    gone.unlink()
+    home.configure(MAPPING.replace('card_id = "', 'card_number = "'))
+    home.deliver("2.csv", HEADER, *purchases(10, first=5))
+    assert home.table("cleaned_transactions").height == 15
+
+
+def test_short_random_codes_lose_no_row(home):
+    random = Random(0)
+    lines = [f"{random.randrange(1_000):06},{day(n / 100)},c{n},m,{n}," for n in range(3_000)]
+    home.deliver("1.csv", HEADER, *lines[:2_000])
+    home.deliver("2.csv", HEADER, *lines[1_000:])
+    assert sorted(ids_by_amount(home)) == list(range(3_000))
+
+
+def labels_by_amount(home):
+    labels = dict(home.table("final_labels")["transaction_id", "is_fraud"].rows())
+    return {amount: labels.get(own) for amount, own in ids_by_amount(home).items()}
+
+
+def test_a_report_labels_only_the_transaction_that_it_can_be_of(home):
+    rows = (f"7,{day(0)},a,m,1,", f"7,{day(20)},b,m,2,", f"8,{day(60)},c,m,3,")
+    home.deliver("export.csv", HEADER, *rows)
+    home.deliver("reports.csv", REPORTS, f"7,{day(10)},yes", f"8,{day(60)},yes")
+    assert labels_by_amount(home) == {1: True, 2: False, 3: True}
+
+
+def test_a_report_that_may_be_of_two_labels_neither_until_it_says_which(home):
+    rows = (f"7,{day(0)},a,m,1,", f"7,{day(20.5)},b,m,2,", f"8,{day(60)},c,m,3,")
+    home.deliver("export.csv", HEADER, *rows)
+    home.deliver("reports.csv", f"{REPORTS},Paid", f"7,{day(50)},yes,{day(20).date()}")
+    assert labels_by_amount(home) == {1: None, 2: None, 3: None}
+    assert home.table("label_counts")["ambiguous_reports"].item() == 1
+    home.configure(f'{MAPPING}occurred_at = "Paid"\n[labels]\nreports_from = 2024-03-01')
+    assert labels_by_amount(home) == {1: False, 2: True, 3: None}
+
+
+def test_a_report_of_a_much_older_transaction_does_not_label_a_newer_one_of_its_id(home):
+    home.configure(f'{MAPPING}occurred_at = "Paid"')
+    home.deliver("export.csv", HEADER, f"7,{day(40)},a,m,1,")
+    home.deliver("reports.csv", f"{REPORTS},Paid", f"7,{day(50)},yes,{day(0)}")
+    assert labels_by_amount(home) == {1: None}
+    assert home.table("label_counts")["unmatched_reports"].item() == 1
