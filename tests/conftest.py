@@ -19,6 +19,7 @@ from hypothesis import Phase, settings
 from playwright.sync_api import sync_playwright
 
 from fraud_assets.cli.main import main
+from fraud_assets.ingest import growing
 from fraud_assets.simulation.files import simulate
 from tests.support import ROOT, Result, TestHome, copy_home, free_port
 
@@ -39,6 +40,8 @@ for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 # A test's own MLflow client would keep reading a database that was replaced.
 os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
+# A test runs the moment that it has written a file. A real command first imports its libraries.
+growing.QUIET_SECONDS = 0
 
 
 def pytest_collection_modifyitems(items):
@@ -151,7 +154,7 @@ def page():
 @pytest.fixture
 def webhook():
     """A receiver on this machine. It hears an event only while its `status` is a success."""
-    hook = SimpleNamespace(heard=[], status=204, requests=0)
+    hook = SimpleNamespace(heard=[], status=200, requests=0)
     hook.events = lambda: [news["event"] for news in hook.heard]
 
     class Listener(BaseHTTPRequestHandler):
@@ -162,7 +165,10 @@ def webhook():
                 hook.heard.append(body)
             self.send_response(hook.status)
             self.send_header("Location", "/sign-in")
+            self.send_header("Content-Length", "2")
             self.end_headers()
+            # Slack's word for success.
+            self.wfile.write(b"ok")
 
         def do_GET(self):
             self.send_response(200)
@@ -173,6 +179,7 @@ def webhook():
 
     with HTTPServer(("127.0.0.1", 0), Listener) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        hook.server = server
         hook.url = f"http://127.0.0.1:{server.server_port}/a-secret-path"
         yield hook
         server.shutdown()

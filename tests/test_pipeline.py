@@ -81,7 +81,7 @@ def test_with_too_few_frauds_the_warehouse_is_still_built(home, fraud):
     assert "20 are needed" in (home.reports / "index.html").read_text()
 
 
-def test_a_refused_file_fails_the_command_once_while_the_others_load_and_are_scored(
+def test_a_refused_file_fails_each_command_while_the_others_load_and_are_scored(
     trained, fraud, small_simulation
 ):
     more = small_simulation.transactions.tail(50).with_columns(auth_id="new" + pl.col("auth_id"))
@@ -91,6 +91,9 @@ def test_a_refused_file_fails_the_command_once_while_the_others_load_and_are_sco
     assert result.code == 1
     assert result.output.count("cut.csv was refused") == 1
     assert trained.value("select count(*) from scores where transaction_id like 'new%'") == 50
+    again = fraud("load", "--home", trained.root)
+    assert (again.code, again.output.count("cut.csv was refused")) == (1, 1)
+    (trained.inbox / "cut.csv").unlink()
     assert fraud("run", "--home", trained.root).code == 0
 
 

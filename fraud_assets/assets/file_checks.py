@@ -7,12 +7,17 @@ import dagster as dg
 
 from fraud_assets import bundled
 from fraud_assets.assets.step import Check
+from fraud_assets.ingest.arrivals import STILL_GROWING
 from fraud_assets.ingest.intake import Receipt
 from fraud_assets.quality.suites import SUITES
 from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, Refusal
 
 FILES_ACCEPTED = Check(
-    "files_accepted", "Every new file was accepted. A refused one is left out, and the run goes on."
+    "files_accepted",
+    "No new file was refused, and no refused one lies in the inbox. The run goes on without them.",
+)
+FILES_WHOLE = Check(
+    "files_whole", "No file was left for later because it is still being written.", is_warning=True
 )
 ROWS_READABLE = Check(
     "rows_readable", "No row of a new file went to `rejected_rows`.", is_warning=True
@@ -25,17 +30,25 @@ SUITE_CHECKS = [
     for name in bundled.texts(SUITES)
     if name.isidentifier()
 ]
-CHECKS = [FILES_ACCEPTED, ROWS_READABLE, MAPPING_CURRENT, *SUITE_CHECKS]
+CHECKS = [FILES_ACCEPTED, FILES_WHOLE, ROWS_READABLE, MAPPING_CURRENT, *SUITE_CHECKS]
 MOST_FINDINGS_SHOWN = 50
+STILL_REFUSED = "This stays an error until each refused file is mended, or taken out of the inbox."
 
 
 def results(receipt: Receipt, records: DeliveryRecords) -> Iterator[dg.AssetCheckResult]:
+    refused = [*receipt.refused, *receipt.refused_before]
+    advice = [STILL_REFUSED] if receipt.refused_before else []
     yield FILES_ACCEPTED.result(
-        receipt.refusal_messages(),
+        [*Receipt(refused=refused).refusal_messages(), *advice],
         "No file was refused.",
         accepted=len(receipt.accepted),
         refused=len(receipt.refused),
         refused_on_earlier_runs=len(receipt.refused_before),
+    )
+    yield FILES_WHOLE.result(
+        [STILL_GROWING.format(", ".join(receipt.growing))] if receipt.growing else [],
+        "No file was still being written.",
+        left_for_later=len(receipt.growing),
     )
     with_rejects = [delivery for delivery in receipt.accepted if delivery.rows_rejected]
     yield ROWS_READABLE.result(
@@ -54,9 +67,12 @@ def results(receipt: Receipt, records: DeliveryRecords) -> Iterator[dg.AssetChec
         "Every file was read with today's mapping.",
         outdated_files=len(receipt.outdated),
     )
-    # On a night without files, the newest file's results stay on show.
-    judged: list[Delivery | Refusal] = [*receipt.refused, *receipt.accepted]
-    judged = judged or [*records.in_force("transactions")[-1:]]
+    # On a night without a new export, the newest one's results stay on show.
+    exports = [delivery for delivery in receipt.accepted if delivery.kind == "transactions"]
+    judged: list[Delivery | Refusal] = [
+        *refused,
+        *(exports or records.in_force("transactions")[-1:]),
+    ]
     for check in SUITE_CHECKS:
         yield _suite_result(check, judged)
 

@@ -1,16 +1,17 @@
 """What a run loads: the user's files or, in a home that never had one, the built-in data."""
 
 import shutil
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fraud_assets.errors import FraudError
+from fraud_assets.ingest.growing import mark_of, whole_files
 from fraud_assets.ingest.intake import Intake, Receipt
 from fraud_assets.ingest.layouts import layouts_of, shipped_layouts
-from fraud_assets.ingest.sources import files_in
+from fraud_assets.ingest.sources import Source, files_in, sources_in
 from fraud_assets.simulation.files import simulate
-from fraud_assets.storage.deliveries import DeliveryRecords
+from fraud_assets.storage.deliveries import DeliveryRecords, Refusal
 from fraud_assets.storage.home import Home
 
 STREAMED_REPORTS = "reports-on-stream-{}.csv"
@@ -19,14 +20,17 @@ BUILT_IN = (
     "This home has no files yet, so it uses the built-in simulated data. "
     "All of that is dropped when the first real file is accepted."
 )
+STILL_GROWING = (
+    "These files are still being written, and were left alone: {}. "
+    "Run again once the program that writes them has closed them."
+)
 
 
 def receive(
     home: Home, named: Sequence[Path], settle_seconds: float, tell: Callable[[str], object]
 ) -> Receipt:
-    records, inbox = DeliveryRecords(home.records), files_in(home.inbox)
-    settled = [path for path in inbox if is_settled(path, settle_seconds)]
-    receipt = Intake(home, records, layouts_of(home.settings_file)).take(settled, _expanded(named))
+    """An inbox file must not have been modified for `settle_seconds`."""
+    receipt = _take_whole_files(home, _expanded(named), settle_seconds)
     for name in receipt.already_loaded:
         tell(f"{name} was loaded before, and adds nothing.")
 
@@ -35,21 +39,66 @@ def receive(
             tell("Dropped the built-in data, with its models and decisions.")
             shutil.rmtree(home.mlflow, ignore_errors=True)
             shutil.rmtree(home.built_in)
-    elif refusals := receipt.refused or (
-        receipt.refused_before if not home.built_in.exists() else []
-    ):
+        return receipt
+    if refusals := receipt.refused or ([] if home.built_in.exists() else receipt.refused_before):
         # Going on with made-up data would look like success.
         raise FraudError("\n".join(refusal.message for refusal in refusals))
-    elif inbox and not home.built_in.exists():
-        raise FraudError("The files in the inbox are still being written. Run again in a minute.")
-    else:
-        tell(BUILT_IN)
-        return _receive_built_in(home)
-    return receipt
+    if receipt.growing and not home.built_in.exists():
+        raise FraudError(STILL_GROWING.format(", ".join(receipt.growing)))
+    tell(BUILT_IN)
+    built_in = _receive_built_in(home)
+    return replace(built_in, refused_before=receipt.refused_before, growing=receipt.growing)
 
 
-def is_settled(path: Path, seconds: float) -> bool:
-    return abs(time.time() - path.stat().st_mtime) >= seconds
+def are_all_judged(home: Home, paths: Sequence[Path]) -> bool:
+    """Whether each file has been accepted or refused."""
+    records = DeliveryRecords(home.records)
+    judged = {one.sha256 for one in records.accepted.entries}
+    judged |= {one.sha256 for one in records.refused.entries}
+    newest_first = (source for path in reversed(paths) for source in sources_in(path))
+    return all(source.identity in judged for source in newest_first)
+
+
+def _take_whole_files(home: Home, named: list[Path], settle_seconds: float) -> Receipt:
+    records, inbox = DeliveryRecords(home.records), files_in(home.inbox)
+    intake = Intake(home, records, layouts_of(home.settings_file))
+    whole = whole_files(inbox, settle_seconds) | whole_files(named)
+    growing: dict[Path, Path] = {}
+
+    def still_whole(paths: list[Path]) -> Iterator[Path]:
+        """A file may begin to grow again while earlier ones are read."""
+        for path in paths:
+            if (mark := mark_of(path)) and mark == whole.get(path):
+                yield path
+            elif mark:
+                growing[path.resolve()] = path
+
+    receipt = intake.take(still_whole(inbox), still_whole(named))
+    # No later run would come back for a file outside the inbox, so this one must not succeed.
+    in_inbox = {path.resolve() for path in inbox}
+    if stranded := [Source(growing[path]).name for path in growing if path not in in_inbox]:
+        raise FraudError(STILL_GROWING.format(", ".join(stranded)))
+    receipt.growing = [Source(path).name for path in growing.values()]
+    receipt.refused_before += _refusals_of(growing.values(), records)
+    return _with_each_refusal_once(receipt)
+
+
+def _refusals_of(paths: Iterable[Path], records: DeliveryRecords) -> list[Refusal]:
+    """A refused file is not mended by being touched or opened."""
+    refusals = {one.sha256: one for one in records.refused.entries}
+    for delivery in records.accepted.entries:
+        refusals.pop(delivery.sha256, None)
+    identities = (source.identity for path in paths for source in sources_in(path))
+    return [refusals[one] for one in identities if one in refusals] if refusals else []
+
+
+def _with_each_refusal_once(receipt: Receipt) -> Receipt:
+    """A named inbox file is tried again. It may pass now, and is not newly refused if it fails."""
+    accepted = {delivery.sha256 for delivery in receipt.accepted}
+    before = {one.sha256: one for one in receipt.refused_before if one.sha256 not in accepted}
+    again = {one.sha256: one for one in receipt.refused if one.sha256 in before}
+    new = [one for one in receipt.refused if one.sha256 not in before]
+    return replace(receipt, refused=new, refused_before=[*(before | again).values()])
 
 
 def _expanded(named: Sequence[Path]) -> list[Path]:

@@ -44,6 +44,7 @@ class Receipt:
     already_loaded: list[str] = field(default_factory=list)
     """Of the files that the user named."""
     refused_before: list[Refusal] = field(default_factory=list)
+    growing: list[str] = field(default_factory=list)
     outdated: list[Delivery] = field(default_factory=list)
     """Read under an earlier mapping, and not there to be read again."""
     superseded: list[str] = field(default_factory=list)

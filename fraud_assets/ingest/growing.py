@@ -1,0 +1,84 @@
+"""Tells a file that is whole from one that is still being written."""
+
+import fcntl
+import signal
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+QUIET_SECONDS = 2
+"""A file that changed more recently than this is watched for the rest of that time."""
+NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb")
+
+
+class Mark(NamedTuple):
+    """What any write changes."""
+
+    size: int
+    modified_at: float
+    changed_at: float
+    """Unlike `modified_at`, no program can set it."""
+
+
+def mark_of(path: Path) -> Mark | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return Mark(status.st_size, status.st_mtime, status.st_ctime)
+
+
+def whole_files(paths: Iterable[Path], settle_seconds: float = 0) -> dict[Path, Mark]:
+    """Those that have stopped changing, and that no program has open for writing."""
+    now = time.time()
+    marks = {
+        path: mark
+        for path in paths
+        if (mark := mark_of(path)) and abs(now - mark.modified_at) >= settle_seconds
+    }
+    if not marks:
+        return {}
+    quiet_for = now - max(mark.changed_at for mark in marks.values())
+    time.sleep(max(QUIET_SECONDS - max(quiet_for, 0), 0))
+    held = _open_for_writing(marks)
+    return {
+        path: mark for path, mark in marks.items() if path not in held and mark_of(path) == mark
+    }
+
+
+def _open_for_writing(paths: Iterable[Path]) -> set[Path]:
+    """A process list shows this user's programs, and a lease any writer of this user's files."""
+    listed = {
+        Path(file.path)
+        for process in psutil.process_iter(["open_files"])
+        for file in process.info["open_files"] or ()
+        # macOS does not say how a file was opened.
+        if getattr(file, "mode", "w") != "r"
+    }
+    # A network's file system may refuse every lease.
+    mounts = psutil.disk_partitions(all=True)
+    remote = [one.mountpoint for one in mounts if one.fstype.startswith(NETWORK_FILE_SYSTEMS)]
+    return {
+        path
+        for path in paths
+        if (real := path.resolve()) in listed
+        or (not any(map(real.is_relative_to, remote)) and _refuses_lease(real))
+    }
+
+
+def _refuses_lease(path: Path) -> bool:
+    """Linux grants no read lease on a file that is open for writing, even by a hidden sshd."""
+    if sys.platform == "linux":
+        with suppress(OSError), path.open("rb") as file:
+            # A writer that came during the lease would otherwise end this process with SIGIO.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            try:
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except BlockingIOError:
+                return True
+    return False
