@@ -163,7 +163,8 @@ def test_the_champion_scores_though_training_fails_and_the_webhook_hears(
     add_feature(trained, "nonsense as x")
     fraud("load", "--home", trained.root)
     assert webhook.events()[2:] == ["run_failed"]
-    assert [path for path, _ in trained.holds("a-secret-path")] == [trained.settings_file]
+    holders = {path.name for path, _ in trained.holds("a-secret-path")}
+    assert holders == {"fraud.toml", ".last-good-settings.json"}
 
 
 def test_explain_shows_the_features_as_they_were_after_a_correction(

@@ -1,15 +1,22 @@
 """The webhook hears of each event once and in order, however it or the home fails."""
 
 import errno
+import json
 import socket
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import reduce
 from multiprocessing import get_context
+from operator import getitem
 
 import pytest
+from werkzeug.serving import generate_adhoc_ssl_context
 
+from fraud_assets.errors import FraudError
 from fraud_assets.nightly import posting
 from fraud_assets.nightly.webhook import News, resend, tell
+from fraud_assets.settings import validate
+from fraud_assets.settings.chat_services import service_at
 from fraud_assets.storage import outbox
 from fraud_assets.storage.home import Home
 from tests.support import free_port
@@ -126,3 +133,94 @@ def test_a_url_that_was_removed_is_forgotten(hooked, webhook):
     hooked.configure("")
     tell(hooked, News("drift", "text"))
     assert (webhook.heard, hooked.holds(webhook.url)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("url", "kind"),
+    [
+        ("https://discord.com/api/webhooks/1234567890/token", "NotifyDiscord"),
+        ("https://hooks.slack.com/services/T000/B000/token", "NotifySlack"),
+        (
+            "https://a.westus.logic.azure.com/workflows/abc/triggers/manual/paths/invoke?sig=token",
+            "NotifyWorkflows",
+        ),
+        ("https://chat.example.com/hooks/token", "NoneType"),
+        ("https://example.com/notify/token", "NoneType"),
+    ],
+)
+def test_a_service_is_known_by_the_url_that_it_gives_its_user(url, kind):
+    """The URL is only parsed."""
+    assert type(service_at(url)).__name__ == kind
+
+
+@pytest.fixture
+def chat(home, webhook, monkeypatch):
+    """Makes the receiver on this machine play the named service."""
+
+    def play(name):
+        url = {
+            "Discord": "discord://1234567890/secret",
+            "Slack": "slack://T000/B000/secret",
+            "Teams": f"workflows://127.0.0.1:{webhook.server.server_port}/abc/secret?verify=no",
+        }[name]
+        service = type(service_at(url))
+        if name == "Teams":
+            tls = generate_adhoc_ssl_context()
+            webhook.server.socket = tls.wrap_socket(webhook.server.socket, server_side=True)
+        else:
+            address = "notify_url" if name == "Discord" else "webhook_url"
+            monkeypatch.setattr(service, address, webhook.url)
+        home.configure(f'webhook_url = "{url}"')
+
+    return play
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
+@pytest.mark.parametrize(
+    ("service", "path", "expected"),
+    [
+        ("Discord", ["content"], "fraud-assets: file refused\r\nhome: \\<@\u200ball\\> \\*a\\*"),
+        ("Slack", ["attachments", 0, "text"], "home: &lt;@\u200ball&gt; *a*"),
+        (
+            "Teams",
+            ["attachments", 0, "content", "body", -1, "text"],
+            "home: \\<@\u200ball\\> \\*a\\*",
+        ),
+    ],
+)
+def test_a_chat_service_gets_its_own_form_and_no_markup_once_it_stops_redirecting(
+    home, webhook, chat, service, path, expected
+):
+    chat(service)
+    webhook.status = 302
+    assert tell(home, News("file_refused", "<@all> *a*")).endswith("again: 1.")
+    webhook.status = 200
+    assert resend(home) is None
+    (body,) = webhook.heard
+    assert reduce(getitem, path, body) == expected
+    assert "github" not in json.dumps(body)
+
+
+def test_a_long_text_is_cut_to_what_the_service_takes(home, webhook, chat):
+    chat("Discord")
+    assert tell(home, News("file_refused", "a_b " * 1_000)) is None
+    (body,) = webhook.heard
+    assert 1_900 < len(body["content"]) <= 2_000
+
+
+def test_an_apprise_url_follows_no_redirect_and_is_never_logged(home, webhook, caplog):
+    caplog.set_level(1)
+    home.configure(f'webhook_url = "{webhook.url.replace("http", "json")}"')
+    webhook.status = 302
+    assert "secret" not in tell(home, News("drift", "text"))
+    webhook.status = 200
+    assert resend(home) is None
+    assert [body["message"] for body in webhook.heard] == ["home: text"]
+    assert "secret" not in caplog.text
+
+
+def test_a_url_of_no_known_kind_is_refused_unquoted():
+    assert validate({"webhook_url": "mailto://me:secret@example.com"}).webhook_url
+    with pytest.raises(FraudError, match="at webhook_url: write an https") as refusal:
+        validate({"webhook_url": "htps://example.com/secret"})
+    assert "secret" not in str(refusal.value)

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from fraud_assets.errors import FraudError, did_you_mean
+from fraud_assets.settings.chat_services import PLAIN_SCHEMES, service_at
 from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.settings.section import Duration, Section
@@ -68,7 +69,7 @@ class Settings(Section, place="at the top, above every [section]"):
     """The population stability index above which a feature or the score has drifted."""
     max_data_age: Duration = timedelta(days=2)
     """The data is stale when its newest transaction is older than this."""
-    webhook_url: str | None = Field(None, pattern="^https?://")
+    webhook_url: str | None = Field(None, repr=False)
     """Hears of failed runs, refused files, drift, a fall in performance, and promotions."""
     engine: Literal["local", "spark"] = "local"
     """What builds the history features: `local` or `spark`."""
@@ -102,6 +103,13 @@ class Settings(Section, place="at the top, above every [section]"):
         if name != "UTC" and name not in (zones := available_timezones()):
             raise ValueError(f'there is no time zone "{name}"{did_you_mean(name, zones)}')
         return name
+
+    @field_validator("webhook_url")
+    @classmethod
+    def _check_webhook_url(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(PLAIN_SCHEMES) and service_at(url) is None:
+            raise ValueError("write an https:// URL, or a whole one of Apprise's such as mailto://")
+        return url
 
     @field_validator("encoding")
     @classmethod
