@@ -41,10 +41,12 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65_535)] = 3000,
 ) -> None:
     """Open Dagster on this home. The nightly schedule runs while it is open."""
-    from fraud_assets.settings import read_toml, validate
+    from fraud_assets.nightly.last_good import last_good
 
     place = Home.at(home)
-    validate(read_toml(place.settings_file))
+    # After a reboot, refusing to start would leave nothing running that could tell of the typo.
+    if fault := last_good(place).fault:
+        console.print(printable(f"{fault} Runs fail until it is mended."), style="yellow")
     environment = {"FRAUD_HOME": str(place.root), "DAGSTER_HOME": str(dagster_home(place))}
     console.print(f"Dagster is starting at http://127.0.0.1:{port}. Stop it with Ctrl+C.")
     command = [sys.executable, "-m", "dagster", "dev", "-m", DEFINITIONS, "--port", str(port)]
