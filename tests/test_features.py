@@ -190,7 +190,7 @@ def test_a_sql_features_digest_is_of_its_own_words_and_so_outlives_duckdbs_versi
         return {one.name: one.digest for one in with_query(select(columns)).definitions}["x"]
 
     plain = digest_of("category is distinct from 'a, b' as x")
-    assert plain == "@@"
+    assert plain == "44bb5b0651e84ced"
     assert (
         digest_of("[1, 2][1] as y, CATEGORY /* , */ is distinct from 'a, b' as x, 2 as z") == plain
     )

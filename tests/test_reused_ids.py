@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from fraud_assets.ingest.reused_ids import Traits, distinct_ids
 from tests.support import HEADER, MAPPING, day, purchases
 
 REPORTS = "Original,Reported,Upheld"
@@ -26,7 +27,6 @@ def ids_by_amount(home):
         (f"{day(0)},c,m", True),
         (f"{day(3)},c,m", True),
         (f"{day(0)},c,renamed", True),
-        (f"{day(0)},,m", True),
         (f"{day(0)},other,m", False),
         (f"{day(15)},c,m", False),
         (f"{day(1)},c,other", False),
@@ -43,6 +43,11 @@ def test_a_correction_corrects_and_another_transaction_is_kept(
         assert ids == {2: "410001"}
     else:
         assert (ids[1], ids[2][:7]) == ("410001", "410001~")
+
+
+def test_a_correction_that_leaves_out_the_card_still_corrects():
+    first = Traits("7", "c", "m", day(0), 1, None)
+    assert distinct_ids([first._replace(card_id=None)], [first]) == ["7"]
 
 
 def test_the_second_of_an_id_can_be_sent_again_corrected_and_read_again(home):
