@@ -116,7 +116,7 @@ def test_text_without_card_data_is_not_changed(parts):
         (f"{VISA} {MASTERCARD}", "****1881 ****4444"),
         ("read out 40 12 88 88 88 88 18 81", "read out ****1881"),
         ("mistyped 4012 8888 8888 1882", "mistyped ****"),
-        (f"swiped ;{VISA}=2712101{SECRET}? twice", "swiped ****1881 twice"),
+        (f"swiped ;{VISA}=2712101{SECRET}? twice", "swiped ;****1881? twice"),
         ("ARN 24692164074100012345678, RRN 407412345678", None),
         ("0049 1512 3456 789 or 415 555 0132 415 555 0199", None),
     ],
@@ -154,7 +154,7 @@ def test_a_track_is_masked_in_text_and_refused_as_an_id(home, form):
         assert holds_card_numbers(ours, "Ref", pl.Series(["a", "b", "c", form.format(VISA)]))
     deliver(home, f'merchant_id = "Ref"\n{EXTRA}', [form.format(VISA)])
     for stored in home.table("raw_transactions").select("merchant_id", "ref").row(0):
-        assert stored.replace("****1881", "") == ""
+        assert stored.replace("****1881", "").strip(";?") == ""
 
 
 @pytest.mark.parametrize("form", ["XXXX-XXXX-XXXX-{}", "400000******{}", "Visa •••• {}"])

@@ -27,6 +27,7 @@ EXPIRY_AND_CVV = re.compile(
     rf"(?:[ ,;|/-]{{1,3}}\d{{3,4}}{NO_AMOUNT_OR_DATE})?"
 )
 """What people write straight after a card number."""
+MOST_STRAYS, ENOUGH_IDS = 4, 20
 
 
 def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
@@ -50,10 +51,18 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
         if of_this_file:
             is_known |= suspects.str.extract(r"^0*(\d{16})", 1).is_in(of_this_file)
         is_prose = suspects.str.contains(r"[^\w/.:-]") & suspects.str.contains(r"\pL|=")
-        suspects = suspects.filter(is_known | is_prose)
+        suspects = suspects.filter(is_known | is_prose | suspects.is_in(_strays(suspects, values)))
     values = _replaced(values, {text: re.sub(RUN_IN_CELL, mask, text) for text in suspects})
     has_cvv = values.str.contains(CVV_IN_TEXT).any()
     return values.str.replace_all(CVV_IN_TEXT, "${1}${2}***") if has_cvv else values
+
+
+def _strays(suspects: pl.Series, ids: pl.Series) -> list[str]:
+    """Card numbers among many ids of which no other is a long number."""
+    bare = suspects.filter(~suspects.str.contains(r"\pL"))
+    if not 0 < len(bare) <= MOST_STRAYS or ids.n_unique() < ENOUGH_IDS:
+        return []
+    return bare.to_list() if all(unpadded(re.sub(r"\D", "", one)) for one in bare) else []
 
 
 def _replaced(values: pl.Series, safe: dict[str, str]) -> pl.Series:

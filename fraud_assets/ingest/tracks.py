@@ -12,12 +12,12 @@ EXPIRY = r"\d\d(?:0[1-9]|1[0-2])"
 TRACK_1_END = r"(?:[^?^\na-z]{0,60}\?|[^\s?]*(?: +\d{3,}(?![.,:/-]?\d)[^\s?]*)*)"
 WHOLE_FORMS = [
     re.compile(rf"%?B?{NUMBER} *\^[^^\n]{{0,40}}\^(?=[\d^*]){TRACK_1_END}"),
-    re.compile(rf";{NUMBER}=[\d=]{{4,}}\??"),
+    re.compile(rf"(?<=;){NUMBER}=[\d=]{{4,}}"),
 ]
 DOUBTFUL_FORMS = [
     # Track 1, cut short within the name.
     re.compile(rf"%?B?{NUMBER} *\^[^^\n]{{0,26}}\^?"),
-    re.compile(rf";?{NUMBER}=[\d=]{{4,}}[Ff]*\??"),
+    re.compile(rf"{NUMBER}=[\d=]{{4,}}"),
     # A chip gives track 2 in hexadecimal, with D for the equals sign: alone, or among other tags.
     re.compile(rf"(?<![^\W_]);?{NUMBER}[Dd]{EXPIRY}\d*[Ff]*(?![^\W_])\??"),
     re.compile(rf"(?i)\b(?:[\dA-F]{{2}})*?(?:57|9F6B)[01][\dA-F]{NUMBER}D{EXPIRY}\d{{3}}[\dA-F]*"),
