@@ -21,7 +21,7 @@ PADDED = re.compile(r"(\d{12,})(?:[ /_|-](?:0\d\d|\d\d?))?[Ff]*")
 IN_OTHER_GROUPS = re.compile(r"\d{4}(?:[/\\_|;–—]+\d{3,6}){2,4}")
 
 
-def protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
+def protect_cards(file: MappedFile, key: Callable[[], str], *, keeps_padding: bool) -> None:
     given, typed = file.given, file.typed
     if "card_number" not in given:
         if "card_id" in given:
@@ -33,6 +33,8 @@ def protect_cards(file: MappedFile, key: Callable[[], str]) -> None:
         numbers = digits(written) if is_joined else card_numbers_of(written)
         _refuse_masked(file, "card_number", numbers)
         file.mask_secrets(set(numbers.drop_nulls().unique()))
+        if keeps_padding:
+            numbers = digits(written)
         typed["card_id"] = tokenise(numbers, key()).alias("card_id")
         typed.setdefault("card_last4", last_four(numbers))
     if "card_last4" in typed:

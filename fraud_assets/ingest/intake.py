@@ -166,7 +166,8 @@ class Intake:
         exports = self.records.in_force("transactions")
         portfolio = exports[-1].layout if exports else None
         layout, kind = recognise(table, self.layouts, portfolio, source.path)
-        precedent = Precedent.of([one for one in exports if not self._is_outdated(one)])
+        current = [one for one in exports if not self._is_outdated(one)]
+        precedent = Precedent.of(self.records, current)
         file = map_file(table, layout, kind, key, precedent)
         if kind == "transactions":
             findings += judge(file.every_row(), self.suites, self._usual_fraud_rate())

@@ -20,6 +20,8 @@ from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
 
 CORRECTED_WITHIN = timedelta(days=14)
 """A correction may move a transaction's time, as to the day of its posting, but no further."""
+WITHOUT_KEY = "without the key"
+"""It stands for the mapping of rows whose tokens are not those that their cards have elsewhere."""
 ID = pl.col("transaction_id")
 GIVEN_ID = ID.str.replace(REUSED_ID_SUFFIX, "").alias("given_id")
 TRAITS = pl.Schema(
@@ -125,7 +127,9 @@ def with_lasting_suffixes(rows: pl.DataFrame, last_reading: pl.LazyFrame) -> pl.
 
 def delivered(records: DeliveryRecords, deliveries: Iterable[Delivery]) -> list[pl.LazyFrame]:
     return [
-        records.scan(one, "rows").with_columns(mapping=pl.lit(one.mapping_digest))
+        records.scan(one, "rows").with_columns(
+            mapping=pl.lit(WITHOUT_KEY if records.lacked_key(one) else one.mapping_digest)
+        )
         for one in deliveries
     ]
 

@@ -16,7 +16,7 @@ from fraud_assets.ingest.values import numbers, words
 from fraud_assets.schema import AMOUNT_PARTS, TRANSACTION_FIELDS, extra_name, is_extra, plain_name
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
-from fraud_assets.storage.deliveries import Delivery
+from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
 
 ID = pl.col("transaction_id")
 PURCHASE_WORDS = ("sale", "debit")
@@ -32,12 +32,14 @@ class Precedent:
     extra_is_number: Mapping[str, bool] = field(default_factory=dict)
     long_id_forms: Mapping[str, Set[bool]] = field(default_factory=dict)
     """By id column; known only to the service."""
+    keeps_padding: bool = False
 
     @classmethod
-    def of(cls, deliveries: Sequence[Delivery]) -> "Precedent":
+    def of(cls, records: DeliveryRecords, deliveries: Sequence[Delivery]) -> "Precedent":
         return cls(
             {currency for one in deliveries for currency in one.currencies},
             {name: is_one for one in deliveries for name, is_one in one.extra_is_number.items()},
+            keeps_padding=records.padding_mark.exists(),
         )
 
 
@@ -93,7 +95,7 @@ def map_transactions(
         file.keep("type", words.folded(given["type"]).replace(meanings))
     for header in mapping.extra:
         _keep_extra(file, header, mapping, mark, precedent)
-    protect_cards(file, key)
+    protect_cards(file, key, keeps_padding=precedent.keeps_padding)
     if "transaction_id" not in given:
         file.typed["transaction_id"] = content_ids(file.typed)
     elif mapping.reversals_share_ids:

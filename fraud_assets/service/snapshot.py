@@ -169,6 +169,6 @@ def _reader(
     if "transaction_id" not in layout.mapping("transactions").columns:
         # The ids there are our own hashes, of which a few have no letter.
         forms["transaction_id"] = frozenset()
-    precedent = Precedent.of(records.deliveries.in_force("transactions"))
+    precedent = Precedent.of(records.deliveries, records.deliveries.in_force("transactions"))
     bounds = hard_bounds(bundled.texts(SUITES, home.root))
     return MessageReader(layout, real_key, replace(precedent, long_id_forms=forms), bounds)

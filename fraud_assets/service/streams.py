@@ -61,7 +61,7 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
         if recognise(table, layouts, layout.name, path)[1] != "transactions":
             raise BadFile("it holds fraud reports, which `fraud run` takes.")
         key = partial(token_key, home, records.deliveries.key_digest())
-        precedent = Precedent.of(records.deliveries.in_force("transactions"))
+        precedent = Precedent.of(records.deliveries, records.deliveries.in_force("transactions"))
         file = map_file(table, layout, "transactions", key, precedent)
         check_readable(file, layout.settings.max_rejected_share)
     except BadFile as cause:

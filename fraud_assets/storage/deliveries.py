@@ -84,6 +84,8 @@ class DeliveryRecords:
         self.withdrawn = Journal(
             folder / "withdrawals", Withdrawal, "its file is then back until you forget it again"
         )
+        self.padding_mark = folder / "tokens-of-numbers-as-written"
+        """Format 1 tokenised a number with its padding. A home that has such tokens goes on so."""
 
     def withdrawn_positions(self) -> set[int]:
         return {withdrawal.position for withdrawal in self.withdrawn.entries}
@@ -101,6 +103,20 @@ class DeliveryRecords:
     def key_digest(self) -> str | None:
         """Of the key that the cards were tokenised with, if any were."""
         return next((one.key_digest for one in self.in_force() if one.key_digest), None)
+
+    def lacked_key(self, delivery: Delivery) -> bool:
+        """Whether it has tokens that the service of format 1 made with an empty key."""
+        return delivery.live is not None and self.would_lack_key(
+            delivery.mapping_digest, delivery.key_digest, self.scan(delivery, "rows")
+        )
+
+    def would_lack_key(self, mapping: str, key_digest: str | None, rows: pl.LazyFrame) -> bool:
+        """If a file of that mapping needed no key, the service's rows needed none either."""
+        is_needless = (
+            (one.mapping_digest, one.key_digest, one.live) == (mapping, None, None)
+            for one in self.accepted.entries
+        )
+        return not key_digest and not any(is_needless) and "card_last4" in rows.collect_schema()
 
     def scan(self, delivery: Delivery, name: Literal["rows", "rejected"]) -> pl.LazyFrame:
         rows = self.accepted.scan(delivery, f"{name}.parquet")

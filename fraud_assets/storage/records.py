@@ -31,6 +31,12 @@ class Records:
             self.decisions.batches: ("scores.parquet", "features.parquet"),
         }
 
+    def add_missing_checksums(self) -> None:
+        """Format 1 had none, and a rewriting that is cut off leaves none."""
+        for journal in self.journals():
+            for entry in [one for one in journal.entries if not journal.has_checksums(one)]:
+                journal.rewrite(entry)
+
     def verify(self, changed_since: float = 0) -> None:
         """Raises for the first record that is missing or damaged."""
         for journal, tables in self.journals().items():

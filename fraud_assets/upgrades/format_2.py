@@ -10,6 +10,7 @@ from fraud_assets.features.rows import QUERIES, RowQuery, parse_queries
 from fraud_assets.ingest.layouts import settings_of
 from fraud_assets.ingest.reused_ids import GIVEN_ID, ID, TRAITS, delivered, with_distinct_ids
 from fraud_assets.settings import Settings
+from fraud_assets.storage.durable import write_whole
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
 
@@ -20,11 +21,12 @@ SAMPLE_DIGEST = "20e6c9919f4bdfe5"
 
 def upgrade(home: Home) -> None:
     records = Records(home)
+    if records.deliveries.key_digest():
+        write_whole(records.deliveries.padding_mark, b"")
     _bring_back_overwritten_rows(records)
     _carry_digests_over(home, records)
+    records.add_missing_checksums()
     for journal in records.journals():
-        for entry in [one for one in journal.entries if not journal.has_checksums(one)]:
-            journal.rewrite(entry)
         if journal.entries:
             journal.mark_newest()
 
