@@ -5,7 +5,7 @@ import shutil
 import dagster as dg
 
 from fraud_assets import bundled
-from fraud_assets.assets import file_checks
+from fraud_assets.assets import card_check, file_checks
 from fraud_assets.assets.run import Run
 from fraud_assets.assets.step import Check, Outcome, step
 from fraud_assets.features.rows import QUERIES, parse_queries
@@ -39,7 +39,10 @@ def _reconciled(check: Check, found: int, expected: int) -> dg.AssetCheckResult:
     return check.result(problems, f"{found:,} rows, as expected.", rows=found, expected=expected)
 
 
-@step(checks=[*file_checks.CHECKS, RAW_RECONCILED], kinds=["polars", "duckdb"])
+@step(
+    checks=[*file_checks.CHECKS, card_check.NO_CARD_DATA, RAW_RECONCILED],
+    kinds=["polars", "duckdb"],
+)
 def raw_transactions(run: Run) -> Outcome:
     """Accepts new files first, and writes `deliveries`, `rejected_rows` and `refused_files`."""
     receipt, records = run.receipt, run.records.deliveries
@@ -51,7 +54,11 @@ def raw_transactions(run: Run) -> Outcome:
     accepted = sum(delivery.rows_accepted for delivery in records.in_force("transactions"))
     return Outcome(
         f"{rows:,} rows; files: {len(receipt.accepted)} new, {len(receipt.refused)} refused",
-        [*file_checks.results(receipt, records), _reconciled(RAW_RECONCILED, rows, accepted)],
+        [
+            *file_checks.results(receipt, records),
+            card_check.result(run.records),
+            _reconciled(RAW_RECONCILED, rows, accepted),
+        ],
         changes=[
             f"Loaded {one.file}: {one.rows_accepted:,} rows." for one in receipt.accepted[-5:]
         ],

@@ -26,6 +26,7 @@ from fraud_assets.nightly.fingerprints import LOADED, STAMPED, Fingerprints
 from fraud_assets.nightly.integrity import verify_records
 from fraud_assets.nightly.rows import label_times
 from fraud_assets.nightly.webhook import News, resend, tell
+from fraud_assets.purging.unfinished import check_no_purge_is_unfinished
 from fraud_assets.quality.imports import import_without_spark
 from fraud_assets.settings import Settings
 from fraud_assets.storage import generations
@@ -110,6 +111,7 @@ class Run:
             self.warn(problem)
         upgrade(home, self.warn)
         verify_records(Records(home))
+        check_no_purge_is_unfinished(home)
         return home
 
     @cached_property

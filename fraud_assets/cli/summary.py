@@ -31,6 +31,9 @@ def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
         print_section("Next", f"{command_for(home, 'run')}    to train and score")
         return
     _print_model(status)
+    # The alerts name their cards, and this output may go to a log.
+    if not any(check.name.endswith("no_card_data") for check in warnings):
+        _print_alerts(status)
     print_section("Report", str(home.reports / "index.html"))
     table = "alerts" if status.alerts.height else "features"
     print_section(
@@ -72,6 +75,9 @@ def _print_model(status: Status) -> None:
             "precision {precision}, recall {recall}, F1 {f1}, F2 {f2}",
         )
         print_section("Model", *(line.format(**metrics) for line in lines))
+
+
+def _print_alerts(status: Status) -> None:
     top = [
         f"{alert['day']}  score {alert['score']:.3f}  {alert['amount']:>9,.2f}  "
         f"{alert['card_id'] or alert['transaction_id']}: {alert['reasons'][0]}"

@@ -1,0 +1,1 @@
+"""Finds the card data that earlier versions let into the records, and takes it out."""

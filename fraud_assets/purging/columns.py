@@ -1,0 +1,78 @@
+"""Which of the stored values are card data, by the rules that files are held to."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import polars as pl
+
+from fraud_assets.ingest import cards
+from fraud_assets.ingest.card_numbers import leading_digits, lengths_of, passes_luhn
+from fraud_assets.ingest.tracks import MAYBE_TRACK, without_tracks
+
+TOKEN = r"^card_[0-9a-f]{20}$"
+CONTENT_HASH = r"^[0-9a-f]{20}-\d+$"
+MANY_DIGITS = r"(?:\d[\W_]{0,3}){12}"
+IDS = ("transaction_id", "card_id", "merchant_id")
+# A number that was padded this far was taken for a quantity.
+SMALLEST_PADDED_FLOAT = 1e19
+ENOUGH_TO_JUDGE = 4 * cards.ENOUGH_VALUES
+
+
+class Spoilt(NamedTuple):
+    what: str
+    values: pl.Series
+    """The distinct values that have to go."""
+    is_whole_column: bool = False
+
+
+def spoilt_in(column: pl.Series, peers: Callable[[], Iterable[pl.Series]]) -> Spoilt | None:
+    """`peers` gives the same column of other deliveries, for a few values may pass by chance."""
+    if column.dtype.is_float():
+        return _padded_floats(column)
+    if column.dtype != pl.String or column.name == "row_hash" or cards.is_surely_clean(column):
+        return None
+    values = _given(column)
+    long_values = values.filter(values.str.contains(cards.CARD_NUMBER))
+    evidence = values
+    if 0 < len(long_values) < ENOUGH_TO_JUDGE:
+        others = (_given(one) for one in peers() if one.dtype == pl.String)
+        evidence = pl.concat([values, *others]).unique(maintain_order=True)
+    strays = values.filter(cards.masked(values, set(), is_id=column.name in IDS) != values)
+    if len(long_values) and cards.holds_card_numbers(column.name, "", _without_tracks(evidence)):
+        found = values if column.name == "card_id" else pl.concat([long_values, strays]).unique()
+        return Spoilt("card numbers", found, is_whole_column=True)
+    if len(strays):
+        return Spoilt("track data" if len(tracks_in(strays)) else "card numbers", strays)
+    return None
+
+
+def tracks_in(texts: pl.Series) -> pl.Series:
+    suspects = texts.filter(texts.str.contains(MAYBE_TRACK) & ~_is_ours(texts)).unique()
+    return pl.Series([one for one in suspects if without_tracks(one) != one], dtype=pl.String)
+
+
+def masked_notes(notes: pl.Series) -> dict[str, str]:
+    """Those that hold card data, each with what is to be left of it."""
+    suspects = notes.filter(notes.str.contains(f"{cards.SUSPECT}|{MANY_DIGITS}")).unique()
+    return {one: safe for one in suspects if (safe := cards.masked_note(one)) != one}
+
+
+def _without_tracks(values: pl.Series) -> pl.Series:
+    """A stray track says nothing about the ids around it."""
+    return values.filter(~values.is_in(tracks_in(values).implode()))
+
+
+def _given(column: pl.Series) -> pl.Series:
+    return column.filter(~_is_ours(column)).unique(maintain_order=True)
+
+
+def _is_ours(values: pl.Series) -> pl.Series:
+    return values.str.contains(f"{TOKEN}|{CONTENT_HASH}")
+
+
+def _padded_floats(column: pl.Series) -> Spoilt | None:
+    large = column.filter(column.is_finite() & (column >= SMALLEST_PADDED_FLOAT)).unique()
+    starts = [leading_digits(f"{one:.15e}".partition("e")[0]) for one in large]
+    valid = sum(len(one) in lengths_of(one) and passes_luhn(one) for one in starts)
+    is_spoilt = valid >= cards.ENOUGH_VALUES and valid > 0.6 * len(starts)
+    return Spoilt("card numbers", large, is_whole_column=True) if is_spoilt else None
