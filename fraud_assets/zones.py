@@ -4,13 +4,14 @@ Each library carries its own copy of the world's zone rules, and the copies diff
 them, a time would not come back as it was written.
 """
 
-from datetime import datetime, timedelta
 from functools import cache, lru_cache
 
 import polars as pl
 
 from fraud_assets.database import Connection, connect
 
+TIME = pl.Datetime("us")
+MINUTE, MINUTES_A_DAY = 60_000_000, 1_440
 SHIFT_TO_LOCAL = "select timezone($zone, timezone('UTC', minute)) - minute from minutes"
 # DuckDB reads a repeated time as its second pass. The offset of the day before gives the first.
 SHIFT_TO_UTC = """
@@ -45,29 +46,32 @@ def to_utc(times: pl.Series, zone: str, *, second_pass: bool = False) -> pl.Seri
 
 def _shifted(times: pl.Series, zone: str, query: str) -> pl.Series:
     """Clocks change on whole minutes, so each minute is looked up only once."""
-    times = times.cast(pl.Datetime("us"))
-    minutes = times.dt.truncate("1m")
-    if len(times) == 1 and 1 < (minutes.dt.year()[0] or 0) < datetime.max.year:
-        shift = _shift_of(minutes[0], zone, query)
-        return times.clear(1) if shift is None else times + shift
-    distinct = minutes.drop_nulls().unique()
+    if len(times) == 1 and times.dtype == TIME and not times.has_nulls():
+        moment = times.to_physical()[0]
+        day, minute = divmod(moment // MINUTE, MINUTES_A_DAY)
+        shift = _shifts_on(day, zone, query)[minute]
+        return pl.Series(times.name, [None if shift is None else moment + shift], TIME)
+    moments = times.cast(TIME).to_physical()
+    distinct = (minutes := moments // MINUTE).drop_nulls().unique()
     shifts = _shifts(distinct, zone, query)
-    return times + minutes.replace_strict(distinct, shifts, default=None, return_dtype=shifts.dtype)
+    moved = moments + minutes.replace_strict(distinct, shifts, default=None, return_dtype=pl.Int64)
+    return moved.cast(TIME)
 
 
-@lru_cache(maxsize=1024)
-def _shift_of(minute: datetime, zone: str, query: str) -> timedelta | None:
-    """The live requests of one minute share one query."""
-    shift: timedelta | None = _shifts(pl.Series([minute]), zone, query).item()
-    return shift
+@lru_cache(maxsize=64)
+def _shifts_on(day: int, zone: str, query: str) -> list[int | None]:
+    """The live requests of one day share one query."""
+    minutes = pl.int_range(MINUTES_A_DAY, eager=True) + day * MINUTES_A_DAY
+    return _shifts(minutes, zone, query).to_list()
 
 
 def _shifts(minutes: pl.Series, zone: str, query: str) -> pl.Series:
+    """In microseconds, for minutes that are counted from 1970."""
     with _database().cursor() as connection:
-        connection.register("minutes", minutes.to_frame("minute"))
+        connection.register("minutes", (minutes * MINUTE).cast(TIME).to_frame("minute"))
         in_microseconds = f"select epoch_us(shift) from ({query}) as shifts (shift)"
-        shifts: pl.Series = connection.sql(in_microseconds, params={"zone": zone}).pl().to_series()
-    return shifts.cast(pl.Duration("us"))
+        shifts: pl.DataFrame = connection.sql(in_microseconds, params={"zone": zone}).pl()
+    return shifts.to_series()
 
 
 @cache

@@ -77,7 +77,7 @@ def test_a_proposed_mapping_loads_the_file_and_then_its_reports(home, fraud):
             {"occurred_at": datetime(2024, 3, 1, 9, 30), "amount": 5},
         ),
         (
-            ["Buchungstag;Valuta;Wert;Card No.", "14.03.24;15.03.24;5,20;1881"],
+            ["Buchungstag;Valuta;Wert;Card No.", "14.03.2024;15.03.24;5,20;1881"],
             {"occurred_at": datetime(2024, 3, 14), "amount": Decimal("5.2"), "card_id": None},
         ),
         (

@@ -7,7 +7,7 @@ import polars as pl
 from fraud_assets.errors import BadFile
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.fraud_reports import map_reports
-from fraud_assets.ingest.layouts import Layout
+from fraud_assets.ingest.layouts import Layout, how_to_unmap
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.transactions import Precedent, map_transactions
 from fraud_assets.storage.deliveries import FileKind
@@ -39,5 +39,12 @@ def check_readable(file: MappedFile, max_rejected_share: float) -> None:
         raise BadFile(
             f"{rejected.height:,} of its {rows_read:,} rows cannot be read, and "
             f"`max_rejected_share` is {max_rejected_share:g}. The first is line {line}, "
-            f"{subject} {reason}."
+            f"{subject} {reason}.{_advice(file, column) if column else ''}"
         )
+
+
+def _advice(file: MappedFile, header: str) -> str:
+    for ours, column in file.given.items():
+        if column.name == header and ours in ("occurred_at", "known_at"):
+            return file.times.how_to_count(column)
+    return how_to_unmap(file.mapping, header)

@@ -13,6 +13,7 @@ from fraud_assets.ingest.card_protection import protect_cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.values import numbers, words
+from fraud_assets.ingest.values.expiry import read_expiry
 from fraud_assets.schema import AMOUNT_PARTS, TRANSACTION_FIELDS, extra_name, is_extra, plain_name
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
@@ -74,17 +75,21 @@ def map_transactions(
             case "code":
                 file.keep(ours, words.read_text(column).str.replace(r"^\d$", "0${0}"))
             case "time":
-                file.keep(ours, file.times.instants(column))
+                # Without ids, a row is known by its time, which must not depend on its neighbours.
+                by_order = "transaction_id" in given
+                file.keep(ours, file.times.instants(column, by_order=by_order))
             case "date":
                 file.keep(ours, file.times.dates(column))
             case "month":
-                file.keep(ours, file.times.month_ends(column))
+                file.keep(ours, read_expiry(column, mapping.expiry_format, file.times))
             case "money" if ours != "amount" and ours not in AMOUNT_PARTS:
                 keep_account_money(file, mapping, ours)
             case "number":
                 file.keep(ours, numbers.read_number(column, mark))
             case "flag" if ours == "is_fraud":
                 file.keep_label()
+            case "flag" if ours in ("cvv_matches", "expiry_matches"):
+                _keep_match(file, ours)
             case "flag":
                 file.keep(ours, words.read_flag(column))
     file.require_past("occurred_at")
@@ -117,6 +122,16 @@ def _check_label_is_not_misspelt(file: MappedFile) -> None:
     for header in file.mapping.columns.get("is_fraud", []) if "is_fraud" not in file.given else ():
         if hint := did_you_mean(header, unmapped, likeness=0.75):
             raise BadFile(f'it has no column "{header}"{hint}. Fix `is_fraud` in fraud.toml.')
+
+
+def _keep_match(file: MappedFile, ours: str) -> None:
+    """A check that was not made is not known, which is no fault of the row."""
+    column = file.given[ours]
+    matches = words.read_flag(column, words.MATCH_WORDS, words.MISMATCH_WORDS)
+    if matches.null_count() > column.null_count():
+        is_unchecked = words.folded(column).is_in(words.NOT_CHECKED_WORDS).fill_null(False)
+        file.given[ours] = column.clear(len(column)).zip_with(is_unchecked, column)
+    file.keep(ours, matches)
 
 
 def _keep_extra(

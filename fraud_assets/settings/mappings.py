@@ -13,9 +13,11 @@ from fraud_assets.settings.section import Section, Words
 
 class FileMapping(Section):
     fields: ClassVar[Mapping[str, schema.Field]]
+    required: ClassVar[tuple[str, ...]]
 
     columns: dict[str, Annotated[Words, Field(min_length=1)]] = {}
-    """`ours = "theirs"`. A list joins several columns into one time or one id."""
+    """`ours = "theirs"`. A list joins several columns into one time or one id, and `false`
+    leaves out a column of a shipped layout."""
     time_format: str | None = None
     """A strftime pattern. Needed only where the file leaves day and month ambiguous."""
     time_origin: datetime | None = None
@@ -26,6 +28,17 @@ class FileMapping(Section):
     """Labels that mean fraud, besides 1, true, yes and fraud."""
     genuine_words: Words = []
     """Labels that mean genuine, besides 0, false, no and genuine."""
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _leave_out_unmapped(cls, columns: object) -> object:
+        if not isinstance(columns, dict):
+            return columns
+        for ours in cls.required:
+            if columns.get(ours) is False:
+                raise ValueError(f"{ours} is needed, so it cannot be false")
+        # A misspelt name stays, to be refused as one.
+        return {k: v for k, v in columns.items() if v is not False or k not in cls.fields}
 
     @field_validator("time_format")
     @classmethod
@@ -50,6 +63,7 @@ class FileMapping(Section):
 
 class TransactionMapping(FileMapping, place="under [transactions]"):
     fields = schema.TRANSACTION_FIELDS | schema.AMOUNT_PARTS
+    required = ("occurred_at", "amount")
 
     extra: Words = []
     """Further columns to store and give to the model."""
@@ -66,6 +80,8 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
     """Whether the file writes a purchase as a negative amount."""
     currency_rates: dict[str, Annotated[float, Field(gt=0)]] = {}
     """What one unit of each currency is worth in yours, where amounts mix currencies."""
+    expiry_format: Literal["YYMM", "MMYY"] | None = None
+    """Needed only where every card's expiry is as ambiguous as 1105."""
     purchase_words: Words = []
     """Values of `type` that mean a purchase, besides purchase, sale and debit."""
     reversal_words: Words = []
@@ -99,6 +115,7 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
 
 class ReportMapping(FileMapping, place="under [labels]"):
     fields = schema.REPORT_FIELDS
+    required = ("transaction_id", "known_at")
 
     fraud_reasons: Words = []
     """Values of `reason` that mean fraud. Other reports are disputes, and label nothing."""
@@ -107,7 +124,7 @@ class ReportMapping(FileMapping, place="under [labels]"):
 
     @model_validator(mode="after")
     def _check_required(self) -> Self:
-        if self.columns and not {"transaction_id", "known_at"} <= self.columns.keys():
+        if self.columns and not set(self.required) <= self.columns.keys():
             raise ValueError("map both transaction_id and known_at")
         if self.columns and ("reason" in self.columns) != bool(self.fraud_reasons):
             raise ValueError("the reason column and fraud_reasons go together: set both")

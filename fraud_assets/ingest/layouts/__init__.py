@@ -12,12 +12,16 @@ from fraud_assets.errors import BadFile, FraudError, did_you_mean
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.schema import plain_name
 from fraud_assets.settings import Settings, read_toml, validate
-from fraud_assets.settings.mappings import FileMapping
+from fraud_assets.settings.mappings import FileMapping, TransactionMapping
 from fraud_assets.storage.deliveries import FileKind
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
 
 OWN = "own"
+ESSENTIAL = {
+    *("transaction_id", "occurred_at", "amount", "debit", "credit", "currency", "type"),
+    *("card_id", "card_number", "cvv", "entered_cvv", "is_fraud"),
+}
 NO_TRANSACTIONS = "This home has no transactions. Run `fraud run FILE` first."
 
 
@@ -145,7 +149,16 @@ def what_is_missing(table: Table, layouts: list[Layout], path: Path) -> str:
     return (
         f"it has no column {named}, which {mapping} names for {kind}. Fix the file or the "
         f"mapping; `fraud init {quote(str(path))}` proposes one."
+        + how_to_unmap(next(one for one in layouts if one.name == name).mapping(kind), missing[0])
     )
+
+
+def how_to_unmap(mapping: FileMapping, header: str) -> str:
+    """A sentence to append to a refusal, where the rows would mean the same without the column."""
+    names = [ours for ours, headers in mapping.columns.items() if header in headers]
+    if not isinstance(mapping, TransactionMapping) or not names or set(names) & ESSENTIAL:
+        return ""
+    return f" To do without that column, set `{names[0]} = false` under [transactions.columns]."
 
 
 def _merged(base: Mapping[str, Any], additions: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,7 +169,9 @@ def _merged(base: Mapping[str, Any], additions: Mapping[str, Any]) -> dict[str, 
         elif name == "extra":
             added = value if isinstance(value, list) else [value]
             value = list(dict.fromkeys([*base.get(name, []), *added]))
-        elif name in ("card_id", "card_number"):
+        elif name == "debit":
+            merged.pop("amount", None)
+        elif name in ("card_id", "card_number") and value is not False:
             merged.pop("card_id" if name == "card_number" else "card_number", None)
         merged[name] = value
     return merged

@@ -8,6 +8,8 @@ from fraud_assets.errors import BadFile
 from fraud_assets.ingest.values.words import any_match
 
 MONEY = pl.Decimal(18, 3)
+# A float holds 15 digits for sure, and three of them are decimals.
+MAX_MONEY = 10**12
 CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\."
 DEBIT_OR_CREDIT = r"(?i)^([CD])R\.?\s*([^a-z].*|[a-z]{3}\W.*)$|^(.*[^a-z])([CD])R\.?$"
 
@@ -69,12 +71,12 @@ def _unmarked(text: pl.Series) -> pl.Series:
 def _plain(text: pl.Series, decimal_mark: str) -> pl.Series:
     mark, group = f"[{decimal_mark}]", rf"[{',' if decimal_mark == '.' else '.'}\s'’]"
     signed = (
-        text.str.replace(CURRENCY, "")
+        text.str.replace(rf"^(\D*?)(?:{CURRENCY})|(?:{CURRENCY})(\D*)$", "${1}${2}")
         .str.strip_chars()
         .str.replace(r"^(?:\((.*)\)|(.*)-|[-−–](.*))$", "-${1}${2}${3}")
         .str.replace(r"^([-+]?)\s*(.*?)\s*$", "${1}${2}")
     )
-    whole = rf"(\d*|\d{{1,3}}({group}\d{{2,3}})*{group}\d{{3}})"
+    whole = rf"(\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})"
     is_number = signed.str.contains(rf"^[-+]?{whole}({mark}\d*)?([eE][-+]?\d+)?$")
     digits = signed.str.replace_all(group, "").str.replace(mark, ".")
     return pl.select(pl.when(is_number).then(digits)).to_series()
@@ -91,5 +93,5 @@ def currency_of(column: pl.Series) -> pl.Series:
 def as_money(numbers: pl.Series) -> pl.Series:
     """Null where a number is too large to be money."""
     number = pl.first()
-    fitting = pl.when(number.abs() < 10 ** (MONEY.precision - MONEY.scale - 1)).then(number)
+    fitting = pl.when(number.abs() < MAX_MONEY).then(number)
     return numbers.to_frame().select(fitting.round(MONEY.scale).cast(MONEY)).to_series()

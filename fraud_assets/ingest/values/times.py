@@ -1,14 +1,16 @@
 """Dates and times in their many spellings, read without the host's zone or locale."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, time
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, timedelta
+from functools import cached_property, partial
 
 import polars as pl
 
-from fraud_assets.errors import BadFile, FraudError
+from fraud_assets.errors import FraudError
+from fraud_assets.ingest.values.dates import DateReader
+from fraud_assets.ingest.values.spellings import split
 from fraud_assets.ingest.values.words import read_text
 from fraud_assets.settings.mappings import FileMapping
 from fraud_assets.settings.section import UNIT_SECONDS
@@ -16,15 +18,12 @@ from fraud_assets.zones import to_utc
 
 END_OF_DAY = time.max
 ISO = "%Y-%m-%d %H:%M:%S%.f"
-PARTS = (
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
-    r"(?:(?:,? +| at |T|:)(?<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?|\d{6})"
-    r" ?(?:(?<utc>Z|UTC|GMT)?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?))?$"
-)
 CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p", "%H%M%S")
-# Tried on dates whose separators have become spaces. %B also reads short month names.
-PLAIN_DATES = ("%d %B %y", "%B %d %y", "%d %B %Y", "%B %d %Y", "%Y %B %d")
-MONTHS = ("%m %y", "%m %Y", "%Y %m", "%B %y", "%B %Y")
+ORIGINS = {
+    r"[2-7]\d{4}": ("Excel's count of days", "1899-12-30T00:00:00", "d"),
+    r"1\d{9}": ("Unix seconds", "1970-01-01T00:00:00Z", "s"),
+    r"1\d{12}": ("Unix milliseconds", "1970-01-01T00:00:00Z", "ms"),
+}
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,17 @@ class TimeReader:
     section: str
     timezone: str
     columns: Sequence[pl.Series]
+    second_pass: bool = False
+    """How to read the hour that a clock change repeats."""
 
-    def instants(self, column: pl.Series, *, date_means_end_of_day: bool = False) -> pl.Series:
-        """In UTC, without a zone."""
+    def instants(
+        self, column: pl.Series, *, date_means_end_of_day: bool = False, by_order: bool = False
+    ) -> pl.Series:
+        """In UTC, without a zone. With `by_order`, the rows' order settles a repeated hour."""
+        if by_order and self.timezone != "UTC" and len(column) > 2:
+            return _in_order(
+                self.instants(column), partial(replace(self, second_pass=True).instants, column)
+            )
         if self.mapping.time_origin:
             return self._counted(column, self.mapping.time_origin)
         if isinstance(column.dtype, pl.Datetime):
@@ -48,11 +55,11 @@ class TimeReader:
         times = self._in_format(text)
         if times.null_count() == text.null_count() and not date_means_end_of_day:
             return times
-        parts = _split(text)
+        parts = split(text)
         no_clock = pl.lit(END_OF_DAY if date_means_end_of_day else time.min)
         clock = pl.col("clock").str.replace(",", ".").str.replace(" ", "")
         local = parts.select(
-            pl.lit(self._read_dates(parts["date"], text.name)).dt.combine(
+            pl.lit(self._dates.read(parts["date"], text.name)).dt.combine(
                 pl.when(clock.is_null())
                 .then(no_clock)
                 .otherwise(pl.coalesce(clock.str.to_time(form, strict=False) for form in CLOCKS))
@@ -75,23 +82,27 @@ class TimeReader:
         if column.dtype in (pl.Date, pl.Datetime):
             return column.cast(pl.Date, strict=False)
         spellings = (text := read_text(column)).drop_nulls().unique()
-        dates = self._read_dates(_split(spellings)["date"], column.name)
+        dates = self._dates.read(split(spellings)["date"], column.name)
         return text.replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
 
-    def month_ends(self, column: pl.Series) -> pl.Series:
-        spellings = (text := read_text(column)).drop_nulls().unique()
-        firsts = _first_match("1 " + _spaced(spellings), [f"%d {form}" for form in MONTHS])
-        months = text.replace_strict(spellings, firsts, default=None, return_dtype=pl.Date)
-        if months.null_count() > column.null_count():
-            months = months.fill_null(
-                self.dates(
-                    column.set(months.is_not_null(), None) if column.dtype == pl.String else column
+    def how_to_count(self, column: pl.Series) -> str:
+        """A sentence to append to a refusal, where the times look counted from an origin."""
+        texts = read_text(column).drop_nulls()
+        for pattern, (counted, origin, unit) in ORIGINS.items():
+            is_counted = texts.str.contains(rf"^{pattern}([.,]\d+)?$").sum() > len(texts) / 2
+            is_set = self.mapping.time_origin and self.mapping.time_unit == unit
+            if is_counted and not is_set:
+                return (
+                    f" Its values look like {counted}. If so, set `time_origin = {origin}` and "
+                    f'`time_unit = "{unit}"` under [{self.section}] in fraud.toml.'
                 )
-            )
-        return months.dt.month_end()
+        return ""
 
     def _counted(self, column: pl.Series, origin: datetime) -> pl.Series:
         step = 1e6 * (UNIT_SECONDS | {"ms": 0.001})[self.mapping.time_unit]
+        if column.dtype == pl.String and self.mapping.time_unit == "d":
+            # Excel writes its count of days with the decimal mark of its language.
+            column = column.str.replace(r"^(\d{5}),", "${1}.")
         counts = column.cast(pl.Float64, strict=False) * step
         # Fractions of a day do not land on whole microseconds.
         elapsed = (counts / 1000).round().clip(-1e14, 1e14).cast(pl.Int64, strict=False) * 1000
@@ -120,86 +131,33 @@ class TimeReader:
         return times if local else self._from_local(times)
 
     def _from_local(self, times: pl.Series) -> pl.Series:
-        return to_utc(times, self.timezone)
-
-    def _read_dates(self, text: pl.Series, name: str) -> pl.Series:
-        spellings = text.drop_nulls().unique()
-        spaced = _spaced(spellings)
-        year_first = pl.select(pl.when(spaced.str.contains(r"^\d{4}")).then(spaced)).to_series()
-        dates = _first_match(year_first, ["%Y %m %d", "%Y%m%d"])
-        dates = dates.fill_null(_first_match(spaced, PLAIN_DATES))
-        if self._date_format:
-            dates = _first_match(
-                spellings,
-                [self._date_format.replace("%Y", "%y"), self._date_format]
-                if self._date_format.endswith("%Y")
-                else [self._date_format],
-            ).fill_null(dates)
-        if dates.has_nulls() and not self._follows_format:
-            day_first, month_first = _both_ways(spellings)
-            if not (day_first.equals(month_first) or self._day_first_lead):
-                raise BadFile(
-                    f'the dates in column "{name}" can be read day first or month first. Set '
-                    f'`time_format` under [{self.section}] in fraud.toml, such as "%d/%m/%Y %H:%M".'
-                )
-            dates = dates.fill_null(day_first if self._day_first_lead > 0 else month_first)
-        return text.replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
+        return to_utc(times, self.timezone, second_pass=self.second_pass)
 
     @cached_property
-    def _date_format(self) -> str | None:
-        form = re.sub(r"[ T,]*%[HIT].*", "", self.mapping.time_format or "")
-        return form if "%d" in form else None
-
-    @cached_property
-    def _all_dates(self) -> pl.Series:
-        texts = [_split(read_text(column).unique())["date"] for column in self.columns]
-        return pl.concat(texts).drop_nulls().unique()
-
-    @cached_property
-    def _follows_format(self) -> bool:
-        """If so, a date that breaks the format is an error, not the other order."""
-        form = self._date_format
-        return form is not None and _first_match(self._all_dates, [form]).count() > 0
-
-    @cached_property
-    def _day_first_lead(self) -> int:
-        """How many more dates exist when read day first. Zero where nothing settles it."""
-        day_first, month_first = _both_ways(self._all_dates)
-        only_day_first = (day_first.is_not_null() & month_first.is_null()).sum()
-        only_month_first = (day_first.is_null() & month_first.is_not_null()).sum()
-        # Proof of both orders means that a spreadsheet has swapped some of the dates.
-        return (
-            0
-            if only_day_first and only_month_first
-            else int(only_day_first) - int(only_month_first)
-        )
+    def _dates(self) -> DateReader:
+        return DateReader(self.mapping.time_format, self.section, self.columns)
 
 
-def _split(text: pl.Series) -> pl.DataFrame:
-    spaced = text.str.replace_all(r"\s+", " ").str.replace(r"^(\d{8})(\d{6})$", "${1} ${2}")
-    return spaced.str.extract_groups(PARTS).struct.unnest()
-
-
-def _spaced(text: pl.Series) -> pl.Series:
-    return (
-        text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")
-        .str.replace(r"(?i)\bsept\b", "Sep")
-        .str.replace_all(r"[-/., ]+", " ")
-        .str.strip_chars()
+def _in_order(first_pass: pl.Series, read_second_pass: Callable[[], pl.Series]) -> pl.Series:
+    """Rows that are in time order but for a repeated hour show where its second pass begins."""
+    steps = first_pass.drop_nulls().diff().drop_nulls()
+    is_newest_first = bool((steps < timedelta()).sum() > (steps > timedelta()).sum())
+    back = steps.filter(steps > timedelta() if is_newest_first else steps < timedelta())
+    if back.is_empty() or (back.abs() > timedelta(hours=1)).any():
+        return first_pass
+    rows = pl.DataFrame({"first": first_pass, "second": read_second_pass()})
+    first, second = pl.col("first"), pl.col("second")
+    has_gone_back = (first < first.cum_max()) & (first != second)
+    # A repeated hour is one run of rows whose two readings differ.
+    hour = (first != second).forward_fill().rle_id()
+    oldest_first = (rows.reverse() if is_newest_first else rows).with_columns(
+        has_gone_back=has_gone_back, hour=hour
     )
-
-
-def _both_ways(dates: pl.Series) -> tuple[pl.Series, pl.Series]:
-    spaced = _spaced(dates)
-    return (
-        _first_match(spaced, ["%d %m %y", "%d %m %Y"]),
-        _first_match(spaced, ["%m %d %y", "%m %d %Y"]),
-    )
-
-
-def _first_match(text: pl.Series, formats: Sequence[str]) -> pl.Series:
-    readings = (pl.lit(text).str.to_date(form, strict=False) for form in formats)
-    return pl.select(pl.coalesce(readings)).to_series()
+    is_second = pl.col("has_gone_back").cum_max().over("hour")
+    times = oldest_first.select(pl.when(is_second).then(second).otherwise(first)).to_series()
+    if not times.drop_nulls().is_sorted():
+        return first_pass
+    return times.reverse() if is_newest_first else times
 
 
 def _naive_utc(times: pl.Series) -> pl.Series:

@@ -13,6 +13,12 @@ FALSE_WORDS = ("0", "false", "f", "no", "n", "genuine")
 MISSING_TEXT = ["null", "NULL", "N/A", "n/a", "#N/A", "NaN", "nan", r"\N"]
 MISSING_VALUE = [*MISSING_TEXT, "NA", "None", "NaT", "-"]
 EXCEL_DIGITS = 15
+# pandas writes 596 as 596.0, and a database as 596.0000000000. But 596.000 may be thousands.
+WHOLE_NUMBER = r"^(\d+)\.(?:0|0{4,})$|^(\d{12,})\.0+$"
+# The networks' result codes for a CVV, and the processors' words for them.
+MATCH_WORDS = ("m", "match", "matched", "pass")
+MISMATCH_WORDS = ("no match", "no_match", "mismatch", "fail")
+NOT_CHECKED_WORDS = ["p", "s", "u", "x", "unchecked", "unavailable", "unknown", "not processed"]
 
 
 def any_match(texts: pl.Series, pattern: str) -> bool:
@@ -36,8 +42,9 @@ def read_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     if column.dtype.is_integer():
         return text
-    # A column of whole numbers with a gap in it comes out of pandas as 596.0.
-    return text.str.replace(r"^(\d+)\.0$", "${1}") if any_match(text, r"\.0$") else text
+    if column.dtype.is_decimal():
+        return text.str.replace(r"\.0+$", "")
+    return text.str.replace(WHOLE_NUMBER, "${1}${2}") if any_match(text, r"\.0+$") else text
 
 
 def read_id(column: pl.Series) -> pl.Series:
@@ -46,7 +53,8 @@ def read_id(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer():
         return read_text(column)
     if column.dtype.is_float():
-        is_mangled = (column.abs() >= 10**EXCEL_DIGITS).any()
+        exact_below = 2**24 if column.dtype == pl.Float32 else 10**EXCEL_DIGITS
+        is_mangled = (column.abs() >= exact_below).any()
     else:
         is_mangled = (
             column.dtype == pl.String and column.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$").any()
