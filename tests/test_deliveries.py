@@ -163,7 +163,7 @@ def labelled(count, frauds):
     [
         ([HEADER, *(line.replace(",c1,", ",,") for line in purchases(50))], "nulls"),
         ([HEADER, *purchases(50), f"x,{day(0)},c,m,99999999,"], "ranges"),
-        ([HEADER, *(line.replace(",m0,", ",m0,-") for line in purchases(50))], "ranges"),
+        ([HEADER, *(line.replace(".50,", ".50-,") for line in purchases(50))], "ranges"),
         (labelled(200, frauds=100), "fraud_ratio"),
         (labelled(40_000, frauds=0), "fraud_ratio"),
     ],
