@@ -85,11 +85,23 @@ SAVES = {
     "offsets": text()
     .replace(b" 09:05:00", b"T11:05:00+02:00")
     .replace(b"21:30:00", b"16:00 -0530"),
+    "trailing delimiter in the header": text().replace(b"Type\n", b"Type,\n"),
     "gzip": gzip.compress(text()),
     "zip": zipped(**{"../../a.csv": text(), "README.txt": "Hello", "__MACOSX/._a.csv": "x"}),
     "zip of several": zipped(a=gzip.compress(parquet(FRAME[0])), b=FRAME[1].write_ndjson()),
     "JSON Lines": FRAME.write_ndjson().encode(),
     "JSON array": json.dumps(FRAME.to_dicts(), default=str, indent=2).encode(),
+    "JSON inside an answer": json.dumps(
+        {"id": 1, "links": [{"rel": "next"}], "result": {"rows": FRAME.to_dicts()}},
+        default=str,
+        indent=1,
+    ).encode(),
+    "JSON inside a long line": json.dumps(
+        {"data": FRAME.to_dicts(), "note": "x" * 2**21}, default=str
+    ).encode(),
+    "JSON Lines with arrays": zipped(
+        **{str(n): FRAME[n].with_columns(items=[{"sku": 1}]).write_ndjson() for n in (0, 1)}
+    ),
     "JSON with bare long ids": FRAME.write_ndjson()
     .replace('"98765432109876543210"', "98765432109876543210")
     .encode(),
@@ -145,6 +157,12 @@ REFUSALS = {
         MANY.replace(b"c1,m1,11", b'c1,"Bar,11').replace(b"m0,19", b'Pizza 12",19'),
         "stray quote",
     ),
+    "stray quotes on neighbouring rows": (
+        MANY.replace(b"c1,m1,11", b'c1,"Bar,11').replace(b"m2,12", b'Pizza 12",12'),
+        "stray quote",
+    ),
+    "rows in quotes": (MANY + b'"a,2024-03-09,c,""Bar, Ltd"",1,"\n' * 9, "Text to Columns"),
+    "two arrays": (b'{"sales": [{"a": 1}], "refunds": [{"a": 2}]}', "(sales, refunds)"),
     "unknown layout": (b"when,what\n1,2\n", "fraud init"),
     "renamed column": (text().replace(b"Amount", b"Amuont"), '"Amount" (did you mean "Amuont"?)'),
     "misspelt label": (f"{HEADER},Fruad\n1,2024-03-01,c,m,1,,0\n".encode(), 'did you mean "Fruad"'),
@@ -292,6 +310,30 @@ def test_a_footer_is_a_rejected_row_and_no_sign_of_a_cut(home):
     home.configure(MAPPING)
     home.deliver("export.csv", MANY + b"Total rows: 50")
     assert home.table("deliveries").select("rows_accepted", "rows_rejected").row(0) == (50, 1)
+
+
+@pytest.mark.parametrize("address", ["4 Elm Rd, Flat 1\nLeeds, West, UK, 5", "Elm\nA, B, C, 55401"])
+def test_a_quoted_value_may_hold_line_breaks_and_many_delimiters(address):
+    content = f'Id,Time,Amount,Address\na,2024-03-01,1.50,"{address}"\nb,2024-03-02,2.50,Oak\n'
+    table = read_table(content.encode(), "utf-8")
+    assert (table.column("Address").to_list(), list(table.lines)) == ([address, "Oak"], [2, 4])
+
+
+def test_a_refusal_says_how_to_do_without_a_shipped_layouts_column(home):
+    header = "TRANSACTION_ID,TX_DATETIME,CUSTOMER_ID,TX_AMOUNT"
+    home.deliver("export.csv", header, "1,2024-03-01,c,1")
+    assert "set `merchant_id = false` under [transactions.columns]" in home.refusal()
+    home.configure("[transactions.columns]\nmerchant_id = false")
+    assert home.table("deliveries").select("layout", "rows_accepted").row(0) == ("handbook", 1)
+
+
+def test_an_unreadable_optional_column_can_be_left_out(home):
+    mapping = '[transactions.columns]\noccurred_at = "Time"\namount = "Sum"\ncard_expires_on = '
+    home.configure(mapping + '"Expiry"')
+    home.deliver("export.csv", "Time,Sum,Expiry", "2024-03-01,1,27-Apr")
+    assert "set `card_expires_on = false`" in home.refusal()
+    home.configure(mapping + "false")
+    assert "card_expires_on" not in home.table("raw_transactions").columns
 
 
 def test_a_stated_encoding_is_used(home):

@@ -1,5 +1,6 @@
 """Finds the files in folders and archives. Nothing is unpacked to the disk."""
 
+import codecs
 import gzip
 import hashlib
 import re
@@ -14,16 +15,22 @@ from typing import IO, cast
 
 from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile
-from fraud_assets.ingest.limits import MAX_ARCHIVE_FILES, MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_ROWS
+from fraud_assets.ingest.limits import (
+    MAX_ARCHIVE_FILES,
+    MAX_FILE_BYTES,
+    MAX_LINE_BYTES,
+    MAX_ROWS,
+    TOO_LARGE,
+    TOO_MANY_ROWS,
+)
 
 PARQUET, ZIP, GZIP = b"PAR1", b"PK\x03\x04", b"\x1f\x8b"
+OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 NOT_DATA = re.compile(
     r"(^|/)(\.(?!\.?/)|~\$|_SUCCESS|__MACOSX/|(readme|license)(\.|$)|thumbs\.db|desktop\.ini)"
     r"|\.(md|pdf|toml|part|partial|filepart|tmp|crdownload)$",
     re.IGNORECASE,
 )
-TOO_LARGE = f"it unpacks to over {MAX_FILE_BYTES // 2**30} GiB, the limit. Split it."
-TOO_MANY_ROWS = f"it has over {MAX_ROWS:,} rows, the limit. Split it."
 # A RuntimeError is how zipfile reports a password or an unknown compression method.
 UNPACKING_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
 
@@ -40,14 +47,20 @@ class Source:
         name = self.path.name if self.member is None else f"{self.path.name}/{self.member}"
         return "".join(character if character.isprintable() else "?" for character in name)
 
-    @cached_property
+    @property
     def sha256(self) -> str:
-        """Of the unpacked content, which is held to the limits on the way."""
-        hasher = hashlib.sha256()
+        """Of the unpacked content."""
+        return self._hash_and_size[0]
+
+    @cached_property
+    def _hash_and_size(self) -> tuple[str, int]:
+        """The content is held to the limits on the way."""
+        hasher, size = hashlib.sha256(), 0
         with self._open() as stream:
             for chunk in _within_limits(stream):
                 hasher.update(chunk)
-        return hasher.hexdigest()
+                size += len(chunk)
+        return hasher.hexdigest(), size
 
     @cached_property
     def identity(self) -> str:
@@ -59,9 +72,10 @@ class Source:
             return digest(self.name, status.st_size, status.st_mtime_ns, status.st_mode)
 
     def read(self) -> bytes:
-        expected = self.sha256
+        expected, size = self._hash_and_size
         with self._open() as stream:
-            content = stream.read(MAX_FILE_BYTES)
+            # Python sets aside as much as is asked for. The further byte shows growth.
+            content = stream.read(size + 1)
         if hashlib.sha256(content).hexdigest() != expected:
             raise BadFile("it changed while it was read. Run again once it is complete.")
         return content
@@ -103,9 +117,12 @@ def files_in(folder: Path) -> list[Path]:
 def sources_in(path: Path) -> list[Source]:
     """A file itself, or the members of an archive. Reading reports what is wrong with either."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             check_archive(archive)
-            names = [] if is_workbook(archive) else sorted(set(archive.namelist()))
+            stream.seek(0)
+            # An .xls holds its theme as a zip archive, which zipfile finds.
+            is_one_file = is_workbook(archive) or stream.read(len(OLD_EXCEL)) == OLD_EXCEL
+            names = [] if is_one_file else sorted(set(archive.namelist()))
     except (BadFile, OSError, *UNPACKING_ERRORS):
         names = []
     members = [name for name in names if not name.endswith("/") and not NOT_DATA.search(name)]
@@ -124,11 +141,18 @@ def check_archive(archive: zipfile.ZipFile) -> None:
         raise BadFile(TOO_LARGE)
 
 
+def _is_json_array(start: bytes) -> bool:
+    """One is often saved as a single line, alone or inside an object."""
+    start = start.removeprefix(codecs.BOM_UTF8).lstrip()
+    if start.startswith(b"{") and not re.search(rb"[\r\n]", start):
+        return re.search(rb":\s*\[\s*\{", start) is not None
+    return re.match(rb"\[\s*\{", start) is not None
+
+
 def _within_limits(stream: IO[bytes]) -> Iterator[bytes]:
     chunk = stream.read(MAX_LINE_BYTES)
-    is_text = not chunk.startswith((PARQUET, ZIP))
-    # A JSON array is often saved as a single line.
-    has_lines = is_text and not re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", chunk)
+    is_text = not chunk.startswith((PARQUET, ZIP, OLD_EXCEL))
+    has_lines = is_text and not _is_json_array(chunk)
     size = lines = open_line = 0
     while chunk:
         size += len(chunk)

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Set
 from typing import NamedTuple
 
@@ -12,19 +13,20 @@ import pyarrow
 import pyarrow.csv
 
 from fraud_assets.errors import BadFile
+from fraud_assets.ingest.formats.stacking import SAMPLE_ROWS, check_above, check_below, shape
 from fraud_assets.ingest.formats.table import (
-    CUT_SHORT,
     HEADER_SEARCH_ROWS,
     BrokenLine,
     Table,
     check_width,
     header_likeness,
 )
-from fraud_assets.ingest.limits import MAX_LINE_BYTES
+from fraud_assets.ingest.limits import CUT_SHORT, MAX_LINE_BYTES
 
 DELIMITERS = ",;\t|"
 FOOTER = re.compile(r"(?i)\W*(total|sum|end|rows|records|trailer)")
 MAX_BROKEN_ROWS = 100_000
+SHAPE_SAMPLE_ROWS = 1_000
 
 
 class Header(NamedTuple):
@@ -36,10 +38,14 @@ class Header(NamedTuple):
 
 def read_delimited(text: str, known_headers: Set[str]) -> Table:
     header = _find_header(text, known_headers)
-    check_width(len(header.names))
     body = text[header.end :]
     header = _with_trailing_delimiter(header, body)
+    check_width(len(header.names))
     cells, broken = _parse(body, header)
+    titles = re.split(r"\r\n?|\n", text[: header.end])[: header.line - 1]
+    above = (next(csv.reader([title], delimiter=header.delimiter)) for title in titles)
+    check_above(above, header.names, cells.head(SAMPLE_ROWS).iter_rows())
+    check_below(header.names, cells)
 
     # A quoted value may span lines, so a row's line is the sum of the spans before it.
     spans = pl.ones(cells.height + len(broken), pl.Int64, eager=True)
@@ -53,10 +59,7 @@ def read_delimited(text: str, known_headers: Set[str]) -> Table:
     lines = spans.cum_sum() - spans + header.line + 1
 
     broken_lines = [
-        BrokenLine(
-            lines[row.number - 1] + offset,
-            f"has not the header's {row.expected_columns} values, but {row.actual_columns}",
-        )
+        BrokenLine(lines[row.number - 1] + offset, _fault(row, header.delimiter))
         for row in broken
         for offset, line in enumerate(row.text.split("\n"))
         if line.strip(f'{DELIMITERS}" \r\x1a')
@@ -97,24 +100,58 @@ def _find_header(text: str, known_headers: Set[str]) -> Header:
 
 
 def _with_trailing_delimiter(header: Header, body: str) -> Header:
-    """Some exports end each row with a delimiter, and not the header."""
+    """Some exports end each row with a delimiter and not the header, or the other way round."""
     lines = body[:100_000].splitlines()[:10]
-    widths = {len(row) for row in csv.reader(lines, delimiter=header.delimiter) if row[-1:] == [""]}
-    is_trailing = widths == {len(header.names) + 1} and all(
-        line.endswith(header.delimiter) for line in lines
-    )
-    return header._replace(names=[*header.names, ""]) if is_trailing else header
+    rows = [row for row in csv.reader(lines, delimiter=header.delimiter) if len(row) > 1]
+    if not rows:
+        return header
+    ((width, _),) = Counter(map(len, rows)).most_common(1)
+    named = len(header.names)
+    surplus = [*header.names[width:], *(cell for row in rows for cell in row[named:])]
+    if any(cell.strip() for cell in surplus):
+        return header
+    return header._replace(names=[*header.names[:width], *[""] * (width - named)])
+
+
+def _fault(row: pyarrow.csv.InvalidRow, delimiter: str) -> str:
+    is_wrapped = row.actual_columns == 1 and row.text.count(delimiter) >= row.expected_columns - 1
+    if is_wrapped:
+        return (
+            "is wrapped in quotes as a single value, as Excel saves a file that it has opened in "
+            "one column. Load it as it was exported, or split that column with Data > Text to "
+            "Columns and save it again"
+        )
+    return f"has not the header's {row.expected_columns} values, but {row.actual_columns}"
 
 
 def _check_quotes(cells: pl.DataFrame, header: Header) -> None:
     """Two stray quotes make one value of all the rows between them."""
-    for place, column in enumerate(cells, start=1):
+    for place, column in enumerate(cells):
         spanning = column.filter(column.str.contains("\n", literal=True))
-        if (spanning.str.count_matches(header.delimiter, literal=True) >= cells.width - 1).any():
-            raise BadFile(
-                f"a stray quote in column {place} runs over whole rows. Remove it, or export "
-                "the file with every text in quotes."
-            )
+        delimiters = spanning.str.count_matches(header.delimiter, literal=True)
+        if len(suspects := spanning.filter(delimiters >= cells.width - 1)):
+            shapes = [set(map(shape, one.head(SHAPE_SAMPLE_ROWS))) for one in cells]
+            if any(_holds_a_row(value, place, header.delimiter, shapes) for value in suspects):
+                raise BadFile(
+                    f"a stray quote in column {place + 1} runs over whole rows. Remove it, or "
+                    "export the file with every text in quotes."
+                )
+
+
+def _holds_a_row(value: str, place: int, delimiter: str, shapes: list[set[str]]) -> bool:
+    """Swallowed rows have times and amounts where the other rows do, and an address has not."""
+    first, *_, last = (line.split(delimiter) for line in value.split("\n"))
+    # The value would begin with the end of one row, and end with the beginning of another.
+    after = len(shapes) - place - 1
+    if len(first) <= after or len(last) <= place:
+        return False
+    row = [*last[:place], None, *first[len(first) - after :]]
+    are_alike = [
+        shape(cell) in usual
+        for cell, usual in zip(row, shapes, strict=True)
+        if cell is not None and any("9" in one for one in usual)
+    ]
+    return 2 * sum(are_alike) >= len(are_alike)
 
 
 def _parse(body: str, header: Header) -> tuple[pl.DataFrame, list[pyarrow.csv.InvalidRow]]:

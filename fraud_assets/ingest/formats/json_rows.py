@@ -1,7 +1,8 @@
 """JSON Lines, and JSON arrays of objects. Values are read as text, as from a CSV file."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -10,11 +11,13 @@ import polars as pl
 
 from fraud_assets.database import Connection, connect
 from fraud_assets.errors import BadFile
-from fraud_assets.ingest.formats.table import CUT_SHORT, BrokenLine, Table, check_width
-from fraud_assets.ingest.limits import MAX_JSON_DEPTH
+from fraud_assets.ingest.formats.table import BrokenLine, Table, check_width
+from fraud_assets.ingest.limits import CUT_SHORT, MAX_JSON_DEPTH
+from fraud_assets.schema import plain_name
 
 STRETCH_CHARACTERS = 2**24
 Keys = tuple[str, ...]
+ELEMENTS = "select unnest(json_extract(?::json, ?::text) -> '$[*]')::text"
 # Listing the keys of a flat object is several times quicker than describing it.
 SHAPES = """
     select distinct json_structure(any_value(document)) from objects
@@ -31,6 +34,36 @@ class Objects(NamedTuple):
     """Each path's column, under its JSON pointer."""
     lines: pl.Series
     broken: pl.Series
+
+
+def read_json_objects(text: str, known_headers: Set[str]) -> Table:
+    """JSON Lines, or a single object that holds the rows in an array, as an API's answer does."""
+    if re.search(r"\}[ \t]*[\r\n]\s*\{", text):
+        return read_json_lines(text)
+    _check_depth(pl.Series([text]))
+    with connect() as database:
+        query = (
+            "select json_structure(document) from (select ? as document) where json_valid(document)"
+        )
+        shapes = database.sql(query, params=[text]).fetchall()
+    shape = json.loads(shapes[0][0]) if shapes else None
+    if not (arrays := dict(_arrays(shape))):
+        return read_json_lines(text)
+
+    def known(row: object) -> int:
+        return len({plain_name(".".join(path)) for path in _leaves(row)} & known_headers)
+
+    most = max(map(known, arrays.values()))
+    if known(shape) > max(most, 1):
+        return read_json_lines(text)
+    candidates = [path for path, row in arrays.items() if known(row) == most or known(row) > 1]
+    if len(candidates) > 1:
+        names = ", ".join(re.sub(r"\d{3,}", "…", ".".join(path)) for path in candidates[:5])
+        raise BadFile(
+            f"it holds several arrays of objects ({names}). Save the one with the rows as its own "
+            "file, for example with `jq .KEY`."
+        )
+    return read_json_array(text, candidates[0])
 
 
 def read_json_lines(text: str) -> Table:
@@ -53,12 +86,12 @@ def read_json_lines(text: str) -> Table:
     return table
 
 
-def read_json_array(text: str) -> Table:
+def read_json_array(text: str, under: Keys = ()) -> Table:
     """A row's `line` is its place in the array."""
     _check_depth(pl.Series([text]))
     try:
         with connect() as database:
-            found = database.sql("select unnest(?::json -> '$[*]')::text", params=[text])
+            found = database.sql(ELEMENTS, params=[text, _pointer(under) or "$"])
             return _joined([_read_objects(found.pl().to_series().alias("document"), database)])
     except (duckdb.ConversionException, duckdb.InvalidInputException):
         raise BadFile(f"it is not valid JSON: {CUT_SHORT}") from None
@@ -127,6 +160,15 @@ def _leaves(shape: object, path: Keys = ()) -> Iterator[Keys]:
             yield from _leaves(value, (*path, key))
     elif path:
         yield path
+
+
+def _arrays(shape: object, path: Keys = ()) -> Iterator[tuple[Keys, object]]:
+    """Each array of objects, with the shape of its rows."""
+    if isinstance(shape, dict):
+        for key, value in shape.items():
+            yield from _arrays(value, (*path, key))
+    elif isinstance(shape, list) and isinstance(shape[0], dict):
+        yield path, shape[0]
 
 
 def _check_depth(documents: pl.Series) -> None:

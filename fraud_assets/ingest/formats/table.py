@@ -12,7 +12,6 @@ from fraud_assets.errors import BadFile
 from fraud_assets.ingest.limits import MAX_COLUMNS
 from fraud_assets.schema import plain_name
 
-CUT_SHORT = "it is cut short or damaged. Get the whole file again."
 HEADER_SEARCH_ROWS = 50
 
 
