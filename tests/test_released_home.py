@@ -107,7 +107,7 @@ def test_a_row_that_a_reused_id_had_overwritten_comes_back(home, said):
 
 def test_the_models_outlive_an_upgrade_of_duckdb_at_the_same_time(home, monkeypatch):
     monkeypatch.setattr(format_2, "_bare", lambda tree: ["another syntax tree", tree])
-    assert usable_models(upgraded(home, print)) == [1, 2]
+    assert usable_models(upgraded(home, print)) == [1, 2, 3]
 
 
 def test_a_feature_that_was_edited_before_the_upgrade_still_retires_them(home):
@@ -140,7 +140,7 @@ def test_an_upgrade_that_is_killed_again_and_again_ends_as_an_undisturbed_one(
         assert home.stamp.read_text() == "1\n"
         assert home.value("select count(*) from scores") > 0
     upgraded(home, print)
-    assert usable_models(home) == [1, 2]
+    assert usable_models(home) == [1, 2, 3]
     for table in ("raw_transactions", "labels", "features", "scores"):
         assert_frame_equal(*(one.query(f"from {table}") for one in (home, undisturbed)))
     for path in undisturbed.records.glob("*/*/checksums.json"):

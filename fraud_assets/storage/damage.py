@@ -1,7 +1,8 @@
 """What is said of a record that is not as it was written."""
 
 import sqlite3
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 from shlex import quote
 
@@ -24,6 +25,9 @@ class DamagedRecord(FraudError):
 def mark_in_use(database: Path) -> None:
     """SQLite takes a missing or emptied file for a new database. The mark tells them apart."""
     database.with_suffix(".used").touch()
+    # Giving one database up must not excuse the loss of the one that takes its place.
+    with suppress(FileNotFoundError):
+        Path(f"{database}{LOST}").rename(f"{database}.{time.time_ns()}{LOST}")
 
 
 def verify_database(path: Path, loss: str, *, thoroughly: bool = True) -> None:
