@@ -7,9 +7,8 @@ from sklearn import metrics
 
 from fraud_assets.errors import FraudError
 from fraud_assets.evaluation import backtest
-from fraud_assets.evaluation.cards import CardRanking, without_compromised_cards
-from fraud_assets.evaluation.metrics import RULE, Ranking
-from fraud_assets.evaluation.nightly import gate
+from fraud_assets.evaluation.cards import CardRanking, FirstFrauds, without_compromised_cards
+from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.modeling.fitting import fit
 from fraud_assets.settings import Settings
 from tests.support import day
@@ -79,23 +78,25 @@ def test_a_card_is_left_out_from_eight_days_after_a_fraud_within_two_weeks_of_th
     assert kept.rows() == [("a", day(20).date()), ("d", day(20).date())]
 
 
-@pytest.mark.parametrize(
-    ("candidate", "champion", "frauds", "is_promoted"),
-    [
-        (0.5, None, 5, True),
-        (0.1, None, 50, False),
-        (0.495, 0.5, 50, True),
-        (0.48, 0.5, 50, False),
-        (0.9, 0.5, 19, False),
-        (0.15, 0.1, 50, False),
-    ],
-)
-def test_the_gate(candidate, champion, frauds, is_promoted):
-    summary = pl.DataFrame(
-        {"role": ["candidate", "champion", RULE], "average_precision": [candidate, champion, 0.2]}
-    )
-    verdict = gate(summary.with_columns(frauds=frauds), 0.01, has_champion=champion is not None)
-    assert verdict.is_promoted == is_promoted
+def test_first_frauds_and_the_money_lost_until_an_alert_follow_a_card_across_folds():
+    columns = ["fold", "card", "amount", "is_fraud", "is_first_fraud", "is_alert"]
+    rows = pl.DataFrame(
+        [
+            (1, 0, 5.0, False, False, True),
+            (1, 0, 10.0, True, True, False),
+            (1, 0, 20.0, True, False, True),
+            (1, 1, 40.0, True, True, True),
+            (2, 0, 80.0, True, False, False),
+            (2, 2, 160.0, True, False, False),
+            (2, 2, 320.0, True, False, False),
+        ],
+        columns,
+        orient="row",
+    ).with_columns(occurred_at=pl.int_range(7), transaction_id=pl.int_range(7))
+    first, second = FirstFrauds.by_fold(rows.partition_by("fold"))
+    once = np.ones(3)
+    assert (first.recall(once), first.money_lost(once), second.money_lost(once)) == (0.5, 10, 480)
+    assert np.isnan(second.recall(once))
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +151,7 @@ def test_each_fold_is_scored_by_the_nightly_fit_and_summed_up_with_intervals(row
     assert scored.filter(fold=2)["score"].equals(expected)
 
     summary = backtest.summarise(scored, folds, top_k=10)
-    assert summary.height == 2 * 2 * 3 * 9
+    assert summary.height == 2 * 2 * 3 * 11
     model, rule = summary.filter(metric="average_precision", population="all rows").partition_by(
         "scorer"
     )
@@ -161,3 +162,12 @@ def test_each_fold_is_scored_by_the_nightly_fit_and_summed_up_with_intervals(row
     assert (model["low"] < model["value"]).all()
     assert (model["value"] < model["high"]).all()
     assert (rule["high"] < model["low"]).all()
+
+
+def test_a_fold_can_be_fitted_anew_as_often_as_the_nights_are(rows):
+    (fold,) = backtest.lay_out_folds(rows, Settings(), day(70), test_days=4, folds=1)
+    (scored,) = backtest.score_folds(rows, FEATURES, [fold], Settings(), refit_days=3)
+    last_day = rows.filter(fold.holds(), pl.col("occurred_at") >= day(73))
+    expected = fit(rows, FEATURES, day(73), Settings()).score(last_day)["score"]
+    assert scored.height == rows.filter(fold.holds()).height
+    assert scored["score"].tail(last_day.height).equals(expected)

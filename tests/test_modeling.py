@@ -7,10 +7,11 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 from fraud_assets.modeling import sampling
-from fraud_assets.modeling.fitting import fit, training_rows
+from fraud_assets.modeling.fitting import fit
+from fraud_assets.modeling.known_rows import known_rows
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.reasons import reasons
-from fraud_assets.modeling.thresholds import pick_threshold
+from fraud_assets.modeling.thresholds import operating_points, pick_threshold
 from fraud_assets.modeling.windows import TooLittleData, evaluation_window, label_at
 from fraud_assets.settings import Settings, ThresholdPolicy
 from tests.support import day
@@ -120,6 +121,7 @@ def test_reasons_name_the_features_that_raised_the_score_with_their_values(model
         ({"alerts_per_day": 1}, 3),
         ({"review_cost": 30}, 4),
         ({"review_cost": 1}, 6),
+        ({"score": 0.5}, 5),
     ],
 )
 def test_each_policy_picks_its_threshold(policy, flagged):
@@ -133,7 +135,18 @@ def test_each_policy_picks_its_threshold(policy, flagged):
             "transaction_id": list("12345678"),
         }
     ).with_columns(day=1, weight=1.0)
-    assert (rows["score"] >= pick_threshold(rows, 2, ThresholdPolicy(**policy))).sum() == flagged
+    threshold = pick_threshold(operating_points(rows, 2), ThresholdPolicy(**policy))
+    assert (rows["score"] >= threshold).sum() == flagged
+
+
+@pytest.mark.parametrize("alerts", [10, 100])
+def test_a_saved_model_follows_a_new_policy(model, later, tmp_path, alerts):
+    for name, content in model.files().items():
+        (tmp_path / name).write_bytes(content)
+    scores = Model.load(tmp_path, ThresholdPolicy(alerts_per_day=alerts)).score(later)
+    assert scores["score"].equals(model.score(later)["score"])
+    cases = later.filter(scores["is_alert"]).n_unique(["card_id", "day"])
+    assert cases / 30 == pytest.approx(alerts, rel=0.2)
 
 
 def test_too_few_frauds_says_how_many_are_needed(rows):
@@ -174,5 +187,5 @@ def test_frauds_from_before_the_reports_begin_are_not_trained_on(rows):
         pl.when(is_covered | pl.col("is_fraud")).then(pl.col("is_fraud", "known_at")),
         is_covered=is_covered,
     )
-    trained_on = training_rows(late_feed, day(70), Settings())
-    assert trained_on.equals(training_rows(rows.filter(is_covered), day(70), Settings()))
+    trained_on = known_rows(late_feed, day(70), Settings())
+    assert trained_on.equals(known_rows(rows.filter(is_covered), day(70), Settings()))

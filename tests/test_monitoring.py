@@ -7,11 +7,16 @@ import polars as pl
 import pytest
 
 from fraud_assets.evaluation import health
+from fraud_assets.evaluation.decisions import DecisionResults
 from fraud_assets.evaluation.drift import daily_drift
 from fraud_assets.reports.data_charts import freedman_diaconis
 from fraud_assets.reports.export import alerts_csv
 from fraud_assets.settings import Settings
 from tests.support import day
+
+
+def performance(days):
+    return health.performance(days, Settings())
 
 
 def days(count=60, **last):
@@ -23,6 +28,8 @@ def days(count=60, **last):
         "flagged": 10,
         "caught": 6,
         "missed": 2,
+        "expected_caught": 7.0,
+        "expected_missed": 3.0,
     }
     columns = {name: [value] * count for name, value in steady.items()}
     for name, values in last.items():
@@ -39,15 +46,34 @@ def days(count=60, **last):
         (health.volume, {"transactions": [2_100]}, False),
         (health.alert_rate, {"alerts": [25]}, True),
         (health.alert_rate, {"alerts": [40]}, False),
-        (health.performance, {"caught": [0], "missed": [0]}, True),
-        (health.performance, {"caught": [3] * 14, "missed": [5] * 14, "flagged": [5] * 14}, False),
-        (health.performance, {"flagged": [20] * 14}, False),
+        (performance, {"caught": [0], "missed": [0]}, True),
+        (performance, {"caught": [3] * 14, "missed": [5] * 14, "flagged": [5] * 14}, False),
+        (performance, {"flagged": [20] * 14}, False),
     ],
 )
 def test_a_sign_tells_a_change_from_a_steady_state(sign, last, passes):
     assert sign(days()).passed
     assert sign(days(count=1)).passed
     assert sign(days(**last)).passed == passes
+
+
+def test_performance_is_not_judged_while_labels_are_overdue():
+    waiting, stalled = (days(caught=[None] * count) for count in (8, 15))
+    assert health.label_feed(waiting, Settings()).passed
+    assert performance(waiting).observed == 0.75
+    assert not health.label_feed(stalled, Settings()).passed
+    assert performance(stalled).observed is None
+
+
+def test_days_without_labels_get_estimates_with_their_past_error():
+    unknown = [None] * 3
+    given = days(17, caught=[9] * 7 + unknown, missed=[1] * 7 + unknown, expected_caught=[5.0] * 3)
+    results = DecisionResults.of(given, None)
+    assert results.weeks["precision"].to_list() == [None, 0.9, 0.6]
+    assert (results.judged["last_day"], results.judged["frauds"]) == (day(13).date(), 126)
+    assert results.pending["estimated_precision"] == 0.5
+    assert results.pending["estimated_recall"] == 5 / 8
+    assert results.errors == pytest.approx({"precision": 0.15, "recall": 0.125, "weeks": 2})
 
 
 def test_stale_data_an_emptied_column_and_slow_reports():

@@ -1,11 +1,15 @@
 """Nights across the simulator's change of pattern, with nobody watching."""
 
+from datetime import timedelta
+from getpass import getuser
+
 import polars as pl
 import pytest
 from sklearn.metrics import average_precision_score
 
 from fraud_assets.modeling.model import Model
 from fraud_assets.simulation.files import START, simulate
+from fraud_assets.storage.records import Records
 from tests.support import copy_home
 
 DAYS, CHANGE = 200, 100
@@ -35,6 +39,18 @@ class Issuer:
     def champion(self):
         return self.home.value("select model_version from champion where is_champion")
 
+    def assert_decided_as_the_backtest_does(self, start, days):
+        folds = ("--test-from", START + timedelta(days=start), "--test-days", days, "--folds", 1)
+        assert self.fraud("backtest", *folds, "--home", self.home.root).code == 0
+        both = self.home.query(
+            "select scores.score, tested.score as tested, "
+            "scores.is_alert = tested.is_alert as agree "
+            "from backtest_scores as tested left join scores using (transaction_id)"
+        )
+        assert both.height > 5_000
+        assert both["score"].equals(both["tested"])
+        assert both["agree"].all()
+
     def scores_by(self, version, rows):
         return Model.load(self.home.records / f"models/{version:06}").score(rows)["score"]
 
@@ -59,14 +75,34 @@ def test_nights_across_a_change_of_pattern(home, fraud, tmp_path, webhook):
     earlier = issuer.champion()
     issuer.night(CHANGE + 65)
     retrained = issuer.champion()
-    assert retrained > earlier
+    issuer.assert_decided_as_the_backtest_does(90, 10)
+    # After so long without a night, its twin scores the last two weeks in the old champion's place.
+    assert home.value("select max(model_version) from scores") == retrained - 1 > earlier
     assert issuer.drift()[0]
     unseen = home.query("from training_set semi join evaluation_scores using (transaction_id)")
-    before, after = (
-        average_precision_score(unseen["is_fraud"], issuer.scores_by(version, unseen))
-        for version in (frozen, retrained)
+    tested = home.value(
+        f"select average_precision from evaluation where model_version = {retrained}"
     )
-    assert after > before + 0.2
+    assert (
+        tested > average_precision_score(unseen["is_fraud"], issuer.scores_by(frozen, unseen)) + 0.2
+    )
+    seen_until = {one.number: one.as_of for one in Records(home).models.trained.entries}
+    first_scored = """
+        select model_version, min(occurred_at) from transaction_details
+        where score is not null group by all
+    """
+    assert all(seen_until[version] <= first for version, first in home.query(first_scored).rows())
+    assert seen_until[retrained] > home.value("select now_at from coverage")
+
+    # A broken feed reports the newest days' transactions at random.
+    spoiled = copy_home(home, tmp_path / "newest")
+    newest = spoiled.query("from cleaned_transactions order by occurred_at desc limit 2000")
+    newest.gather_every(20).select(
+        reported_auth_id="transaction_id", reported_at="occurred_at"
+    ).write_csv(spoiled.inbox / "broken.csv")
+    assert "newest labels look spoiled" in fraud("run", "--home", spoiled.root).output
+    assert spoiled.value("select model_version from champion where is_champion") == retrained
+    assert webhook.events()[-1] == "model_rejected"
 
     # A broken feed withdraws the true reports of the training period, and reports at random.
     spoiled = copy_home(home, tmp_path / "spoiled")
@@ -91,7 +127,11 @@ def test_nights_across_a_change_of_pattern(home, fraud, tmp_path, webhook):
     assert spoiled.value("select model_version from champion where is_champion") == retrained
 
     decided = home.query("from scores")
-    assert fraud("rollback", "--home", home.root).code == 0
+    assert fraud("rollback", "--why", "too many alerts", "--home", home.root).code == 0
+    assert home.query("select person, reason from champion").row(-1) == (
+        getuser(),
+        f"{getuser()} rolled back to it: too many alerts",
+    )
     issuer.night(CHANGE + 72)
     assert issuer.champion() == earlier
     assert "A rollback holds" in (home.reports / "index.html").read_text()

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from urllib.error import URLError
 from urllib.request import Request, urlopen
@@ -13,8 +14,9 @@ import mlflow
 import polars as pl
 import pytest
 
+from fraud_assets.service.scorer import Scorer
 from fraud_assets.storage import models as model_records
-from tests.support import TestHome, add_feature, free_port, wait_for
+from tests.support import TestHome, add_feature, free_port, payment, wait_for
 
 pytestmark = pytest.mark.slow
 LENIENT = "promotion_tolerance = 1\n"
@@ -44,6 +46,38 @@ def run(fraud, home, settings=None):
     return result.output
 
 
+def deliver_later_rows(home, simulation):
+    """The last three days once more, as the three days that follow."""
+    time = pl.col("authorised_at")
+    rows = simulation.transactions.filter(time > time.max() - timedelta(days=3))
+    rows = rows.with_columns(time + timedelta(days=3), auth_id="new" + pl.col("auth_id"))
+    rows.write_csv(home.inbox / "later.csv")
+
+
+def test_a_new_threshold_policy_holds_from_the_next_run_with_the_same_model(
+    trained, fraud, small_simulation
+):
+    assert "nothing new to learn" in run(fraud, trained, "[threshold]\nalerts_per_day = 100")
+    deliver_later_rows(trained, small_simulation)
+    run(fraud, trained)
+    new = "where transaction_id like 'new%'"
+    assert trained.value(f"select count(*) / 3 from alerts {new}") == pytest.approx(100, rel=0.2)
+    recorded = f"select distinct model_version, threshold_policy from scores {new}"
+    assert trained.query(recorded).rows() == [(2, "alerts_per_day = 100")]
+
+    scorer = Scorer(trained)
+    for number, policy in enumerate(("score = 0", "score = 1")):
+        trained.configure(f"[threshold]\n{policy}")
+        scorer.reload()
+        (answer,) = scorer.score([payment(number)]).answers
+        assert answer["is_alert"] == (policy == "score = 0")
+    run(fraud, trained)
+    live = (
+        "select threshold, threshold_policy from scores where transaction_id like 'L%' order by 1"
+    )
+    assert trained.query(live).rows() == [(0, "score = 0"), (1, "score = 1")]
+
+
 def test_a_training_logs_what_it_was_and_how_it_did(trained_once):
     client = client_of(trained_once)
     logged = client.get_run(client.get_model_version_by_alias("fraud", "champion").run_id)
@@ -57,11 +91,13 @@ def test_a_training_logs_what_it_was_and_how_it_did(trained_once):
 
 
 def test_mlflow_loads_and_serves_the_pipelines_own_scores_from_a_moved_home(
-    trained, tmp_path, start
+    trained, tmp_path, start, fraud, small_simulation
 ):
+    deliver_later_rows(trained, small_simulation)
+    run(fraud, trained, "auto_promote = false\n[threshold]\nmin_recall = 0.9")
     home = TestHome(trained.root.rename(tmp_path / "moved home"))
     rows = home.query(
-        "from transaction_details where score is not null order by score desc limit 200"
+        "from transaction_details where model_version = 2 order by score desc limit 200"
     )
     features = rows.select(home.query("from feature_definitions")["name"].to_list())
     mlflow.set_tracking_uri(database(home))
@@ -71,7 +107,7 @@ def test_mlflow_loads_and_serves_the_pipelines_own_scores_from_a_moved_home(
         mlflow.set_tracking_uri(None)
     assert model.metadata.get_input_schema().input_names() == features.columns
     assert model.metadata.metadata["threshold"] == home.value(
-        "select any_value(threshold) from scores"
+        "select any_value(threshold) from scores where model_version = 2"
     )
     assert model.predict(features.to_pandas()).tolist() == rows["score"].to_list()
 
@@ -111,20 +147,22 @@ def test_mlflow_loads_and_serves_the_pipelines_own_scores_from_a_moved_home(
 def test_promotion_can_wait_for_a_person_and_old_candidates_are_pruned(trained, fraud, monkeypatch):
     monkeypatch.setattr(model_records, "KEPT_CANDIDATES", 1)
     run(fraud, trained, LENIENT + "auto_promote = false\ntrain_days = 50")
-    assert "waits for `fraud promote 3`" in run(
+    assert "waits for `fraud promote 4`" in run(
         fraud, trained, LENIENT + "auto_promote = false\ntrain_days = 45"
     )
-    assert (champion(trained), aliased(trained)) == (1, 1)
-    assert "fraud promote 3" in (trained.reports / "index.html").read_text()
-    assert [path.name for path in sorted(trained.records.glob("models/0*"))] == ["000001", "000003"]
-    assert len(list(trained.mlflow.glob("artifacts/*"))) == 2
-    assert "no model 2" in fraud("promote", 2, "--home", trained.root).output
+    assert (champion(trained), aliased(trained)) == (2, 2)
+    assert "fraud promote 4" in (trained.reports / "index.html").read_text()
+    assert sorted(int(path.name) for path in trained.records.glob("models/0*")) == [1, 2, 4]
+    assert len(list(trained.mlflow.glob("artifacts/*"))) == 3
+    assert "no model 3" in fraud("promote", 3, "--home", trained.root).output
 
     shutil.rmtree(trained.mlflow)
-    assert fraud("promote", 3, "--home", trained.root).code == 0
-    assert (champion(trained), aliased(trained)) == (3, 3)
-    assert fraud("rollback", "--home", trained.root).code == 0
-    assert (champion(trained), aliased(trained)) == (1, 1)
+    assert fraud("promote", 4, "--by", "night shift", "--home", trained.root).code == 0
+    assert (champion(trained), aliased(trained)) == (4, 4)
+    assert trained.value("select person from champion where is_champion") == "night shift"
+    for version in (2, 1):
+        assert fraud("rollback", "--home", trained.root).code == 0
+        assert (champion(trained), aliased(trained)) == (version, version)
     assert "rolled back" in fraud("models", "--home", trained.root).output
     assert "no earlier champion" in fraud("rollback", "--home", trained.root).output
 
@@ -133,11 +171,11 @@ def test_a_model_whose_feature_was_redefined_never_scores_again(trained, fraud):
     add_feature(trained, "amount > 100 as is_large")
     run(fraud, trained, LENIENT)
     add_feature(trained, "amount < 100 as is_large")
-    assert "Model 2 can no longer score: its feature is_large has since been redefined" in run(
+    assert "Model 3 can no longer score: its feature is_large has since been redefined" in run(
         fraud, trained
     )
-    assert champion(trained) == 3
-    for command in (["rollback"], ["promote", 2]):
+    assert champion(trained) == 4
+    for command in (["rollback"], ["promote", 3]):
         result = fraud(*command, "--home", trained.root)
         assert result.code == 1
         assert "is_large has since been redefined" in result.output

@@ -94,6 +94,13 @@ def test_either_model_can_be_champion_and_gives_the_scores_that_it_gave(home, sa
     assert [one["is_alert"] for one in answers] == [one["is_alert"] for one in expected]
 
 
+def test_its_champion_follows_a_new_threshold_policy(home, said):
+    home.configure(home.settings_file.read_text() + "\n[threshold]\nalerts_per_day = 120")
+    answers = Scorer(upgraded(home, print)).score(said["requests"][60:]).answers
+    assert sum(one["is_alert"] for one in said["by_model"]["1"]) < 5
+    assert sum(one["is_alert"] for one in answers) > 10
+
+
 def test_a_row_that_a_reused_id_had_overwritten_comes_back(home, said):
     of_id = (
         f"from transaction_details where transaction_id like '{REUSED_ID}%' order by occurred_at"

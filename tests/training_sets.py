@@ -40,8 +40,26 @@ def training_set(count=24_000, days=80, boost=0):
     beliefs = pl.List(pl.Struct({"is_fraud": pl.Boolean, "known_at": pl.Datetime("us")}))
     return rows.with_columns(
         weight=1.0,
+        label_certainty=1.0,
         is_covered=True,
+        awaits_reports=False,
+        fraud_reported_at=pl.lit(None, pl.Datetime("us")),
+        is_first_fraud=pl.col("is_fraud") & (pl.col("is_fraud").cum_sum().over("card_id") == 1),
         day=pl.col("occurred_at").dt.date(),
         known_at=pl.col("occurred_at") + timedelta(days=7),
         earlier_labels=pl.lit(None, beliefs),
+    )
+
+
+def reported(rows, days_to_report):
+    """The same rows, labelled by reports that take so long, and by silence after seven days."""
+    time, is_fraud = pl.col("occurred_at"), pl.col("is_fraud")
+    due_at = time + timedelta(days=7)
+    reported_at = time + pl.duration(seconds=pl.lit(days_to_report * 86_400).cast(pl.Int64))
+    silence = pl.concat_list(pl.struct(is_fraud=pl.lit(False), known_at=due_at))
+    return rows.with_columns(
+        awaits_reports=True,
+        fraud_reported_at=pl.when(is_fraud).then(reported_at),
+        known_at=pl.when(is_fraud).then(reported_at).otherwise(due_at),
+        earlier_labels=pl.when(is_fraud & (reported_at > due_at)).then(silence),
     )

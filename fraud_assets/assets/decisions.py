@@ -20,7 +20,7 @@ HEALTH = {name: Check(name, description, is_warning=True) for name, description 
 
 @step(reads=[features, champion], checks=[SCORES_SCHEMA], kinds=["xgboost", "duckdb"])
 def scores(run: Run) -> Outcome:
-    new = score_new_rows(run.warehouse, run.standing)
+    new = score_new_rows(run.warehouse, run.standing, run.settings.threshold)
     rows = all_scores(run.warehouse, run.records)
     run.warehouse.write("scores", rows)
     return Outcome(
@@ -51,7 +51,7 @@ def monitoring(run: Run) -> Outcome:
     write_views(warehouse)
     failed = {sign.name: sign.message for sign in signs if not sign.passed}
     return Outcome(
-        f"needs a look: {', '.join(failed)}" if failed else "all is well",
+        f"needs a look: {', '.join(failed)}" if failed else "no warning",
         [
             HEALTH[one.name].result(
                 [] if one.passed else [one.message], one.message, observed=one.observed
@@ -74,10 +74,13 @@ def report(run: Run) -> Outcome:
     from fraud_assets.reports.lab_pages import render_lab_pages
     from fraud_assets.reports.model_page import render_model_page
     from fraud_assets.reports.overview import render_overview
+    from fraud_assets.reports.pages import render
 
-    status = read_status(run.warehouse, run.records)
+    status = read_status(run.warehouse, run.records, run.settings.threshold)
     run.pages["index.html"] = render_overview(status, run.settings, wall_clock(), run.changes)
     run.pages["model.html"] = render_model_page(status)
+    if not run.warehouse.has("backtest"):
+        run.pages["backtest.html"] = render("backtest.html", tables=None)
     if not run.warehouse.has("leaderboard"):
         run.pages |= render_lab_pages(None)
     return Outcome(str(run.home.reports / "index.html"))

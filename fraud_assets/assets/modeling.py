@@ -9,6 +9,7 @@ from fraud_assets.nightly.judging import evaluate_contenders, judge_candidate
 from fraud_assets.nightly.registering import begin_update, update_registry
 from fraud_assets.nightly.training import train
 from fraud_assets.nightly.webhook import News
+from fraud_assets.storage.models import Promotion
 
 ENOUGH_FRAUDS = Check(
     "enough_frauds", "There are enough known frauds to train on.", is_warning=True
@@ -26,7 +27,7 @@ MIRRORED = Check("mirrored", "MLflow holds what the records hold.", is_warning=T
     kinds=["xgboost", "scikitlearn"],
 )
 def candidate(run: Run) -> Outcome:
-    """Fitted on what was known at the start of the newest days whose labels are in."""
+    """Fitted on all that is known now. Its twin is fitted as of the days that test it."""
     attempt = train(
         run.warehouse,
         run.standing,
@@ -52,7 +53,7 @@ def candidate(run: Run) -> Outcome:
 
 @step(reads=[features, candidate], page="model.html")
 def evaluation(run: Run) -> Outcome:
-    """None of the models was fitted on those days. Also writes `evaluation_scores`."""
+    """A model that has seen those days is tested by its twin. Also writes `evaluation_scores`."""
     summary, scored = evaluate_contenders(
         run.warehouse, run.standing, run.settings, run.label_times
     )
@@ -64,9 +65,7 @@ def evaluation(run: Run) -> Outcome:
 
 @step(reads=[features, evaluation], checks=[CHAMPION_IN_PLACE], page="model.html")
 def champion(run: Run) -> Outcome:
-    """A candidate wins if it beats largest amounts first, and
-    is at most `promotion_tolerance` below the champion.
-    """
+    """A candidate takes over unless it tests worse beyond chance, or its labels look spoiled."""
     standing, models = run.standing, run.records.models
     lost = standing.problem()
     # The run that follows a person's choice must not undo it.
@@ -74,7 +73,7 @@ def champion(run: Run) -> Outcome:
     models.prune()
     run.warehouse.write("champion", standing.history())
     if "registry" in run.selected:
-        begin_update(run.home, run.warehouse, standing)
+        begin_update(run.home, run.warehouse, standing, run.settings.threshold)
     changes = [verdict.message] if verdict else []
     entry = standing.champion()
     state = f"Model {entry.number} is the champion." if entry else "No champion, so no scores."
@@ -85,15 +84,21 @@ def champion(run: Run) -> Outcome:
         [CHAMPION_IN_PLACE.result([] if is_in_place else [summary], summary)],
         {"model_version": entry.number if entry else None},
         changes=changes,
-        news=[News("promotion", verdict.message)]
-        if verdict and verdict.outcome != "rejected"
-        else [],
+        news=_news_of(verdict, models.promotions.entries[:-1]) if verdict else [],
     )
 
 
 @step(reads=[features, champion], checks=[MIRRORED], kinds=["mlflow"], is_last=True)
 def registry(run: Run) -> Outcome:
     """Mirrors the models into MLflow, where the alias `champion` follows the records."""
-    problem = update_registry(run.home, run.warehouse, run.standing)
+    problem = update_registry(run.home, run.warehouse, run.standing, run.settings.threshold)
     summary = problem or f"{len(run.records.models.trained.entries)} in MLflow"
     return Outcome(summary, [MIRRORED.result([problem] if problem else [], summary)])
+
+
+def _news_of(verdict: Promotion, earlier: list[Promotion]) -> list[News]:
+    """Rejections go on until their cause is mended, so only the first is told."""
+    if verdict.outcome != "rejected":
+        return [News("promotion", verdict.message)]
+    is_known = earlier and earlier[-1].outcome == "rejected"
+    return [] if is_known else [News("model_rejected", verdict.message)]

@@ -13,7 +13,7 @@ from fraud_assets.nightly import rows
 from fraud_assets.settings import Settings
 
 
-class BacktestConfig(dg.Config):
+class FoldsConfig(dg.Config):
     test_from: str | None = Field(default=None, description="The first fold's start, in ISO form.")
     test_days: float | None = Field(default=None, description="The length of each fold.")
     folds: int | None = Field(default=None, description="How many folds.")
@@ -21,7 +21,11 @@ class BacktestConfig(dg.Config):
     top_k: int = Field(default=backtesting.TOP_K, description="Cards reviewed a day.")
 
 
-class LeaderboardConfig(BacktestConfig):
+class BacktestConfig(FoldsConfig):
+    refit_days: float | None = Field(default=None, description="Default: one fit for each fold.")
+
+
+class LeaderboardConfig(FoldsConfig):
     choices: dict[str, list[str]] = Field(
         default={},
         description='Such as {"estimator": ["lightgbm"], "imbalance": ["all"]}.',
@@ -32,7 +36,7 @@ class LeaderboardConfig(BacktestConfig):
     split: str = Field(default="time", description='"time", or "card" for cards never seen.')
 
 
-def _laid_out(run: Run, config: BacktestConfig) -> tuple[Settings, list[Window]]:
+def _laid_out(run: Run, config: FoldsConfig) -> tuple[Settings, list[Window]]:
     settings = run.settings.model_copy(
         update={"train_days": config.train_days or run.settings.train_days}
     )
@@ -71,20 +75,25 @@ def leaderboard(run: Run, config: LeaderboardConfig) -> Outcome:
     return Outcome(board.summary())
 
 
-@step(reads=[training_set], config=BacktestConfig, kinds=["xgboost", "polars"])
+@step(
+    reads=[training_set], config=BacktestConfig, kinds=["xgboost", "polars"], page="backtest.html"
+)
 def backtest(run: Run, config: BacktestConfig) -> Outcome:
     """Also writes `backtest_scores`."""
+    from fraud_assets.reports.backtest_page import render_backtest_page
+
     settings, folds = _laid_out(run, config)
-    table = rows.training_rows(
+    table = rows.study_rows(
         run.warehouse, run.label_times, backtesting.rows_needed(folds, settings), folds[0].start
     )
-    scored = []
-    for fold in backtesting.score_folds(table, rows.feature_groups(run.warehouse), folds, settings):
+    features, scored = rows.feature_groups(run.warehouse), []
+    for fold in backtesting.score_folds(table, features, folds, settings, config.refit_days):
         scored.append(fold)
         progress.info(f"fold {len(scored)} of {len(folds)}: {fold.height:,} rows scored")
     summary = backtesting.summarise(pl.concat(scored), folds, config.top_k)
     run.warehouse.write("backtest", summary)
     run.warehouse.write("backtest_scores", pl.concat(scored))
+    run.pages["backtest.html"] = render_backtest_page(summary, pl.concat(scored))
     overall = summary.filter(
         pl.col("fold").is_null(), population=backtesting.ALL_ROWS, scorer=backtesting.MODEL
     )

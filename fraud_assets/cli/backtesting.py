@@ -31,6 +31,10 @@ Folds = Annotated[
 TrainDays = Annotated[
     float | None, typer.Option(min=0.001, max=36_500, help="Default: `train_days` in fraud.toml.")
 ]
+RefitDays = Annotated[
+    float | None,
+    typer.Option(min=0.01, max=36_500, help="Fit anew this often. Default: once for each fold."),
+]
 TopK = Annotated[int, typer.Option(min=1, help="Cards reviewed a day, for card precision.")]
 
 
@@ -40,6 +44,7 @@ def backtest(
     folds: Folds = None,
     train_days: TrainDays = None,
     top_k: TopK = 100,
+    refit_days: RefitDays = None,
     home: HomeOption = None,
 ) -> None:
     """Test on consecutive windows, each with a model fitted on what was known at its start."""
@@ -52,6 +57,7 @@ def backtest(
         "folds": folds,
         "train_days": train_days,
         "top_k": top_k,
+        "refit_days": refit_days,
     }
     run_job("run_backtest", place, steps={"backtest": config})
     with closing(Warehouse.published(place)) as warehouse:
@@ -61,11 +67,14 @@ def backtest(
         console.print(_table(population), soft_wrap=False)
     query = command_for(place, 'sql "from backtest"')
     console.print(
-        f"Overall is the mean of the folds, with a 95% interval over cards. More: {query}"
+        "Overall is the mean of the folds, and of money their sum, with a 95% interval over cards."
+        f"\nMore: {place.reports / 'backtest.html'}, or {query}"
     )
 
 
 def _table(results: "pl.DataFrame") -> Table:
+    from fraud_assets.evaluation.bootstrap import MONEY_LOST
+
     model, rule = results.partition_by("scorer")
     *folds, overall = model.partition_by("fold")
     # More folds than this would not fit a terminal.
@@ -86,14 +95,19 @@ def _table(results: "pl.DataFrame") -> Table:
         "interval",
         "largest\nfirst",
     ):
-        table.add_column(heading, justify="right")
+        table.add_column(heading, justify="right", no_wrap=True)
     by_rule = rule.partition_by("fold")[-1]["value"]
     for place, row in enumerate(overall.rows(named=True)):
+        spelt = _money if row["metric"] == MONEY_LOST else figure
         table.add_row(
             row["metric"].replace("_", " "),
-            *(figure(fold["value"][place]) for fold in folds),
-            figure(row["value"]),
-            f"{figure(row['low'])}–{figure(row['high'])}",
-            figure(by_rule[place]),
+            *(spelt(fold["value"][place]) for fold in folds),
+            spelt(row["value"]),
+            f"{spelt(row['low'])}–{spelt(row['high'])}",
+            spelt(by_rule[place]),
         )
     return table
+
+
+def _money(amount: float | None) -> str:
+    return f"{amount or 0:,.0f}"

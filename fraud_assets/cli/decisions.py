@@ -35,10 +35,11 @@ def explain(
         ),
     )
     print_section("Same id", *found.namesakes)
+    policy = f" ({batch.threshold_policy})" if batch.threshold_policy else ""
     decision = "flagged" if found.is_alert else "not flagged"
     print_section(
         "Score",
-        f"{found.score:.6f}: {decision}, at a threshold of {batch.threshold:.6f}",
+        f"{found.score:.6f}: {decision}, at a threshold of {batch.threshold:.6f}{policy}",
         f"by model version {batch.model_version}, on {found.decided_at:%Y-%m-%d %H:%M} UTC",
     )
     print_section("Reasons", *found.reasons)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from getpass import getuser
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,6 +16,9 @@ from fraud_assets.upgrades import upgrade, upgraded
 
 if TYPE_CHECKING:
     from fraud_assets.nightly.champions import Standing
+
+Why = Annotated[str | None, typer.Option("--why", "--reason", help="Your reason, for the record.")]
+By = Annotated[str | None, typer.Option(help="Your name, for the record. Default: your login.")]
 
 
 def _standing(home: Home) -> "Standing":
@@ -47,15 +51,24 @@ def models(home: HomeOption = None) -> None:
 
 def promote(
     version: Annotated[int, typer.Argument(help="As `fraud models` lists it.")],
+    why: Why = None,
+    by: By = None,
     home: HomeOption = None,
 ) -> None:
     """Make a model the champion, whatever the gate said. Ends a rollback's hold."""
-    _change_champion(Home.at(home), lambda standing: standing.promote(version))
+    _change_champion(Home.at(home), lambda standing: standing.promote(version, *_signed(by, why)))
 
 
-def rollback(home: HomeOption = None) -> None:
+def rollback(why: Why = None, by: By = None, home: HomeOption = None) -> None:
     """Go back to the champion before this one, and hold it until the next `fraud promote`."""
-    _change_champion(Home.at(home), lambda standing: standing.roll_back())
+    _change_champion(Home.at(home), lambda standing: standing.roll_back(*_signed(by, why)))
+
+
+def _signed(by: str | None, why: str | None) -> tuple[str, str | None]:
+    """The person and the reason, without any card data that was typed into them."""
+    from fraud_assets.ingest.card_masking import masked_note
+
+    return masked_note(by or getuser()), why and masked_note(why)
 
 
 def _change_champion(home: Home, change: Callable[["Standing"], str]) -> None:

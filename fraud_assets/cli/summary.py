@@ -5,6 +5,7 @@ from contextlib import closing
 from fraud_assets.assets.launch import RunResult
 from fraud_assets.cli.common import command_for, console, figure, print_section
 from fraud_assets.evaluation.nightly import HEADLINE
+from fraud_assets.ingest.layouts import settings_of
 from fraud_assets.nightly.status import read_counts, read_status
 from fraud_assets.reports.status import Counts, Status
 from fraud_assets.storage.home import Home
@@ -15,8 +16,9 @@ TOP_ALERTS = 3
 
 
 def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
+    policy = settings_of(home, records := Records(home)).threshold
     with closing(Warehouse.published(home)) as warehouse:
-        status = read_status(warehouse, Records(home)) if with_model else None
+        status = read_status(warehouse, records, policy) if with_model else None
         counts = status.counts if status else read_counts(warehouse)
     console.print()
     _print_counts(counts)
@@ -70,7 +72,8 @@ def _print_model(status: Status) -> None:
             name: figure(status.model.metrics[name]) for name in (*HEADLINE, "f1")
         }
         lines = (
-            "version {model_version}, tested on {transactions:,} later rows with {frauds:,} frauds",
+            "version {model_version}, tested as of {as_of:%Y-%m-%d} on {transactions:,} later rows "
+            "with {frauds:,} frauds",
             "average precision {average_precision}, ROC AUC {roc_auc}",
             "precision {precision}, recall {recall}, F1 {f1}, F2 {f2}",
         )

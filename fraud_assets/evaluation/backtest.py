@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -22,6 +23,9 @@ from fraud_assets.modeling.windows import (
     training_window,
 )
 from fraud_assets.settings import Settings
+
+if TYPE_CHECKING:
+    from fraud_assets.modeling.model import Model
 
 FOLDS, TEST_DAYS, TOP_K = 4, 7, 100
 # By default, the folds take at most this share of the days that are free to use.
@@ -64,25 +68,36 @@ def lay_out_folds(
 
 
 def rows_needed(folds: Sequence[Window], settings: Settings) -> Window:
-    first = training_window(folds[0].start, settings)
-    return Window(min(first.start, first.end - COMPROMISE_MEMORY), folds[-1].end)
+    remembered = folds[0].start - settings.label_delay - COMPROMISE_MEMORY
+    return Window(min(training_window(folds[0].start, settings).start, remembered), folds[-1].end)
 
 
 def score_folds(
-    rows: pl.DataFrame, features: Mapping[str, str], folds: Sequence[Window], settings: Settings
+    rows: pl.DataFrame,
+    features: Mapping[str, str],
+    folds: Sequence[Window],
+    settings: Settings,
+    refit_days: float | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Each fold's labelled rows with their scores. They are judged on their final labels."""
     from fraud_assets.modeling.fitting import fit
 
     for number, fold in enumerate(folds, start=1):
-        with naming_fold(number):
-            model = fit(rows, features, fold.start, settings)
-        tested = rows.filter(fold.holds(), IS_COVERED)
-        scored = tested.select(pl.lit(number).alias("fold"), *CONTEXT).hstack(model.score(tested))
+        parts = []
+        for turn in fold.split(timedelta(days=refit_days)) if refit_days else [fold]:
+            with naming_fold(number):
+                model = fit(rows, features, turn.start, settings)
+            parts.append(scored_by(model, rows.filter(turn.holds(), IS_COVERED), number))
+        scored = pl.concat(parts)
         kept = without_compromised_cards(scored, rows, fold.start, settings)["transaction_id"]
         yield scored.with_columns(
             is_known_compromised=~pl.col("transaction_id").is_in(kept.implode())
         )
+
+
+def scored_by(model: "Model", tested: pl.DataFrame, fold: int) -> pl.DataFrame:
+    context = tested.select(pl.lit(fold).alias("fold"), *CONTEXT, "is_first_fraud")
+    return context.hstack(model.score(tested))
 
 
 @contextmanager
@@ -95,7 +110,7 @@ def naming_fold(number: int) -> Iterator[None]:
 
 
 def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.DataFrame:
-    """One row for each population, scorer, fold and metric. Overall is the mean of the folds."""
+    """One row for each population, scorer, fold and metric, and for the folds as a whole."""
     scored = with_card_numbers(scored)
     populations = {ALL_ROWS: scored, UNCOMPROMISED: scored.filter(~pl.col("is_known_compromised"))}
     scorers: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {

@@ -1,11 +1,11 @@
 """How far the metrics would differ on other cards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
-from fraud_assets.evaluation.cards import CardRanking
+from fraud_assets.evaluation.cards import CardRanking, FirstFrauds
 from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.modeling.examples import Floats
 
@@ -20,10 +20,12 @@ METRICS = (
     "recall_at_1pct_fpr",
     "money_caught_share",
 )
+MONEY_LOST = "money_lost_before_first_alert"
+"""Of this, the whole is the sum of the folds. Of the other metrics, it is their mean."""
 
 
 def metric_names(top_k: int) -> list[str]:
-    return [*METRICS, f"card_precision_at_{top_k}"]
+    return [*METRICS, f"card_precision_at_{top_k}", "first_fraud_recall", MONEY_LOST]
 
 
 def with_card_numbers(scored: pl.DataFrame) -> pl.DataFrame:
@@ -34,24 +36,34 @@ def with_card_numbers(scored: pl.DataFrame) -> pl.DataFrame:
     return scored.with_columns(pl.col("card").first().over(holder))
 
 
-def resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Floats]:
-    """For each fold and then their mean: the metrics as they are, then under each resample.
+def card_copies(cards: int) -> Iterator[Floats]:
+    """How often each card counts: first once, and then as in each resample.
 
     Whole cards are resampled, since a card's frauds come and are caught together.
     """
     random = np.random.default_rng(0)
+    yield np.ones(cards)
+    for _ in range(RESAMPLES):
+        yield np.bincount(random.integers(cards, size=cards), minlength=cards).astype(np.float64)
+
+
+def resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Floats]:
+    """For each fold and then the whole: the metrics as they are, then under each resample."""
     rankings = [(Ranking(part), CardRanking(part), part["card"].to_numpy()) for part in parts]
-    draws = np.empty((len(parts), 1 + RESAMPLES, len(METRICS) + 1))
-    for draw in range(1 + RESAMPLES):
-        drawn = random.integers(cards, size=cards) if draw else np.arange(cards)
-        copies = np.bincount(drawn, minlength=cards).astype(np.float64)
+    first_frauds = FirstFrauds.by_fold(parts)
+    draws = np.empty((len(parts), 1 + RESAMPLES, len(metric_names(top_k))))
+    for draw, copies in enumerate(card_copies(cards)):
         for fold, (ranking, card_ranking, card_of_row) in enumerate(rankings):
             metrics = ranking.measure(copies[card_of_row])._asdict()
             draws[fold, draw] = [
                 *map(metrics.get, METRICS),
                 card_ranking.precision_at(top_k, copies),
+                first_frauds[fold].recall(copies),
+                first_frauds[fold].money_lost(copies),
             ]
-    return [*draws, np.ma.masked_invalid(draws).mean(axis=0).filled(np.nan)]
+    whole = np.ma.masked_invalid(draws).mean(axis=0).filled(np.nan)
+    whole[:, -1] = draws[:, :, -1].sum(axis=0)
+    return [*draws, whole]
 
 
 def interval(draws: Floats) -> tuple[float, float, float]:

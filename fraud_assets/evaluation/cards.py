@@ -1,5 +1,6 @@
-"""The Fraud Detection Handbook's two card-level measures."""
+"""Measures by card: the Fraud Detection Handbook's two, and how soon a card's fraud is caught."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -50,3 +51,32 @@ class CardRanking:
             daily.append(reviewed[had_fraud].sum() / k)
             copies[cards[had_fraud & (reviewed > 0)]] = 0
         return float(np.mean(daily)) if daily else np.nan
+
+
+class FirstFrauds:
+    """Catching a known victim again is worth little, so these measure the first catch."""
+
+    def __init__(self, frauds: pl.DataFrame) -> None:
+        self.card = frauds["card"].to_numpy()
+        self.is_first = frauds["is_first_fraud"].to_numpy()
+        self.is_alert = frauds["is_alert"].to_numpy()
+        self.lost = frauds["lost"].to_numpy()
+
+    @classmethod
+    def by_fold(cls, parts: Sequence[pl.DataFrame]) -> list["FirstFrauds"]:
+        """A card's money is lost from its first tested fraud until an alert, in whatever fold."""
+        rows = pl.concat(part.with_columns(part=place) for place, part in enumerate(parts))
+        rows = rows.filter(pl.col("is_fraud") | pl.col("is_alert")).sort(
+            "occurred_at", "transaction_id"
+        )
+        is_hit = pl.col("is_fraud").cum_sum() > 0
+        is_noticed = (pl.col("is_alert") & is_hit).cum_sum().over("card") > 0
+        frauds = rows.with_columns(lost=pl.col("amount").abs() * ~is_noticed).filter("is_fraud")
+        return [cls(frauds.filter(part=place)) for place in range(len(parts))]
+
+    def recall(self, copies: Floats) -> float:
+        first = copies[self.card] * self.is_first
+        return float(first @ self.is_alert / first.sum()) if first.any() else np.nan
+
+    def money_lost(self, copies: Floats) -> float:
+        return float(copies[self.card] @ self.lost)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from fraud_assets.evaluation.decisions import judged_days
 from fraud_assets.modeling.windows import MIN_FRAUDS
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
@@ -16,12 +17,14 @@ SIGNS = {
     "volume": "The newest whole days have from half to twice their weekday's usual transactions.",
     "null_rates": "No column is empty in 20 points more of the newest day's rows than before.",
     "label_delay": "At most a fifth of fraud reports take longer than `label_delay`.",
+    "label_feed": "No day's labels are more than a week overdue.",
     "drift": "Neither the score nor a feature has moved past `drift_threshold` since training.",
     "alert_rate": "The newest whole day has at most three times the usual alerts.",
     "performance": "The newest precision and recall are at least two thirds of the earlier ones.",
 }
-OF_THE_DATA = ("freshness", "volume", "null_rates", "label_delay")
+OF_THE_DATA = ("freshness", "volume", "null_rates", "label_delay", "label_feed")
 DAY = timedelta(days=1)
+MOST_OVERDUE_DAYS = 7
 
 
 class Sign(NamedTuple):
@@ -93,6 +96,16 @@ def label_delay(days_to_report: pl.Series, settings: Settings) -> Sign:
     return Sign("label_delay", late <= 0.2, message, late)
 
 
+def label_feed(days: pl.DataFrame, settings: Settings) -> Sign:
+    labelled = days.filter(pl.col("caught").is_not_null(), pl.col("transactions") > 0)["day"]
+    if labelled.is_empty():
+        return _too_early("label_feed")
+    overdue = max((days["day"][-1] - labelled[-1] - settings.label_delay) / DAY, 0)
+    passed = overdue <= MOST_OVERDUE_DAYS
+    advice = "" if passed else " Are fraud reports still arriving?"
+    return Sign("label_feed", passed, f"Labels are in up to {labelled[-1]}.{advice}", overdue)
+
+
 def drift(indices: pl.DataFrame, settings: Settings) -> Sign:
     newest = indices.filter(pl.col("day") == pl.max("day")).sort("psi", "feature", descending=True)
     if newest.is_empty():
@@ -117,9 +130,11 @@ def alert_rate(days: pl.DataFrame) -> Sign:
     return Sign("alert_rate", found <= 3 * usual or _is_chance(found, usual), message, found)
 
 
-def performance(days: pl.DataFrame) -> Sign:
+def performance(days: pl.DataFrame, settings: Settings) -> Sign:
     """The newest 14 days whose labels are in, against the 56 before them."""
-    judged = days.filter(pl.col("caught").is_not_null(), pl.col("scored") > 0).tail(70)
+    if not label_feed(days, settings).passed:
+        return Sign("performance", True, "Performance cannot be judged while labels are overdue.")
+    judged = judged_days(days).tail(70)
     totals = [
         part.select(pl.sum("caught", "missed", "flagged")).row(0)
         for part in (judged.tail(14), judged.head(-14))

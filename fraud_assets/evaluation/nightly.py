@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 from fraud_assets.evaluation.metrics import CONTEXT, RULE, Metrics, Ranking, largest_amounts_first
-from fraud_assets.modeling.windows import MIN_FRAUDS
 
 if TYPE_CHECKING:
     from fraud_assets.modeling.model import Model
@@ -24,6 +23,7 @@ SUMMARY = pl.Schema(
         "frauds": pl.Int64,
         "threshold": pl.Float64,
         **{name: pl.Int64 if name in COUNTS else pl.Float64 for name in Metrics._fields},
+        "as_of": pl.Datetime("us"),
     }
 )
 
@@ -31,11 +31,14 @@ SUMMARY = pl.Schema(
 class Contender(NamedTuple):
     version: int
     model: "Model"
+    """That version or, where it has seen the rows, its twin."""
 
-
-class Verdict(NamedTuple):
-    is_promoted: bool
-    reason: str
+    def figures(self) -> dict[str, object]:
+        return {
+            "model_version": self.version,
+            "threshold": self.model.threshold,
+            "as_of": self.model.manifest.training.as_of,
+        }
 
 
 def evaluate(
@@ -58,12 +61,11 @@ def evaluate(
     summary = [
         {
             "role": role,
-            "model_version": contenders[role].version if role != RULE else None,
+            **(contenders[role].figures() if role != RULE else {}),
             "test_from": rows["occurred_at"].min(),
             "test_until": rows["occurred_at"].max(),
             "transactions": rows.height,
             "frauds": rows["is_fraud"].sum(),
-            "threshold": contenders[role].model.threshold if role != RULE else None,
             **Ranking(scored).measure()._asdict(),
         }
         for role, scored in scores.items()
@@ -82,22 +84,3 @@ def before_and_after(summary: pl.DataFrame) -> str:
     if models.is_empty():
         return "nothing to evaluate"
     return ("before → after: " if models.height > 1 else "") + ", ".join(changes)
-
-
-def gate(summary: pl.DataFrame, tolerance: float, *, has_champion: bool) -> Verdict:
-    """Whether the candidate takes over, by average precision."""
-    by_role = dict(summary.select("role", "average_precision").rows())
-    frauds = summary["frauds"][0] if summary.height else 0
-    if frauds < (MIN_FRAUDS if has_champion else 1) or CANDIDATE not in by_role:
-        return Verdict(False, f"the newest labelled days hold {frauds} frauds, too few to judge it")
-    candidate = by_role[CANDIDATE]
-    stated = f"its average precision of {candidate:.3f}"
-    if candidate <= by_role[RULE]:
-        return Verdict(False, f"{stated} does not beat {RULE} ({by_role[RULE]:.3f})")
-    if not has_champion:
-        return Verdict(True, f"{stated} beats {RULE} ({by_role[RULE]:.3f})")
-    champion = f"the champion's {by_role[CHAMPION]:.3f}"
-    if candidate < by_role[CHAMPION] - tolerance:
-        return Verdict(False, f"{stated} is more than {tolerance} below {champion}")
-    comparison = "beats" if candidate > by_role[CHAMPION] else f"is within {tolerance} of"
-    return Verdict(True, f"{stated} {comparison} {champion}")

@@ -1,7 +1,7 @@
 """Tries recipes, all on the same training samples and the same tested rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from fraud_assets.errors import FraudError
 from fraud_assets.evaluation import backtest, bootstrap
 from fraud_assets.evaluation.fidelity import Fidelity, study_generator
-from fraud_assets.evaluation.metrics import CONTEXT
 from fraud_assets.evaluation.tree import Branch, top_of_tree
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.failures import estimator_failures
@@ -88,13 +87,12 @@ class Bench:
                         with_sequences(one, self.rows, list(self.features))
                         for one in (sample.rows, tested)
                     )
-                    sample = Sample(known, sample.features, sample.training)
+                    sample = replace(sample, rows=known)
                 started = perf_counter()
                 model = fit_recipe(sample, recipe, self.settings.threshold)
                 fitted = perf_counter()
-                scores = model.score(tested)
+                parts.append(backtest.scored_by(model, tested, fold))
             fitting, scoring = fitting + fitted - started, scoring + perf_counter() - fitted
-            parts.append(tested.select(pl.lit(fold).alias("fold"), *CONTEXT).hstack(scores))
             tried += model.manifest.tried
         scored = bootstrap.with_card_numbers(pl.concat(parts))
         by_fold = scored.partition_by("fold")

@@ -7,7 +7,7 @@ from fraud_assets.ingest.mapped import REJECTED
 from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids
 from fraud_assets.ingest.transactions import numeric_extras
 from fraud_assets.storage import live
-from fraud_assets.storage.decisions import Batch
+from fraud_assets.storage.decisions import BATCHED, Batch
 from fraud_assets.storage.deliveries import Delivery
 from fraud_assets.storage.records import Records
 
@@ -52,14 +52,10 @@ def _seal(records: Records, stretch: live.Stretch) -> None:
     position = deliveries.next_number()
     # After a crash between the two, these are written again, and the first of each counts.
     decided = stretch.decisions.with_columns(deliveries=pl.lit([position]))
-    for version in decided["model_version"].drop_nulls().unique().sort():
-        is_its = decided["model_version"].eq_missing(version)
-        scores = decided.filter(is_its)
-        records.decisions.append(
-            Batch(model_version=version, threshold=scores["threshold"][0], live=stretch.numbers),
-            scores.drop("model_version", "threshold"),
-            stretch.features.filter(is_its),
-        )
+    scored = decided.with_row_index("place").drop_nulls("model_version")
+    for shared, scores in scored.partition_by(BATCHED, as_dict=True, include_key=False).items():
+        batch = Batch(**dict(zip(BATCHED, shared, strict=True)), live=stretch.numbers)
+        records.decisions.append(batch, scores.drop("place"), stretch.features[scores["place"]])
     first, last = stretch.numbers
     rows = _not_yet_delivered(records, stretch.rows.with_columns(line=pl.int_range(pl.len()) + 1))
     delivery = Delivery(

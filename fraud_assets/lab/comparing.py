@@ -69,7 +69,7 @@ class Comparison:
     @cached_property
     def _bench(self) -> Bench:
         needed = rows_needed(self.folds, self.settings)
-        table = rows.training_rows(self.warehouse, self.label_times, needed, self.folds[0].start)
+        table = rows.study_rows(self.warehouse, self.label_times, needed, self.folds[0].start)
         features = rows.feature_groups(self.warehouse)
         return Bench(table, features, self.folds, self.settings, self.top_k, self.split == "card")
 

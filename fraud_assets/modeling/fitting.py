@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -14,25 +14,21 @@ from fraud_assets.modeling.blend import fit_blend
 from fraud_assets.modeling.calibration import Calibration
 from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.modeling.imbalance import TREATMENTS
+from fraud_assets.modeling.known_rows import known_rows
 from fraud_assets.modeling.member import Value
 from fraud_assets.modeling.model import Manifest, Model, Training
 from fraud_assets.modeling.sampling import informative_sample
-from fraud_assets.modeling.thresholds import DECIDING_COLUMNS, pick_threshold
+from fraud_assets.modeling.thresholds import DECIDING_COLUMNS, operating_points, pick_threshold
 from fraud_assets.modeling.tuning import settle
-from fraud_assets.modeling.windows import (
-    IS_COVERED,
-    IS_FRAUD,
-    MIN_FRAUDS,
-    TooLittleData,
-    label_at,
-    training_window,
-)
+from fraud_assets.modeling.windows import IS_FRAUD, TIME
 from fraud_assets.settings import Settings, ThresholdPolicy
 from fraud_assets.settings.recipe import Recipe
 
 BLOCKS, FOLDS = 12, 3
 ENOUGH_HELD_OUT_FRAUDS = 1_000
 EXPLAINED_FRAUDS = 100
+RECENT = timedelta(days=28)
+"""Alerts a day are reckoned at the volume of these last days."""
 FeatureGroups = Mapping[str, str]
 """Each feature's name and its group."""
 
@@ -44,39 +40,54 @@ class Sample:
     rows: pl.DataFrame
     features: FeatureGroups
     training: Training
+    rows_per_day: float
 
 
-def fit(rows: pl.DataFrame, features: FeatureGroups, as_of: datetime, settings: Settings) -> Model:
+def fit(
+    rows: pl.DataFrame,
+    features: FeatureGroups,
+    as_of: datetime,
+    settings: Settings,
+    held_out_frauds: int = ENOUGH_HELD_OUT_FRAUDS,
+) -> Model:
     """`rows` are of the training set, in (time, id) order. Those it may not see are ignored."""
     sample = draw_sample(rows, features, as_of, settings)
-    model = fit_recipe(sample, settings.model, settings.threshold)
-    importances = _importances(model, sample.rows.filter(IS_FRAUD))
-    return replace(model, manifest=model.manifest.model_copy(update={"importances": importances}))
+    model = fit_recipe(sample, settings.model, settings.threshold, held_out_frauds)
+    return model.but(importances=_importances(model, sample.rows.filter(IS_FRAUD)))
 
 
 def draw_sample(
     rows: pl.DataFrame, features: FeatureGroups, as_of: datetime, settings: Settings
 ) -> Sample:
-    known = training_rows(rows, as_of, settings)
+    known = known_rows(rows, as_of, settings)
+    first, last = known["occurred_at"][0], known["occurred_at"][-1]
     training = Training(
         as_of=as_of,
-        train_from=known["occurred_at"][0],
-        train_until=known["occurred_at"][-1],
+        train_from=first,
+        train_until=last,
         train_rows=round(known["weight"].sum()),
         train_frauds=known["is_fraud"].sum(),
     )
-    return Sample(informative_sample(known, list(features)), features, training)
+    recent = known.select(pl.col("weight").filter(last - RECENT < TIME).sum()).item()
+    days = max(min(last - first, RECENT), timedelta(minutes=1)) / timedelta(days=1)
+    weighted = known.with_columns(pl.col("weight") * pl.col("label_certainty"))
+    return Sample(informative_sample(weighted, list(features)), features, training, recent / days)
 
 
-def fit_recipe(sample: Sample, recipe: Recipe, policy: ThresholdPolicy) -> Model:
+def fit_recipe(
+    sample: Sample,
+    recipe: Recipe,
+    policy: ThresholdPolicy,
+    held_out_frauds: int = ENOUGH_HELD_OUT_FRAUDS,
+) -> Model:
     require_libraries(recipe)
-    features, training = chosen_features(sample.features, recipe), sample.training
+    features = chosen_features(sample.features, recipe)
     recipe, tried = settle(sample.rows, features, recipe)
     # XGBoost's threads often wait for each other, and a second fit fills those gaps.
     is_shared = recipe.estimator == "xgboost" and not TREATMENTS[recipe.imbalance].invents_rows
     with ThreadPoolExecutor(1) as pool:
         refit = pool.submit(fit_blend, sample.rows, features, recipe) if is_shared else None
-        held_out = _held_out(sample.rows, features, recipe)
+        held_out = _held_out(sample.rows, features, recipe, held_out_frauds)
     odds, is_fraud, weights = (
         held_out[name].to_numpy() for name in ("log_odds", "is_fraud", "weight")
     )
@@ -85,20 +96,21 @@ def fit_recipe(sample: Sample, recipe: Recipe, policy: ThresholdPolicy) -> Model
             f"{recipe.estimator} gave scores that are no numbers. Check its parameters."
         )
     calibration = Calibration.fit(odds, is_fraud, weights)
-    days = (training.train_until - training.train_from) / timedelta(days=1)
-    held_out_days = days * weights.sum() / training.train_rows
+    points = operating_points(
+        held_out.with_columns(score=calibration(odds)), weights.sum() / sample.rows_per_day
+    )
     genuine = sample.rows.filter(~IS_FRAUD)
     manifest = Manifest(
         recipe=recipe,
         tried=tried,
         typical={name: _typical(genuine[name]) for name in features},
         calibration=calibration,
-        threshold=pick_threshold(
-            held_out.with_columns(score=calibration(odds)), held_out_days, policy
-        ),
-        training=training,
+        policy=policy,
+        threshold=pick_threshold(points, policy),
+        training=sample.training,
     )
-    return Model(manifest, refit.result() if refit else fit_blend(sample.rows, features, recipe))
+    blend = refit.result() if refit else fit_blend(sample.rows, features, recipe)
+    return Model(manifest, blend, points)
 
 
 def require_libraries(recipe: Recipe) -> None:
@@ -126,22 +138,9 @@ def chosen_features(features: FeatureGroups, recipe: Recipe) -> list[str]:
     return chosen
 
 
-def training_rows(rows: pl.DataFrame, as_of: datetime, settings: Settings) -> pl.DataFrame:
-    window = training_window(as_of, settings)
-    known = (
-        rows.filter(window.holds(), IS_COVERED).with_columns(label_at(as_of)).drop_nulls("is_fraud")
-    )
-    frauds = known["is_fraud"].sum()
-    if min(frauds, known.height - frauds) < MIN_FRAUDS:
-        raise TooLittleData(
-            f"Too few frauds to train: {MIN_FRAUDS} are needed, and as many genuine transactions. "
-            f"The days before {window.end:%Y-%m-%d %H:%M} hold {frauds:,} known frauds among "
-            f"{known.height:,} labelled transactions. Load more history, or fraud reports."
-        )
-    return known.drop("known_at", "earlier_labels", "is_covered")
-
-
-def _held_out(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> pl.DataFrame:
+def _held_out(
+    sample: pl.DataFrame, features: Sequence[str], recipe: Recipe, enough_frauds: int
+) -> pl.DataFrame:
     """Predictions for blocks of time, each by a model that was fitted on the other blocks.
 
     Whole blocks keep a burst of frauds on one side. Taking every third block, and not the last
@@ -154,7 +153,7 @@ def _held_out(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> 
         rest, part = sample.filter(folds != fold), sample.filter(folds == fold)
         odds = fit_blend(rest, features, recipe).log_odds(part)
         parts.append(part.select(*DECIDING_COLUMNS, log_odds=odds))
-        if sum(part["is_fraud"].sum() for part in parts) >= ENOUGH_HELD_OUT_FRAUDS:
+        if sum(part["is_fraud"].sum() for part in parts) >= enough_frauds:
             break
     return pl.concat(parts)
 

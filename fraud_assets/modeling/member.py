@@ -55,7 +55,11 @@ def fit_member(
     scaling = recipe.scaling or entry.scaling or ("standard" if needs_scale else None)
     encoding = recipe.encoding or ("one_hot" if scaling else None)
     encoder, x = Encoder.fit(sample, features, encoding, scaling, recipe.selection)
-    examples = Examples(x, sample["is_fraud"].to_numpy(), sample["weight"].to_numpy())
+    weights = sample["weight"]
+    if recipe.imbalance == "softened":
+        # The weights hold each label's certainty, which must come through the square root whole.
+        weights *= sample["label_certainty"]
+    examples = Examples(x, sample["is_fraud"].to_numpy(), weights.to_numpy())
     examples = treatment.apply(examples.at_most(entry.max_rows), recipe.fraud_ratio)
 
     sources = [source for source, _ in encoder.columns() or [("", "")] * x.shape[1]]

@@ -1,6 +1,7 @@
 """A fitted model, and its files: JSON, and each estimator in a format that outlives upgrades."""
 
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -14,10 +15,12 @@ from fraud_assets.modeling.encoding import Encoder
 from fraud_assets.modeling.estimators import load_predictor
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import Member, Value
+from fraud_assets.modeling.thresholds import pick_threshold
 from fraud_assets.modeling.tuning import Tried
+from fraud_assets.settings import ThresholdPolicy
 from fraud_assets.settings.recipe import EstimatorName, Recipe
 
-MANIFEST, MEMBERS = "model.json", "members.json"
+MANIFEST, MEMBERS, POINTS = "model.json", "members.json", "operating_points.parquet"
 
 
 class Training(BaseModel, frozen=True):
@@ -39,14 +42,24 @@ class Manifest(BaseModel, frozen=True):
     typical: dict[str, Value]
     """Each feature that the model reads, with its value in a typical genuine row."""
     calibration: Calibration
+    policy: ThresholdPolicy = ThresholdPolicy()
     threshold: float
+    """What that policy gives."""
     training: Training
     importances: dict[str, float] = {}
     """Each feature's share of what moves the scores of frauds, the greatest first."""
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls.model_validate_json((folder / MANIFEST).read_bytes())
+    def load(cls, folder: Path, policy: ThresholdPolicy | None = None, prefix: str = "") -> Self:
+        """Under another policy than it was fitted with, it has another threshold."""
+        manifest = cls.model_validate_json((folder / (prefix + MANIFEST)).read_bytes())
+        if policy is None or policy.name() == manifest.policy.name():
+            return manifest
+        points = _read_points(folder, prefix)
+        if points.is_empty() and policy.score is None:
+            return manifest
+        threshold = pick_threshold(points, policy)
+        return manifest.model_copy(update={"policy": policy, "threshold": threshold})
 
 
 class StoredMember(BaseModel, frozen=True):
@@ -65,6 +78,11 @@ class StoredBlend(BaseModel, frozen=True):
 class Model:
     manifest: Manifest
     blend: Blend
+    operating_points: pl.DataFrame
+    """From held-out predictions. Any policy can pick its threshold among them."""
+
+    def but(self, **changes: object) -> Self:
+        return replace(self, manifest=self.manifest.model_copy(update=changes))
 
     @property
     def features(self) -> list[str]:
@@ -83,7 +101,7 @@ class Model:
         """How far each feature moves each row's log-odds."""
         return self.blend.contributions(rows, self.manifest.typical)
 
-    def files(self) -> dict[str, bytes]:
+    def files(self, prefix: str = "") -> dict[str, bytes]:
         members = [
             StoredMember(
                 estimator=one.estimator,
@@ -94,7 +112,9 @@ class Model:
             for one, weight in zip(self.blend.members, self.blend.weights, strict=True)
         ]
         blend = StoredBlend(members=members, intercept=self.blend.intercept)
-        return {
+        self.operating_points.write_parquet(points := io.BytesIO())
+        files = {
+            POINTS: points.getvalue(),
             MANIFEST: self.manifest.model_dump_json(indent=2).encode(),
             MEMBERS: blend.model_dump_json().encode(),
             **{
@@ -102,18 +122,28 @@ class Model:
                 for place, one in enumerate(self.blend.members)
             },
         }
+        return {prefix + name: content for name, content in files.items()}
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        stored = StoredBlend.model_validate_json((folder / MEMBERS).read_bytes())
+    def load(cls, folder: Path, policy: ThresholdPolicy | None = None, prefix: str = "") -> Self:
+        def read(name: str) -> bytes:
+            return (folder / (prefix + name)).read_bytes()
+
+        stored = StoredBlend.model_validate_json(read(MEMBERS))
         members = [
             Member(
                 one.estimator,
                 one.encoder,
-                load_predictor(one.estimator, (folder / f"{place}.{one.estimator}").read_bytes()),
+                load_predictor(one.estimator, read(f"{place}.{one.estimator}")),
                 one.fitted_rows,
             )
             for place, one in enumerate(stored.members)
         ]
-        weights = [one.weight for one in stored.members]
-        return cls(Manifest.load(folder), Blend(members, weights, stored.intercept))
+        blend = Blend(members, [one.weight for one in stored.members], stored.intercept)
+        return cls(Manifest.load(folder, policy, prefix), blend, _read_points(folder, prefix))
+
+
+def _read_points(folder: Path, prefix: str) -> pl.DataFrame:
+    """A model of format 1 has none unless it could score when its home was upgraded."""
+    path = folder / (prefix + POINTS)
+    return pl.read_parquet(path.read_bytes()) if path.exists() else pl.DataFrame()

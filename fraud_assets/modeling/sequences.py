@@ -77,7 +77,7 @@ def fit_sequence_member(
     sequences, is_fraud, weight = (
         sample[name].to_numpy() for name in ("sequence", "is_fraud", "weight")
     )
-    examples = Examples(sequences, is_fraud, np.sqrt(weight))
+    examples = Examples(sequences, is_fraud, np.sqrt(weight * sample["label_certainty"].to_numpy()))
     network = embedder(recipe.estimator, examples, **PARAMETERS | recipe.parameters)  # type: ignore[arg-type]
     embedding = _embedding(network, sample)
     features = [*features, *embedding.columns]

@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from fraud_assets.settings import ThresholdPolicy
+from fraud_assets.settings import DEFAULT_BETA, ThresholdPolicy
 
-DEFAULT_BETA = 2.0
 CASE = pl.struct(pl.col("card_id").fill_null(pl.col("transaction_id")), "day")
 """An alert is one card on one day. A transaction without a card is a case of its own."""
 DECIDING_COLUMNS = ("transaction_id", "card_id", "day", "amount", "is_fraud", "weight")
+STEPS_PER_DOUBLING = 50
 
 
 def operating_points(rows: pl.DataFrame, days: float) -> pl.DataFrame:
-    """What flagging from each distinct `score` gives, strictest first."""
+    """What flagging from each of many thresholds gives, strictest first."""
     weight = pl.col("weight")
     frauds = pl.col("is_fraud") * weight
     points = rows.sort("score", descending=True, maintain_order=True).select(
@@ -22,12 +22,21 @@ def operating_points(rows: pl.DataFrame, days: float) -> pl.DataFrame:
         recall=frauds.cum_sum() / frauds.sum(),
         money_caught=(pl.col("amount").abs() * frauds).cum_sum(),
     )
-    return points.filter(pl.col("threshold").is_last_distinct())
+    threshold = pl.col("threshold")
+    step = (pl.col("flagged").log(2) * STEPS_PER_DOUBLING).floor()
+    return (
+        points.filter(threshold.is_last_distinct())
+        # Halfway to the next score: new rows fall anywhere in the gap.
+        .with_columns((threshold + threshold.shift(-1).fill_null(threshold)) / 2)
+        # Between two frauds only the number of alerts changes, and a few steps show that.
+        .filter(pl.col("recall").is_first_distinct() | step.is_last_distinct())
+    )
 
 
-def pick_threshold(rows: pl.DataFrame, days: float, policy: ThresholdPolicy) -> float:
+def pick_threshold(points: pl.DataFrame, policy: ThresholdPolicy) -> float:
     """Where a target cannot be met, the point that comes nearest."""
-    points = operating_points(rows, days)
+    if policy.score is not None:
+        return policy.score
     precision, recall = pl.col("precision"), pl.col("recall")
     if policy.min_recall:
         best = (recall >= policy.min_recall).arg_max()
@@ -49,6 +58,4 @@ def pick_threshold(rows: pl.DataFrame, days: float, policy: ThresholdPolicy) -> 
             .fill_nan(0)
             .arg_max()
         )
-    place = points.select(best).item()
-    # Halfway to the next score: new rows fall anywhere in the gap.
-    return float(points["threshold"].slice(place, 2).mean())  # type: ignore[arg-type]
+    return float(points["threshold"][points.select(best).item()])

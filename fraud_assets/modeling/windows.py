@@ -1,5 +1,6 @@
 """Which rows and labels a model may see at a given time."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,10 +10,11 @@ from fraud_assets.errors import FraudError
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
 
-TIME, IS_FRAUD = pl.col("occurred_at"), pl.col("is_fraud")
+TIME, IS_FRAUD, REPORTED_AT = pl.col("occurred_at"), pl.col("is_fraud"), pl.col("fraud_reported_at")
 IS_COVERED = pl.col("is_covered")
 """Other rows have a label only because they were reported or reviewed, and would bias anything."""
 EVALUATION_DAYS = timedelta(days=7)
+INSTANT = timedelta(microseconds=1)
 # Of the days that are free to use: the usual share for evaluation, and the most.
 EVALUATION_SHARE, WIDEST_SHARE = 0.2, 0.4
 MIN_FRAUDS = 20
@@ -33,6 +35,12 @@ class Window:
     def holds(self) -> pl.Expr:
         return TIME.is_between(self.start, self.end, closed="left")
 
+    def split(self, length: timedelta) -> list["Window"]:
+        starts = (
+            self.start + n * length for n in range(math.ceil((self.end - self.start) / length))
+        )
+        return [Window(start, min(start + length, self.end)) for start in starts]
+
 
 def label_at(moment: datetime) -> pl.Expr:
     """The label of each row of the training set as it was believed then; null if not known."""
@@ -44,9 +52,8 @@ def label_at(moment: datetime) -> pl.Expr:
 
 
 def training_window(as_of: datetime, settings: Settings) -> Window:
-    """Among younger rows only the frauds are known, which would bias a model."""
-    end = as_of - settings.label_delay
-    return Window(end - timedelta(days=settings.train_days), end)
+    """`train_days` whose labels are in, and the young rows after them."""
+    return Window(as_of - settings.label_delay - timedelta(days=settings.train_days), as_of)
 
 
 def labelled_span(rows: pl.DataFrame, now: datetime, settings: Settings) -> Window:
@@ -66,7 +73,7 @@ def labelled_span(rows: pl.DataFrame, now: datetime, settings: Settings) -> Wind
             "labelled transactions over twice that long. Load more history, or fraud reports. If "
             "the reports are complete from before the first one, set `reports_from` under [labels]."
         )
-    return Window(first, last + timedelta(microseconds=1))
+    return Window(first, last + INSTANT)
 
 
 def evaluation_window(rows: pl.DataFrame, now: datetime, settings: Settings) -> Window:

@@ -10,7 +10,8 @@ import polars as pl
 from fraud_assets.errors import FraudError
 from fraud_assets.modeling.windows import Window
 from fraud_assets.nightly import rows
-from fraud_assets.storage.models import ModelEntry, Promotion
+from fraud_assets.settings import ThresholdPolicy
+from fraud_assets.storage.models import TWIN, ModelEntry, Promotion
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
@@ -20,22 +21,33 @@ if TYPE_CHECKING:
 HELD = "A rollback holds: no model is promoted until you run `fraud promote VERSION`."
 
 
-def load_model(records: Records, version: int) -> "Model":
+def load_model(
+    records: Records, version: int, policy: ThresholdPolicy | None = None, prefix: str = ""
+) -> "Model":
+    """Without a policy, it has the threshold that it was fitted with."""
     from fraud_assets.modeling.model import Model
 
     journal = records.models.trained
     if entry := records.models.entry(version):
         journal.verify(entry)
     try:
-        return Model.load(journal.folder_of(version))
+        return Model.load(journal.folder_of(version), policy, prefix)
     except (OSError, ValueError):
         raise journal.damaged(version, "one of its files is missing or cut short") from None
 
 
-def load_manifest(records: Records, version: int) -> "Manifest":
+def load_as_of(
+    records: Records, entry: ModelEntry, moment: datetime, policy: ThresholdPolicy
+) -> "Model":
+    """The model or, if it has seen the rows from that moment on, its twin."""
+    has_seen = entry.twin_as_of and entry.as_of > moment
+    return load_model(records, entry.number, policy, TWIN if has_seen else "")
+
+
+def load_manifest(records: Records, version: int, policy: ThresholdPolicy) -> "Manifest":
     from fraud_assets.modeling.model import Manifest
 
-    return Manifest.load(records.models.trained.folder_of(version))
+    return Manifest.load(records.models.trained.folder_of(version), policy)
 
 
 @dataclass(frozen=True)
@@ -79,11 +91,14 @@ class Standing:
         """For each version, a word for where it stands, and the reason."""
         line = [entry.number for entry in self.line()]
         last_verdicts = {one.version: one for one in self.records.models.promotions.entries}
+        parents = {one.stand_in: one.number for one in self.records.models.trained.entries}
 
         def status(entry: ModelEntry) -> tuple[str, str]:
             if cause := self.why_unusable(entry):
                 return "unusable", cause
             if not (verdict := last_verdicts.get(entry.number)):
+                if parent := parents.get(entry.number):
+                    return "stand-in", f"it will score the days that model {parent} has seen"
                 return "candidate", "it has not been judged yet"
             if verdict.outcome in ("rejected", "waiting"):
                 return verdict.outcome, verdict.reason
@@ -93,7 +108,7 @@ class Standing:
 
         return {entry.number: status(entry) for entry in self.records.models.trained.entries}
 
-    def promote(self, version: int) -> str:
+    def promote(self, version: int, person: str, why: str | None) -> str:
         """A person's promotion needs no gate, and ends a rollback's hold."""
         if not (entry := self.records.models.entry(version)):
             raise FraudError(f"There is no model {version}. `fraud models` lists them.")
@@ -101,15 +116,31 @@ class Standing:
             raise FraudError(
                 f"Model {version} cannot be promoted: {cause}. `fraud run` trains anew."
             )
-        promotion = Promotion(
-            version=version, outcome="promoted", reason="promoted by a person", by_person=True
+        self.put_stand_in_first(entry)
+        reason = f"promoted by {person}" + (f": {why}" if why else "")
+        self.records.models.promotions.append(
+            Promotion(
+                version=version, outcome="promoted", reason=reason, by_person=True, person=person
+            )
         )
-        self.records.models.promotions.append(promotion)
         return f"Model {version} is the champion."
 
-    def roll_back(self) -> str:
+    def put_stand_in_first(self, entry: ModelEntry) -> None:
+        """No model scores a row that it has seen, so those rows go to the champion before it."""
+        models, champion = self.records.models, self.champion()
+        stand_in = models.entry(entry.stand_in or 0)
+        if stand_in and not (champion and champion.as_of >= stand_in.as_of):
+            reason = f"it scores the days that model {entry.number} has seen"
+            models.promotions.append(
+                Promotion(version=stand_in.number, outcome="promoted", reason=reason)
+            )
+
+    def roll_back(self, person: str, why: str | None) -> str:
         champions, champion = self.records.models.champions(), self.champion()
         earlier = champions[champions.index(champion) + 1 :] if champion else champions[1:]
+        # A stand-in came with the same night's data and recipe, and so would undo little.
+        stand_ins = {one.stand_in for one in champions}
+        earlier = [one for one in earlier if one.number not in stand_ins] or earlier
         if not earlier:
             raise FraudError(
                 "There is no earlier champion to go back to. `fraud models` lists all."
@@ -117,10 +148,12 @@ class Standing:
         version = earlier[0].number
         if cause := self.why_unusable(earlier[0]):
             raise FraudError(f"The rollback to model {version} is refused: {cause}.")
-        promotion = Promotion(
-            version=version, outcome="restored", reason="a person rolled back to it", by_person=True
+        reason = f"{person} rolled back to it" + (f": {why}" if why else "")
+        self.records.models.promotions.append(
+            Promotion(
+                version=version, outcome="restored", reason=reason, by_person=True, person=person
+            )
         )
-        self.records.models.promotions.append(promotion)
         return f"Model {version} is the champion again. {HELD}"
 
     def history(self) -> pl.DataFrame:
@@ -133,9 +166,10 @@ class Standing:
             "by_person": pl.Boolean(),
             "is_champion": pl.Boolean(),
             "recorded_at": pl.Datetime("us"),
+            "person": pl.String(),
         }
         verdicts = [
-            (one.version, one.outcome, one.reason, one.by_person, one == in_force, one.recorded_at)
+            one.model_dump() | {"model_version": one.version, "is_champion": one == in_force}
             for one in models.promotions.entries
         ]
-        return pl.DataFrame(verdicts, columns, orient="row")
+        return pl.DataFrame(verdicts, columns)

@@ -12,7 +12,7 @@ from fraud_assets.nightly.champions import load_model
 from fraud_assets.nightly.integrity import verify_records
 from fraud_assets.schema import REUSED_ID_SUFFIX
 from fraud_assets.storage import live
-from fraud_assets.storage.decisions import Batch
+from fraud_assets.storage.decisions import BATCHED, Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
@@ -82,5 +82,5 @@ def _not_yet_taken_in(
     decision = one.decisions.row(0, named=True)
     if decision["score"] is None:
         return one.rows, None
-    batch = Batch(model_version=decision["model_version"], threshold=decision["threshold"])
+    batch = Batch(**{name: decision[name] for name in BATCHED})
     return one.rows, (batch, decision, one.features)

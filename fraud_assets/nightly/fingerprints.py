@@ -51,8 +51,13 @@ INPUTS = {
     "training_set": Inputs(["features", "labels"], code=["sql/marts/training_set.sql"]),
     "candidate": Inputs(
         ["training_set"],
-        settings=["train_days", "model", "threshold"],
-        code=["nightly/rows.py", "sql/marts/thinned_rows.sql", "modeling/**/*.py"],
+        settings=["train_days", "model"],
+        code=[
+            "nightly/rows.py",
+            "nightly/training.py",
+            "sql/marts/thinned_rows.sql",
+            "modeling/**/*.py",
+        ],
     ),
     "leaderboard": Inputs(
         ["training_set"],

@@ -4,8 +4,9 @@ from datetime import datetime
 
 import polars as pl
 
+from fraud_assets.evaluation.gate import Verdict, gate
 from fraud_assets.evaluation.metrics import Metrics
-from fraud_assets.evaluation.nightly import CANDIDATE, CHAMPION, Contender, evaluate, gate
+from fraud_assets.evaluation.nightly import CANDIDATE, CHAMPION, Contender, evaluate
 from fraud_assets.modeling.windows import (
     IS_COVERED,
     TooLittleData,
@@ -14,27 +15,33 @@ from fraud_assets.modeling.windows import (
     label_at,
 )
 from fraud_assets.nightly import rows
-from fraud_assets.nightly.champions import Standing, load_model
+from fraud_assets.nightly.champions import Standing, load_as_of
 from fraud_assets.settings import Settings
 from fraud_assets.storage.models import ModelEntry, Promotion
 from fraud_assets.storage.warehouse import Warehouse
+
+SCORES_OF = """
+    from evaluation_scores where model_version = $version order by occurred_at, transaction_id
+"""
 
 
 def evaluate_contenders(
     warehouse: Warehouse, standing: Standing, settings: Settings, label_times: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    entries = _contenders(warehouse, standing)
     try:
-        newest = evaluation_window(label_times, rows.now(warehouse), settings)
-        window = Window(max([newest.start, *(one.as_of for one in entries.values())]), newest.end)
+        window = evaluation_window(label_times, rows.now(warehouse), settings)
     except TooLittleData:
         window = Window(datetime.min, datetime.min)
+    contenders = {
+        role: Contender(
+            entry.number, load_as_of(standing.records, entry, window.start, settings.threshold)
+        )
+        for role, entry in _contenders(warehouse, standing).items()
+    }
+    fitted = [one.model.manifest.training.as_of for one in contenders.values()]
+    window = Window(max([window.start, *fitted]), window.end)
     tested = rows.training_rows(warehouse, label_times, window, window.start)
     tested = tested.filter(IS_COVERED).with_columns(label_at(rows.now(warehouse)))
-    contenders = {
-        role: Contender(entry.number, load_model(standing.records, entry.number))
-        for role, entry in entries.items()
-    }
     return evaluate(tested.drop_nulls("is_fraud"), contenders)
 
 
@@ -50,13 +57,22 @@ def judge_candidate(
     evaluated = summary["model_version"].drop_nulls().to_list()
     if evaluated not in ([], [entry.number for entry in entries.values()]):
         return None
-    verdict = gate(summary, settings.promotion_tolerance, has_champion=CHAMPION in entries)
+    scores = {
+        role: warehouse.query(SCORES_OF, version=entry.number) for role, entry in entries.items()
+    }
+    tested = gate(scores[CANDIDATE], scores.get(CHAMPION), settings.promotion_tolerance)
+    verdict = tested
+    if tested.is_promoted and candidate.doubt:
+        advice = f"if they are right, run `fraud promote {candidate.number}`"
+        verdict = Verdict(False, f"its newest labels look spoiled: {candidate.doubt}; {advice}")
     earlier = models.verdicts(candidate.number)
     # It may have lost to a champion that can no longer score.
     is_due_again = earlier and earlier[-1].outcome == "rejected" and CHAMPION not in entries
     if earlier and not (is_due_again and verdict.is_promoted):
         return None
     may_promote = settings.auto_promote and not models.is_held()
+    if tested.is_promoted and may_promote:
+        standing.put_stand_in_first(candidate)
     figures = summary.filter(role=CANDIDATE).select(Metrics._fields).to_dicts()
     promotion = Promotion(
         version=candidate.number,

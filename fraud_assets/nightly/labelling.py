@@ -73,6 +73,7 @@ def write_labels(
     else:
         warehouse.build("labels", select, {}, **given)
     warehouse.build_view("final_labels", bundled.sql("cleaned/final_labels"), {})
+    warehouse.build_view("label_states", bundled.sql("cleaned/label_states"), {})
     warehouse.build_view("labels_now", bundled.sql("marts/labels_now"), {})
     warehouse.build(
         "label_counts",

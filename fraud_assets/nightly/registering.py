@@ -7,6 +7,7 @@ import polars as pl
 from fraud_assets.digest import digest
 from fraud_assets.helper import HelperEnded, helper
 from fraud_assets.nightly.champions import Standing
+from fraud_assets.settings import ThresholdPolicy
 from fraud_assets.storage.durable import write_whole
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
@@ -21,25 +22,29 @@ def get_registry_ready(home: Home) -> None:
     helper.begin(_open, home)
 
 
-def begin_update(home: Home, warehouse: Warehouse, standing: Standing) -> None:
+def begin_update(
+    home: Home, warehouse: Warehouse, standing: Standing, policy: ThresholdPolicy
+) -> None:
     """Does the work of `update_registry` beside the caller's, so that it finds little left."""
-    if not _is_current(home, statuses := standing.statuses()):
-        helper.begin(_mirror, home, statuses, warehouse.query(SCORED))
+    if not _is_current(home, statuses := standing.statuses(), policy):
+        helper.begin(_mirror, home, statuses, policy, warehouse.query(SCORED))
 
 
-def update_registry(home: Home, warehouse: Warehouse, standing: Standing) -> str | None:
+def update_registry(
+    home: Home, warehouse: Warehouse, standing: Standing, policy: ThresholdPolicy
+) -> str | None:
     """Returns what went wrong, if anything did: scoring does not depend on the mirror."""
-    if _is_current(home, statuses := standing.statuses()):
+    if _is_current(home, statuses := standing.statuses(), policy):
         return None
     try:
-        return helper.call(_mirror, home, statuses, warehouse.query(SCORED))
+        return helper.call(_mirror, home, statuses, policy, warehouse.query(SCORED))
     except HelperEnded as cause:
         return str(cause)
 
 
-def _is_current(home: Home, statuses: Statuses) -> bool:
+def _is_current(home: Home, statuses: Statuses, policy: ThresholdPolicy) -> bool:
     stamp = home.mlflow_stamp
-    is_stamped = stamp.exists() and stamp.read_text() == digest(statuses)
+    is_stamped = stamp.exists() and stamp.read_text() == digest(statuses, policy.name())
     return not statuses or (is_stamped and (home.mlflow / "mlflow.db").exists())
 
 
@@ -50,7 +55,9 @@ def _open(home: Home) -> None:
     open_client(home).search_registered_models()
 
 
-def _mirror(home: Home, statuses: Statuses, scored: pl.DataFrame) -> str | None:
+def _mirror(
+    home: Home, statuses: Statuses, policy: ThresholdPolicy, scored: pl.DataFrame
+) -> str | None:
     from fraud_assets.registry.mirror import FAILURES, advice_on, mirror
     from fraud_assets.reports.model_charts import curves
 
@@ -59,8 +66,8 @@ def _mirror(home: Home, statuses: Statuses, scored: pl.DataFrame) -> str | None:
         return {f"{name}.svg": svg for name, svg in charts.items()}
 
     try:
-        mirror(home, Records(home), statuses, charts_of)
+        mirror(home, Records(home), statuses, policy, charts_of)
     except FAILURES as failure:
         return advice_on(failure, home)
-    write_whole(home.mlflow_stamp, digest(statuses).encode())
+    write_whole(home.mlflow_stamp, digest(statuses, policy.name()).encode())
     return None

@@ -17,6 +17,11 @@ MOST_DRAWN_ROWS = 10_000_000
 WITHIN = "occurred_at >= $start and occurred_at < $end"
 DRAWN = "from cleaned_transactions where $one_in = 1 or hash(transaction_id) % $one_in = 0"
 CARDS_AND_DAYS = f"select card_id, local_time::date as day from cleaned_transactions where {WITHIN}"
+FIRST_FRAUDS = """
+    select arg_min(transaction_id, (occurred_at, transaction_id)) as transaction_id
+    from label_states where is_fraud
+    group by card_id, if(card_id is null, transaction_id, null)
+"""
 
 
 def definitions(warehouse: Warehouse) -> list[Definition]:
@@ -86,3 +91,13 @@ def training_rows(
         label_times.filter(window.holds()).drop("occurred_at", "is_drawn"),
     ]
     return pl.DataFrame([column for part in parts for column in part]).with_columns(weight=1.0)
+
+
+def study_rows(
+    warehouse: Warehouse, label_times: pl.DataFrame, window: Window, whole_from: datetime
+) -> pl.DataFrame:
+    """As `training_rows`, with each card's first fraud of all history marked."""
+    first = warehouse.query(FIRST_FRAUDS)["transaction_id"].implode()
+    return training_rows(warehouse, label_times, window, whole_from).with_columns(
+        is_first_fraud=pl.col("transaction_id").is_in(first)
+    )

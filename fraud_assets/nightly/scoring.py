@@ -8,6 +8,7 @@ from fraud_assets import bundled
 from fraud_assets.modeling.reasons import decide
 from fraud_assets.nightly import rows
 from fraud_assets.nightly.champions import Standing, load_model
+from fraud_assets.settings import ThresholdPolicy
 from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
@@ -19,7 +20,7 @@ UNSCORED_TIMES = """
 """
 
 
-def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
+def score_new_rows(warehouse: Warehouse, standing: Standing, policy: ThresholdPolicy) -> int:
     records = standing.records
     descriptions = {one.name: one.description for one in rows.definitions(warehouse)}
     scored, periods = 0, list(standing.periods())
@@ -30,9 +31,13 @@ def score_new_rows(warehouse: Warehouse, standing: Standing) -> int:
             if not (first := times.filter(period.holds())["occurred_at"].min()):
                 continue
             new = warehouse.query(bundled.sql("marts/unscored_rows"), start=first, end=period.end)
-            model = load_model(records, entry.number)
+            model = load_model(records, entry.number, policy)
             records.decisions.append(
-                Batch(model_version=entry.number, threshold=model.threshold),
+                Batch(
+                    model_version=entry.number,
+                    threshold=model.threshold,
+                    threshold_policy=model.manifest.policy.name(),
+                ),
                 new.select("transaction_id", "deliveries").hstack(decide(model, new, descriptions)),
                 new.select("transaction_id", *model.features),
             )

@@ -3,9 +3,12 @@
 import polars as pl
 
 from fraud_assets import bundled
+from fraud_assets.evaluation.decisions import DecisionResults, newest_judged
 from fraud_assets.evaluation.health import OF_THE_DATA
+from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.nightly.champions import HELD, Standing, load_manifest
 from fraud_assets.reports.status import Counts, ModelStatus, Note, Status
+from fraud_assets.settings import ThresholdPolicy
 from fraud_assets.storage.records import Records
 from fraud_assets.storage.warehouse import Warehouse
 
@@ -23,12 +26,13 @@ def read_counts(warehouse: Warehouse) -> Counts:
     return Counts(**warehouse.read("label_counts").row(0, named=True))
 
 
-def read_status(warehouse: Warehouse, records: Records) -> Status:
+def read_status(warehouse: Warehouse, records: Records, policy: ThresholdPolicy) -> Status:
     standing = Standing.of(warehouse, records)
     signs = {
-        name: Note(passed, message) for name, passed, message, _ in warehouse.read("health").rows()
+        name: Note(passed, message, observed is not None)
+        for name, passed, message, observed in warehouse.read("health").rows()
     }
-    counts = read_counts(warehouse)
+    counts, days = read_counts(warehouse), warehouse.read("monitoring")
     return Status(
         is_built_in=records.is_built_in,
         counts=counts,
@@ -36,14 +40,23 @@ def read_status(warehouse: Warehouse, records: Records) -> Status:
         + [note for name, note in signs.items() if name in OF_THE_DATA],
         model_notes=_model_notes(warehouse, standing)
         + [note for name, note in signs.items() if name not in OF_THE_DATA],
+        is_model_judged=signs["performance"].is_judged,
+        decisions=_decisions(warehouse, days),
         verdicts=warehouse.read("champion"),
-        model=_model(warehouse, standing),
-        days=warehouse.read("monitoring"),
+        model=_model(warehouse, standing, policy),
+        days=days,
         report_delays=warehouse.query(bundled.sql("marts/report_delays"))["days"],
         alerts=warehouse.query(
             "from alerts order by day desc, score desc, transaction_id limit $n", n=NEWEST_ALERTS
         ),
     )
+
+
+def _decisions(warehouse: Warehouse, days: pl.DataFrame) -> DecisionResults:
+    judged = warehouse.query(
+        bundled.sql("marts/judged_decisions"), days=newest_judged(days)["day"].to_list()
+    )
+    return DecisionResults.of(days, Ranking(judged).measure() if judged.height else None)
 
 
 def _file_notes(warehouse: Warehouse, counts: Counts) -> list[Note]:
@@ -70,17 +83,17 @@ def _model_notes(warehouse: Warehouse, standing: Standing) -> list[Note]:
     for entry in models.trained.entries[-1:]:
         status, _ = standing.statuses()[entry.number]
         if status in ("waiting", "rejected"):
-            notes.append(Note(status == "rejected", models.verdicts(entry.number)[-1].message))
+            notes.append(Note(False, models.verdicts(entry.number)[-1].message))
     return notes + [Note(False, problem) for problem in problems if problem]
 
 
-def _model(warehouse: Warehouse, standing: Standing) -> ModelStatus | None:
+def _model(warehouse: Warehouse, standing: Standing, policy: ThresholdPolicy) -> ModelStatus | None:
     """The champion's results or, where there is none, the candidate's."""
     summary, champion = warehouse.read("evaluation"), standing.champion()
     is_other = pl.col("model_version") != (champion.number if champion else 0)
     for metrics in summary.drop_nulls("model_version").sort(is_other).rows(named=True):
         if entry := standing.records.models.entry(metrics["model_version"]):
-            model = load_manifest(standing.records, entry.number)
+            model = load_manifest(standing.records, entry.number, policy)
             return ModelStatus(
                 is_champion=entry == champion,
                 metrics=metrics,
@@ -88,7 +101,7 @@ def _model(warehouse: Warehouse, standing: Standing) -> ModelStatus | None:
                 scored=warehouse.query(
                     bundled.sql("marts/evaluated_rows"),
                     version=entry.number,
-                    train_until=model.training.train_until,
+                    as_of=metrics["as_of"],
                 ),
                 training=model.training,
                 importances=[
@@ -96,6 +109,8 @@ def _model(warehouse: Warehouse, standing: Standing) -> ModelStatus | None:
                     for name, share in model.importances.items()
                 ],
                 method=model.recipe.name(),
+                threshold=model.threshold,
+                policy=model.policy.name(),
                 settings=entry.settings,
                 code_version=entry.code_version,
                 files=len(entry.deliveries),

@@ -1,18 +1,21 @@
 """Trains the night's candidate."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
+from fraud_assets.evaluation.metrics import CONTEXT
 from fraud_assets.modeling.failures import estimator_failures
+from fraud_assets.modeling.known_rows import LABELLING, known_rows
 from fraud_assets.modeling.windows import (
+    INSTANT,
     TooLittleData,
+    Window,
     evaluation_window,
-    label_at,
     training_window,
 )
 from fraud_assets.nightly import rows
@@ -20,9 +23,19 @@ from fraud_assets.nightly.champions import Standing
 from fraud_assets.nightly.provenance import code_version
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
-from fraud_assets.storage.models import FeatureRecord, ModelEntry
-from fraud_assets.storage.records import Records
+from fraud_assets.storage.models import TWIN, FeatureRecord, ModelEntry
 from fraud_assets.storage.warehouse import Warehouse
+
+if TYPE_CHECKING:
+    from fraud_assets.modeling.model import Model
+
+FILES_SEEN = """
+    select delivery, recorded_at from deliveries
+    where first_at <= if(kind = 'reports', $as_of, $train_until)
+"""
+LONGEST_IDLE = timedelta(days=7)
+TWINS_HELD_OUT_FRAUDS = 50
+"""The gate judges a twin by its ranking, so a rough calibration will do, and saves two fits."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +66,7 @@ def train(
     if not retrain and standing.champion():
         return Attempt("skipped", "this run only scores; the nightly run retrains")
     try:
-        as_of = evaluation_window(label_times, rows.now(warehouse), settings).start
-        return _train(warehouse, standing.records, settings, label_times, as_of, method)
+        return _train(warehouse, standing, settings, label_times, method)
     except TooLittleData as cause:
         return Attempt("too little data", str(cause))
     except FraudError as cause:
@@ -63,53 +75,44 @@ def train(
 
 def _train(
     warehouse: Warehouse,
-    records: Records,
+    standing: Standing,
     settings: Settings,
     label_times: pl.DataFrame,
-    as_of: datetime,
     method: str,
 ) -> Attempt:
+    """The candidate knows all that is known now, so the gate can test only its earlier twin."""
+    from fraud_assets.evaluation.spoiled_labels import doubt_newest_labels
     from fraud_assets.modeling.fitting import fit
 
-    window = rows.training_rows(warehouse, label_times, training_window(as_of, settings), as_of)
-    features = {
-        one.name: FeatureRecord(
-            description=one.description,
-            digest=one.digest,
-            is_float=window[one.name].dtype.is_float(),
-        )
-        for one in rows.definitions(warehouse)
-    }
-    chosen = {
-        "label_delay": spell_duration(settings.label_delay),
-        "train_days": settings.train_days,
-        **settings.threshold.model_dump(exclude_none=True),
-        "recipe": settings.model.name(),
-    }
-    seen = (
-        window.select("transaction_id", "occurred_at", "amount", "is_covered", label_at(as_of))
-        .hash_rows()
-        .sum()
-    )
-    files = warehouse.query(
-        "select delivery, recorded_at from deliveries where first_at <= $as_of", as_of=as_of
-    )
-    inputs = digest(method, as_of, seen, files.rows())
-    for entry in records.models.trained.entries[-1:]:
+    now, trained = rows.now(warehouse), standing.records.models.trained
+    twin_as_of, as_of = evaluation_window(label_times, now, settings).start, now + INSTANT
+    period = Window(training_window(twin_as_of, settings).start, as_of)
+    table = rows.training_rows(warehouse, label_times, period, as_of)
+    telling = table.select(*CONTEXT, *LABELLING)
+    twins, known = (known_rows(telling, one, settings) for one in (twin_as_of, as_of))
+    files = _files_seen(warehouse, as_of, known["occurred_at"][-1])
+    inputs = digest(method, twins.hash_rows().sum(), known.hash_rows().sum(), files.rows())
+    for entry in trained.entries[-1:]:
         if entry.inputs_digest == inputs:
             return Attempt("unchanged", f"nothing new to learn since model {entry.number}", entry)
 
+    groups = rows.feature_groups(warehouse)
+    # The days that the candidate has seen need another model, and an idle champion has gone stale.
+    stands_in = not standing.champion() or twin_as_of - trained.entries[-1].as_of > LONGEST_IDLE
     with estimator_failures():
-        model = fit(window, rows.feature_groups(warehouse), as_of, settings)
-    entry = ModelEntry(
-        as_of=as_of,
-        inputs_digest=inputs,
-        features={name: features[name] for name in model.features},
-        deliveries=files["delivery"].to_list(),
-        settings=chosen,
-        code_version=code_version(),
+        twin = fit(table, groups, twin_as_of, settings, TWINS_HELD_OUT_FRAUDS)
+        # What a search has chosen for the twin is what the gate tests, so it is not chosen again.
+        settled = settings.model_copy(update={"model": twin.manifest.recipe})
+        model = fit(table, groups, as_of, settled).but(tried=twin.manifest.tried)
+        doubt = doubt_newest_labels(table, twin, as_of, settings)
+
+    entry = _entry(warehouse, model, table.schema, settings).model_copy(
+        update={"inputs_digest": inputs, "twin_as_of": twin_as_of, "doubt": doubt}
     )
-    entry = records.models.trained.append(entry, model.files())
+    if stands_in:
+        stand_in = trained.append(_entry(warehouse, twin, table.schema, settings), twin.files())
+        entry = entry.model_copy(update={"stand_in": stand_in.number})
+    entry = trained.append(entry, model.files() | twin.files(TWIN))
     training = model.manifest.training
     return Attempt(
         "trained",
@@ -117,3 +120,34 @@ def _train(
         f"from {training.train_from:%Y-%m-%d} to {training.train_until:%Y-%m-%d}",
         entry,
     )
+
+
+def _entry(
+    warehouse: Warehouse, model: "Model", columns: pl.Schema, settings: Settings
+) -> ModelEntry:
+    definitions = {one.name: one for one in rows.definitions(warehouse)}
+    training = model.manifest.training
+    files = _files_seen(warehouse, training.as_of, training.train_until)
+    return ModelEntry(
+        as_of=training.as_of,
+        inputs_digest="",
+        features={
+            name: FeatureRecord(
+                description=definitions[name].description,
+                digest=definitions[name].digest,
+                is_float=columns[name].is_float(),
+            )
+            for name in model.features
+        },
+        deliveries=files["delivery"].to_list(),
+        settings={
+            "label_delay": spell_duration(settings.label_delay),
+            "train_days": settings.train_days,
+            "recipe": settings.model.name(),
+        },
+        code_version=code_version(),
+    )
+
+
+def _files_seen(warehouse: Warehouse, as_of: datetime, train_until: datetime) -> pl.DataFrame:
+    return warehouse.query(FILES_SEEN, as_of=as_of, train_until=train_until)

@@ -1,13 +1,13 @@
 """Builds the tables of monitoring."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 
 from fraud_assets import bundled
 from fraud_assets.evaluation import drift, health
 from fraud_assets.nightly import rows
-from fraud_assets.nightly.champions import Standing, load_model
+from fraud_assets.nightly.champions import Standing, load_as_of
 from fraud_assets.settings import Settings
 from fraud_assets.storage.journal import wall_clock
 from fraud_assets.storage.warehouse import Warehouse
@@ -28,9 +28,10 @@ def watch(warehouse: Warehouse, standing: Standing, settings: Settings) -> list[
         health.volume(whole_days),
         health.null_rates(warehouse.read("null_rates"), days),
         health.label_delay(warehouse.query(bundled.sql("marts/report_delays"))["days"], settings),
+        health.label_feed(days, settings),
         health.drift(warehouse.read("drift"), settings),
         health.alert_rate(whole_days),
-        health.performance(days),
+        health.performance(days, settings),
     ]
     warehouse.write("health", pl.DataFrame(signs, schema_overrides={"observed": pl.Float64}))
     return signs
@@ -45,12 +46,13 @@ def write_views(warehouse: Warehouse) -> None:
 def _drift(warehouse: Warehouse, standing: Standing, settings: Settings) -> pl.DataFrame:
     if not (champion := standing.champion()):
         return pl.DataFrame(schema=drift.COLUMNS)
-    model, now = load_model(standing.records, champion.number), rows.now(warehouse)
-    first = warehouse.value("select first_at from coverage")
+    # The champion has seen even the newest days, so they are held against what its twin knew.
+    model = load_as_of(standing.records, champion, datetime.min, settings.threshold)
+    training, now = model.manifest.training, rows.now(warehouse)
     period, has_settled = drift.reference_period(
-        first,
-        model.manifest.training.train_from,
-        model.manifest.training.train_until,
+        warehouse.value("select first_at from coverage"),
+        training.train_from,
+        min(training.train_until, training.as_of - settings.label_delay),
         settings.label_delay,
     )
     steady = [one for one in rows.definitions(warehouse) if not one.grows]

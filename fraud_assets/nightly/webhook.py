@@ -19,7 +19,9 @@ _resting_until: dict[str, float] = {}
 
 
 class News(NamedTuple):
-    event: Literal["run_failed", "file_refused", "drift", "performance", "promotion"]
+    event: Literal[
+        "run_failed", "file_refused", "drift", "performance", "promotion", "model_rejected"
+    ]
     text: str
 
 

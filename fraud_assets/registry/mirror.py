@@ -20,7 +20,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.modeling.model import Manifest
+from fraud_assets.settings import ThresholdPolicy
 from fraud_assets.settings.recipe import Recipe
+from fraud_assets.storage.durable import write_whole
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.models import ModelEntry, Promotion
 from fraud_assets.storage.records import Records
@@ -47,6 +49,7 @@ def mirror(
     home: Home,
     records: Records,
     statuses: Mapping[int, tuple[str, str]],
+    policy: ThresholdPolicy,
     charts_of: Callable[[int], Mapping[str, str]],
 ) -> None:
     """`statuses` has each model's standing and its reason."""
@@ -73,6 +76,8 @@ def mirror(
             client.set_model_version_tag(NAME, made.version, "status", status)
     champions = [number for number, (status, _) in statuses.items() if status == "champion"]
     if champions:
+        threshold = Manifest.load(records.models.trained.folder_of(champions[0]), policy).threshold
+        _set_threshold(client, home, str(mirrored[champions[0]].run_id), threshold)
         client.set_registered_model_alias(NAME, ALIAS, mirrored[champions[0]].version)
     else:
         client.delete_registered_model_alias(NAME, ALIAS)
@@ -117,6 +122,7 @@ def _register(
         experiment.experiment_id, run_name=f"model {entry.number}", tags=tags
     ).info
     parameters = entry.settings | manifest.training.model_dump() | parameters_of(manifest.recipe)
+    parameters |= manifest.policy.model_dump(exclude_none=True)
     client.log_batch(run.run_id, params=[Param(name, str(one)) for name, one in parameters.items()])
     client.log_metric(run.run_id, "threshold", manifest.threshold)
 
@@ -143,6 +149,15 @@ def _register(
         if int(made.version) >= entry.number:
             return made
         client.delete_model_version(NAME, made.version)
+
+
+def _set_threshold(client: mlflow.MlflowClient, home: Home, run_id: str, threshold: float) -> None:
+    """The policy may have changed since the model was fitted."""
+    path = home.mlflow / "artifacts" / run_id / "artifacts/model/MLmodel"
+    if (model := mlflow.models.Model.load(path)).metadata != {"threshold": threshold}:
+        model.metadata = {"threshold": threshold}
+        write_whole(path, model.to_yaml().encode())
+        client.log_metric(run_id, "threshold", threshold)
 
 
 def _log_results(

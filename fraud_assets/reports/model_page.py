@@ -53,7 +53,7 @@ def _segments(scored: pl.DataFrame) -> list[tuple[str | None, dict[str, Any]]]:
     segments = []
     if scored["card_id"].count():
         segments += [
-            ("Cards first seen after training", scored.filter("is_new_card")),
+            ("Cards first seen in those days", scored.filter("is_new_card")),
             ("Older cards", scored.filter(~pl.col("is_new_card"))),
         ]
     categories = scored.partition_by("category") if scored["category"].count() else []

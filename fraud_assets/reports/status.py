@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
+from fraud_assets.evaluation.decisions import DecisionResults
 from fraud_assets.settings import Settings
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 class Note(NamedTuple):
     is_fine: bool
     text: str
+    is_judged: bool = True
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class ModelStatus:
     importances: list[tuple[str, str, float]]
     """Each feature's name, description and share, the greatest first."""
     method: str
+    threshold: float
+    policy: str
     settings: dict[str, Any]
     code_version: str
     files: int
@@ -82,6 +86,8 @@ class Status:
     counts: Counts
     data_notes: list[Note]
     model_notes: list[Note]
+    is_model_judged: bool
+    decisions: DecisionResults
     verdicts: pl.DataFrame
     model: ModelStatus | None
     days: pl.DataFrame

@@ -178,6 +178,7 @@ class Scorer:
                     decisions[place] |= one | {
                         "model_version": version,
                         "threshold": model.threshold,
+                        "threshold_policy": model.manifest.policy.name(),
                     }
         return pl.DataFrame(decisions, SCORES)
 
@@ -201,7 +202,8 @@ class Scorer:
 
     def _model(self, version: int) -> Model:
         if version not in self._models:
-            self._models[version] = load_model(self.snapshot.records, version)
+            policy = self.snapshot.settings.threshold
+            self._models[version] = load_model(self.snapshot.records, version, policy)
         return self._models[version]
 
 

@@ -15,6 +15,8 @@ from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.settings.section import Duration, Section
 
+DEFAULT_BETA = 2.0
+
 
 class ThresholdPolicy(Section, place="under [threshold]"):
     f_beta: float | None = Field(None, gt=0)
@@ -27,6 +29,13 @@ class ThresholdPolicy(Section, place="under [threshold]"):
     """This many cards to review on an average day."""
     review_cost: float | None = Field(None, gt=0)
     """The least total of missed fraud money and this price for each flagged transaction."""
+    score: float | None = Field(None, ge=0, le=1)
+    """This score, whatever the model."""
+
+    def name(self) -> str:
+        """As in fraud.toml."""
+        chosen = self.model_dump(exclude_none=True) or {"f_beta": DEFAULT_BETA}
+        return "".join(f"{name} = {value:.15g}" for name, value in chosen.items())
 
     @model_validator(mode="after")
     def _check_one_policy(self) -> Self:
@@ -58,19 +67,19 @@ class Settings(Section, place="at the top, above every [section]"):
     multi_swipe_window: Duration = timedelta(minutes=5)
     """A repeat of a purchase within this time is a multi-swipe."""
     train_days: float = Field(365, gt=0, le=36_500)
-    """How many days of transactions a model is fitted on, at most."""
+    """How many days whose labels are in a model is fitted on, at most, beside the young rows."""
     nightly_hour: int = Field(2, ge=0, le=23)
     """The hour of the nightly run."""
     auto_promote: bool = True
     """If false, a model that passes the gate waits for `fraud promote`."""
     promotion_tolerance: float = Field(0.01, ge=0, le=1)
-    """How much average precision a newer model may lose, since that much is noise."""
+    """A newer model may lose this much average precision, and more where that may be chance."""
     drift_threshold: float = Field(0.25, gt=0)
     """The population stability index above which a feature or the score has drifted."""
     max_data_age: Duration = timedelta(days=2)
     """The data is stale when its newest transaction is older than this."""
     webhook_url: str | None = Field(None, repr=False)
-    """Hears of failed runs, refused files, drift, a fall in performance, and promotions."""
+    """Hears of failed runs, refused files, drift, a fall in performance, and the gate."""
     engine: Literal["local", "spark"] = "local"
     """What builds the history features: `local` or `spark`."""
     spark: SparkSettings = Field(default_factory=SparkSettings)

@@ -16,9 +16,12 @@ SCORES = pl.Schema(
         "reasons": pl.List(pl.String),
         "model_version": pl.Int32(),
         "threshold": pl.Float64(),
+        "threshold_policy": pl.String(),
         "decided_at": pl.Datetime("us"),
     }
 )
+BATCHED = ("model_version", "threshold", "threshold_policy")
+"""The decisions of one batch share these."""
 
 
 class Batch(Entry, frozen=True):
@@ -26,6 +29,7 @@ class Batch(Entry, frozen=True):
 
     model_version: int
     threshold: float
+    threshold_policy: str | None = None
     live: tuple[int, int] | None = None
     """If the service made them: as in their delivery."""
 
@@ -68,6 +72,7 @@ class DecisionRecords:
             .with_columns(
                 model_version=batch.model_version,
                 threshold=batch.threshold,
+                threshold_policy=pl.lit(batch.threshold_policy, pl.String),
                 decided_at=pl.coalesce(pl.col("^decided_at$"), batch.recorded_at),
             )
             .select(SCORES.names())

@@ -21,6 +21,7 @@ PAGES = (
     "index.html",
     "model.html",
     "data.html",
+    "backtest.html",
     "leaderboard.html",
     "synthetic.html",
     "alerts.csv",

@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 
 from fraud_assets.storage.journal import Entry, Journal
 
+TWIN = "twin."
+"""The files of a model's twin lie beside its own, and their names begin so."""
 KEPT_CANDIDATES = 5
 """Of the models that were never promoted, so many of the newest are kept."""
 
@@ -29,6 +31,12 @@ class ModelEntry(Entry, frozen=True):
     deliveries: list[int]
     settings: dict[str, Any]
     code_version: str
+    twin_as_of: datetime | None = None
+    """Its twin was fitted alike as of then, so that there are labelled days to test it on."""
+    stand_in: int | None = None
+    """The twin's own version, where no fresh champion could score the days that this has seen."""
+    doubt: str | None = None
+    """Why the labels that came after the twin look spoiled."""
 
     def why_unusable(self, feature_digests: Mapping[str, str], withdrawn: Set[int]) -> str | None:
         if withdrawn & set(self.deliveries):
@@ -46,6 +54,7 @@ class Promotion(Entry, frozen=True):
     """`waiting` passed the gate and needs a person; `restored` is the target of a rollback."""
     reason: str
     by_person: bool = False
+    person: str | None = None
     metrics: dict[str, float] = Field(default_factory=dict)
 
     @property

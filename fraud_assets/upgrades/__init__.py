@@ -17,6 +17,7 @@ def upgrade(home: Home, tell: Callable[[str], object]) -> None:
     from fraud_assets.nightly.integrity import verify_records
     from fraud_assets.storage.records import Records
     from fraud_assets.upgrades import format_2
+    from fraud_assets.upgrades.operating_points import add_operating_points
     from fraud_assets.upgrades.rebuilding import rebuild_tables
 
     tell(f"Upgrading this home from format {found} to {FORMAT_VERSION}.")
@@ -26,6 +27,8 @@ def upgrade(home: Home, tell: Callable[[str], object]) -> None:
         steps[version](home)
     for path in rebuild_tables(home):
         tell(f"You wrote to an earlier warehouse, so it is kept: {path}")
+    if found == 1:
+        add_operating_points(home)
     write_whole(home.stamp, f"{FORMAT_VERSION}\n".encode())
 
 

@@ -9,12 +9,16 @@ from fraud_assets import bundled
 from fraud_assets.features.rows import QUERIES, parse_queries
 from fraud_assets.ingest import raw
 from fraud_assets.ingest.layouts import settings_of
+from fraud_assets.nightly.champions import Standing
 from fraud_assets.nightly.cleaning import write_cleaned
 from fraud_assets.nightly.featuring import write_features, write_training_set
 from fraud_assets.nightly.fingerprints import STAMPED, Fingerprints
+from fraud_assets.nightly.judging import evaluate_contenders
 from fraud_assets.nightly.labelling import write_labels
+from fraud_assets.nightly.rows import label_times
 from fraud_assets.nightly.scoring import all_scores
-from fraud_assets.nightly.watching import write_views
+from fraud_assets.nightly.watching import watch, write_views
+from fraud_assets.settings import Settings
 from fraud_assets.storage import generations
 from fraud_assets.storage.home import Home
 from fraud_assets.storage.records import Records
@@ -23,7 +27,7 @@ from fraud_assets.storage.warehouse import Warehouse
 
 def rebuild_tables(home: Home) -> list[Path]:
     """Loads no file and trains no model. Returns the old warehouses that the user wrote to."""
-    if not generations.last_original(home):
+    if not (generations.last_original(home) or Records(home).models.trained.entries):
         return []
     draft, _ = generations.start_draft(home)
     try:
@@ -53,9 +57,19 @@ def _rebuild(home: Home, draft: Path) -> None:
             warehouse.write("scores", all_scores(warehouse, records))
             warehouse.build("alerts", bundled.sql("marts/alerts"))
             write_views(warehouse)
+            _rewrite_results(warehouse, Standing.of(warehouse, records), settings)
         fingerprints = Fingerprints.at(home.root, settings, deliveries.in_force(), warehouse)
         # Features that fail their checks stay out of date, and the next run says why.
         failed = {"features", "training_set"} if built.leaks or built.violations else set()
         for table in STAMPED - failed:
             warehouse.set_fingerprint(table, fingerprints.of(table))
         warehouse.connection.execute("checkpoint")
+
+
+def _rewrite_results(warehouse: Warehouse, standing: Standing, settings: Settings) -> None:
+    """The pages read columns of these that an earlier format lacks."""
+    summary, scored = evaluate_contenders(warehouse, standing, settings, label_times(warehouse))
+    warehouse.write("evaluation", summary)
+    warehouse.write("evaluation_scores", scored)
+    warehouse.write("champion", standing.history())
+    watch(warehouse, standing, settings)

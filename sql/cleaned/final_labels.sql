@@ -29,15 +29,15 @@ earlier as (
     group by transaction_id
 ),
 
--- These would have a label even if nobody had reported or reviewed them.
-covered as (
-    select transactions.transaction_id
-    from cleaned_transactions as transactions
-    semi join changed on transactions.transaction_id = changed.transaction_id
-    inner join coverage
-        on transactions.occurred_at between coverage.silence_from and coverage.silence_until
-    union
-    select raw_labels.transaction_id
+reported as (
+    select transaction_id, min(known_at) as fraud_reported_at
+    from matched_reports
+    where is_fraud and not is_ambiguous
+    group by transaction_id
+),
+
+label_columns as (
+    select distinct raw_labels.transaction_id
     from raw_labels
     semi join changed on raw_labels.transaction_id = changed.transaction_id
     where raw_labels.known_at is null
@@ -48,9 +48,11 @@ select
     labels.is_fraud,
     labels.known_at,
     earlier.earlier_labels,
-    labels.source in ('silence', 'label column') or covered.transaction_id is not null as is_covered
+    reported.fraud_reported_at,
+    labels.source = 'label column' or label_columns.transaction_id is not null as has_label_column
 from labels
 anti join superseded
     on labels.transaction_id = superseded.transaction_id and labels.known_at = superseded.known_at
 left join earlier on labels.transaction_id = earlier.transaction_id
-left join covered on labels.transaction_id = covered.transaction_id
+left join reported on labels.transaction_id = reported.transaction_id
+left join label_columns on labels.transaction_id = label_columns.transaction_id

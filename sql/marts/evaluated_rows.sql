@@ -16,7 +16,7 @@ transactions as (
 
 select
     evaluation_scores.*,
-    first_seen.first_at > $train_until as is_new_card,
+    first_seen.first_at >= $as_of as is_new_card,
     transactions.category
 from evaluation_scores
 inner join transactions on evaluation_scores.transaction_id = transactions.transaction_id

@@ -13,14 +13,12 @@ with totals as (
 
 -- A reported or reviewed row counts in a rate only once its silent neighbours do.
 matured as (
-    select final_labels.transaction_id
-    from final_labels
-    inner join cleaned_transactions as transactions
-        on final_labels.transaction_id = transactions.transaction_id
+    select transaction_id
+    from label_states
     where
-        final_labels.is_covered
-        and transactions.occurred_at + $label_delay <= $now_at
-        and final_labels.transaction_id in (
+        is_covered
+        and occurred_at + $label_delay <= $now_at
+        and transaction_id in (
             select labels.transaction_id from labels
             where labels.source in ('report', 'verdict')
         )

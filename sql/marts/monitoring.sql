@@ -33,6 +33,8 @@ delivered as (
         count(*) filter (scores.is_alert) as flagged,
         count(*) filter (scores.is_alert and labels_now.is_fraud) as caught,
         count(*) filter (not scores.is_alert and labels_now.is_fraud) as missed,
+        sum(scores.score) filter (scores.is_alert) as expected_caught,
+        sum(scores.score) filter (not scores.is_alert) as expected_missed,
         median(epoch(reports.reported_at - transactions.occurred_at)) / 86400 as days_to_report
     from cleaned_transactions as transactions
     left join labels_now on transactions.transaction_id = labels_now.transaction_id
@@ -83,11 +85,16 @@ movement as (
 )
 
 select
-    days.* exclude (caught, missed),
+    days.* exclude (caught, missed, expected_caught, expected_missed),
     coalesce(alert_counts.alerts, 0) as alerts,
     judged.* exclude (day),
     emptiness.null_share,
-    movement.* exclude (day)
+    movement.* exclude (day),
+    days.expected_caught,
+    days.expected_missed,
+    days.expected_caught / nullif(days.flagged, 0) as estimated_precision,
+    days.expected_caught / nullif(days.expected_caught + days.expected_missed, 0)
+        as estimated_recall
 from days
 left join judged on days.day = judged.day
 left join alert_counts on days.day = alert_counts.day

@@ -1,0 +1,88 @@
+"""How the decisions that were really made have turned out, and are likely to.
+
+Where labels are not in, each score stands for its share of a fraud, as in NannyML's
+confidence-based performance estimation. That holds as far as the scores stay calibrated, and is
+blind to a new pattern, so each estimate comes with its error in the weeks that have been judged.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from fraud_assets.evaluation.metrics import Metrics
+
+JUDGED_DAYS, JUDGED_WEEKS = 28, 12
+FEWEST_FRAUDS = 5
+"""A week with fewer says too little of an estimate's error."""
+DAY, IS_JUDGED = pl.col("day"), pl.col("caught").is_not_null()
+
+
+@dataclass(frozen=True)
+class DecisionResults:
+    """Periods are rows of `totals`."""
+
+    judged: dict[str, Any] | None
+    """The newest days whose labels are in."""
+    metrics: Metrics | None
+    pending: dict[str, Any] | None
+    """The days after those."""
+    weeks: pl.DataFrame
+    errors: dict[str, Any]
+    """The mean absolute errors of the estimates of `precision` and `recall`, in so many `weeks`."""
+
+    @classmethod
+    def of(cls, days: pl.DataFrame, metrics: Metrics | None) -> "DecisionResults":
+        """`days` are those of `monitoring`, and `metrics` are of their `newest_judged`."""
+        judged, pending = judged_days(days).tail(7 * JUDGED_WEEKS), pending_days(days)
+        # Weeks are counted from the last judged day, so that none is judged only in part.
+        weeks = pl.concat(
+            [
+                *map(totals, judged.reverse().iter_slices(7)),
+                *map(totals, pending.tail(7 * JUDGED_WEEKS).iter_slices(7)),
+                totals(days).clear(),
+            ]
+        ).sort("first_day", descending=True)
+        errors = weeks.filter(pl.col("frauds") >= FEWEST_FRAUDS).select(
+            *(
+                (pl.col(name) - pl.col(f"estimated_{name}")).abs().mean()
+                for name in ("precision", "recall")
+            ),
+            weeks=pl.len(),
+        )
+        newest, later = (
+            totals(one).row(0, named=True) if one.height else None
+            for one in (newest_judged(days), pending)
+        )
+        return cls(newest, metrics, later, weeks, errors.row(0, named=True))
+
+
+def judged_days(days: pl.DataFrame) -> pl.DataFrame:
+    return days.filter(IS_JUDGED, pl.col("scored") > 0)
+
+
+def newest_judged(days: pl.DataFrame) -> pl.DataFrame:
+    return judged_days(days).tail(JUDGED_DAYS)
+
+
+def pending_days(days: pl.DataFrame) -> pl.DataFrame:
+    """Those with decisions, after the last whose labels are in."""
+    scored = days.filter(pl.col("scored") > 0)
+    return scored.filter((DAY.filter(IS_JUDGED).max() < DAY).fill_null(True))
+
+
+def totals(days: pl.DataFrame) -> pl.DataFrame:
+    caught, missed = (pl.when(IS_JUDGED.all()).then(pl.sum(name)) for name in ("caught", "missed"))
+    flagged, expected = pl.sum("flagged"), pl.sum("expected_caught")
+    return days.select(
+        first_day=DAY.min(),
+        last_day=DAY.max(),
+        scored=pl.sum("scored"),
+        flagged=flagged,
+        frauds=caught + missed,
+        precision=caught / flagged,
+        recall=caught / (caught + missed),
+        expected_frauds=expected + pl.sum("expected_missed"),
+        estimated_precision=expected / flagged,
+        estimated_recall=expected / (expected + pl.sum("expected_missed")),
+    ).fill_nan(None)

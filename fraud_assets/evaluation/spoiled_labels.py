@@ -1,0 +1,61 @@
+"""Whether the newest labels can be believed. They are too new for any test of a model.
+
+The twin has seen none of them. Real frauds stand out to it even when their pattern is new, and
+come in numbers like the usual ones. The rows that a broken feed names do neither.
+"""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from fraud_assets.evaluation.bootstrap import card_copies, interval, with_card_numbers
+from fraud_assets.modeling.known_rows import LABELLING, known_rows
+from fraud_assets.modeling.model import Model
+from fraud_assets.modeling.windows import IS_FRAUD, MIN_FRAUDS, TIME, label_at
+from fraud_assets.settings import Settings
+
+RISKIEST_SHARE = 0.1
+"""A fraud stands out if it is among this share of the transactions, by the twin's score."""
+COMPARED_ROWS = 5_000
+LEAST_STANDING_OUT = 2 / 3
+"""Of the usual share."""
+MOST_TIMES_USUAL = 5
+
+
+def doubt_newest_labels(
+    rows: pl.DataFrame, twin: Model, as_of: datetime, settings: Settings
+) -> str | None:
+    """What speaks against the labels that came after the twin, beyond chance."""
+    training = twin.manifest.training
+    since = f"since {training.as_of:%Y-%m-%d}"
+    was_fraud = label_at(training.as_of).fill_null(False).alias("was_fraud")
+    labels = rows.select(TIME, IS_FRAUD, *LABELLING, was_fraud).with_row_index("place")
+    known = known_rows(labels, as_of, settings)
+    withdrawn = known.filter("was_fraud", ~IS_FRAUD).height
+    if withdrawn > training.train_frauds / 2:
+        return f"{withdrawn:,} of {training.train_frauds:,} known frauds were withdrawn {since}"
+
+    new = with_card_numbers(rows[known.filter(IS_FRAUD, ~pl.col("was_fraud"))["place"]])
+    later = rows.filter(training.as_of <= TIME)
+    if new.height < MIN_FRAUDS or later.is_empty():
+        return None
+    compared = twin.score(later.gather_every(later.height // COMPARED_ROWS + 1))["score"]
+    stands_out = (twin.score(new)["score"] > compared.quantile(1 - RISKIEST_SHARE)).to_numpy()
+    copies = np.array([one[new["card"]] for one in card_copies(new["card"].n_unique())])
+    share, _, highest_share = interval(copies @ stands_out / copies.sum(axis=1))
+    if highest_share < LEAST_STANDING_OUT * (usual := _usual_share(twin.operating_points)):
+        return (
+            f"of the {new.height:,} frauds that became known {since}, {1 - share:.0%} look like "
+            f"any other transaction, where {1 - usual:.0%} usually do"
+        )
+    expected = later["weight"].sum() * twin.operating_points["precision"][-1]
+    if interval(copies.sum(axis=1))[1] > MOST_TIMES_USUAL * expected:
+        return f"{new.height:,} frauds became known {since}, where {expected:,.0f} are usual"
+    return None
+
+
+def _usual_share(points: pl.DataFrame) -> float:
+    flagged = pl.col("flagged")
+    riskiest = points.filter(flagged <= RISKIEST_SHARE * flagged.max())
+    return float(riskiest.select(pl.max("recall").fill_null(0)).item())

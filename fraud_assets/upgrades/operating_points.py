@@ -1,0 +1,41 @@
+"""Lets the models of format 1 follow a new threshold policy, as later ones do."""
+
+from contextlib import closing
+from datetime import timedelta
+
+from fraud_assets.modeling.model import MANIFEST, POINTS
+from fraud_assets.modeling.thresholds import operating_points
+from fraud_assets.modeling.windows import INSTANT, IS_COVERED, Window, label_at
+from fraud_assets.nightly import rows
+from fraud_assets.nightly.champions import Standing, load_model
+from fraud_assets.settings import ThresholdPolicy
+from fraud_assets.storage.home import Home
+from fraud_assets.storage.journal import Files
+from fraud_assets.storage.records import Records
+from fraud_assets.storage.warehouse import Warehouse
+
+MEASURED = timedelta(days=28)
+
+
+def add_operating_points(home: Home) -> None:
+    """They kept no held-out predictions, so they score the labelled weeks after their training."""
+    records = Records(home)
+    if not (entries := list(records.models.trained.entries)):
+        return
+    with closing(Warehouse.published(home)) as warehouse:
+        standing, times = Standing.of(warehouse, records), rows.label_times(warehouse)
+        for entry in entries:
+            chosen = entry.settings.keys() & ThresholdPolicy.model_fields.keys()
+            policy = ThresholdPolicy(**{name: entry.settings[name] for name in chosen})
+            model = load_model(records, entry.number).but(policy=policy)
+            files: Files = {MANIFEST: model.files()[MANIFEST]}
+            if not standing.why_unusable(entry):
+                start = model.manifest.training.train_until + INSTANT
+                later = rows.training_rows(warehouse, times, Window(start, start + MEASURED), start)
+                later = later.with_columns(label_at(rows.now(warehouse)))
+                later = later.filter(IS_COVERED).drop_nulls("is_fraud")
+                if later["is_fraud"].any():
+                    days = (later["occurred_at"][-1] - start) / timedelta(days=1)
+                    scored = later.with_columns(model.score(later))
+                    files = {**files, POINTS: operating_points(scored, days)}
+            records.models.trained.rewrite(entry, files)

@@ -1,0 +1,35 @@
+-- One row per transaction: its final label if it has one, and how its label comes.
+
+with states as (
+    select
+        transactions.transaction_id,
+        transactions.occurred_at,
+        transactions.card_id,
+        transactions.local_time::date as day,
+        final_labels.* exclude (transaction_id),
+        transactions.occurred_at between coverage.first_at and coverage.now_at as is_in_period,
+        transactions.occurred_at >= coverage.silence_from as is_followed,
+        transactions.occurred_at <= coverage.silence_until as is_due,
+        transactions.transaction_id in (
+            select matched_reports.transaction_id from matched_reports
+            where matched_reports.is_ambiguous and matched_reports.transaction_id is not null
+        ) as is_suspect
+    from cleaned_transactions as transactions
+    left join final_labels on transactions.transaction_id = final_labels.transaction_id
+    cross join coverage
+)
+
+select
+    transaction_id,
+    occurred_at,
+    card_id,
+    day,
+    is_fraud,
+    known_at,
+    earlier_labels,
+    fraud_reported_at,
+    (is_in_period and is_fraud is not null and (has_label_column or is_followed and is_due))
+    is true as is_covered,
+    (is_in_period and is_followed and not is_suspect and has_label_column is not true)
+    is true as awaits_reports
+from states
