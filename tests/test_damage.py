@@ -45,6 +45,7 @@ def follow_the_advice(message):
         ("deliveries/000001/checksums.json", cut),
         ("deliveries/000001", shutil.rmtree),
         ("deliveries/000002", shutil.rmtree),
+        ("deliveries", shutil.rmtree),
         ("verdicts.sqlite", cut),
         ("verdicts.sqlite", os.remove),
     ],
@@ -74,6 +75,15 @@ def test_no_command_builds_on_a_cut_model_or_backs_it_up(trained, fraud, tmp_pat
     assert (trained.warehouse.resolve(), (tmp_path / "copy").exists()) == (published, False)
     follow_the_advice(result.output)
     assert "Model 2 is the champion" in fraud("run", "--home", trained.root).output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["records", "records/deliveries", "records/decisions"])
+def test_no_run_publishes_over_a_folder_of_records_that_is_gone(trained, fraud, folder):
+    published = trained.warehouse.resolve()
+    shutil.rmtree(trained.root / folder)
+    assert f"{folder} is damaged" in fraud("run", "--home", trained.root).output
+    assert trained.warehouse.resolve() == published
 
 
 @pytest.mark.slow

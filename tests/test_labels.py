@@ -1,5 +1,6 @@
 from datetime import datetime
 
+import polars as pl
 import pytest
 
 from fraud_assets.storage import verdicts
@@ -155,3 +156,18 @@ def test_now_moves_on_after_a_gap_once_more_than_a_few_rows_follow_it(home):
     assert home.table("coverage")["now_at"].item() == day(30)
     home.deliver("more.csv", HEADER, *purchases(5, first=2_420))
     assert home.table("coverage")["now_at"].item() == day(101)
+
+
+@pytest.mark.parametrize("has_caught_up", [False, True])
+def test_silence_says_nothing_in_a_gap_of_the_reports(home, has_caught_up):
+    """There is one fraud a day, but no report is dated from day 30 to day 69."""
+    home.deliver("frauds.csv", HEADER, *(f"t{n},{day(n)},c,m,1," for n in range(100)))
+    home.deliver("genuine.csv", HEADER, *(f"g{n},{day(n + 0.5)},c,m,1," for n in range(100)))
+    dates = {n: n + 1 for n in range(100) if not 29 <= n < 69}
+    dates |= dict.fromkeys(range(29, 69), 70) if has_caught_up else {}
+    home.deliver("reports.csv", REPORTS, *(f"t{n},{day(at)},yes" for n, at in dates.items()))
+    states = home.table("label_states").filter(pl.col("transaction_id").str.starts_with("g"))
+    unknown = states.filter(~pl.col("awaits_reports"), pl.col("is_fraud").is_null())
+    expected = [] if has_caught_up else [f"g{n}" for n in range(22, 70)]
+    assert sorted(unknown["transaction_id"]) == expected
+    assert states["is_covered"].sum() == 92 - len(expected)

@@ -137,7 +137,7 @@ def test_an_upgrade_that_is_killed_again_and_again_ends_as_an_undisturbed_one(
         (2, ""),
         (5, ""),
         (9, ""),
-        (0, "newest"),
+        (0, "deliveries.newest"),
         (0, "warehouse.duckdb"),
         (0, "format-version"),
     ]

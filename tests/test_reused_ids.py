@@ -25,7 +25,6 @@ def ids_by_amount(home):
     ("second", "is_correction"),
     [
         (f"{day(0)},c,m", True),
-        (f"{day(3)},c,m", True),
         (f"{day(0)},c,renamed", True),
         (f"{day(0)},other,m", False),
         (f"{day(15)},c,m", False),
@@ -43,6 +42,30 @@ def test_a_correction_corrects_and_another_transaction_is_kept(
         assert ids == {2: "410001"}
     else:
         assert (ids[1], ids[2][:7]) == ("410001", "410001~")
+
+
+PAID = Traits("410001", "c", "m", day(0.51), 10, None)
+NO_CARD = PAID._replace(card_id=None)
+BOTH = {"occurred_at": day(2.51), "amount": 12}
+
+
+@pytest.mark.parametrize(
+    ("first", "changes", "is_correction"),
+    [
+        (PAID, BOTH | {"delivery": 2}, True),
+        (PAID, BOTH, False),
+        (PAID, {"occurred_at": day(2.51)}, True),
+        (PAID._replace(transaction_id="a long reference"), BOTH, True),
+        (PAID._replace(transaction_id="000000"), {"occurred_at": day(1), "delivery": 2}, False),
+        (PAID._replace(transaction_id="000000"), {"delivery": 2}, True),
+        (NO_CARD, BOTH | {"delivery": 2}, False),
+        (NO_CARD, {"amount": 12}, True),
+        (NO_CARD._replace(occurred_at=day(0)), {"amount": 12}, False),
+        (NO_CARD._replace(card_last4="1111"), {"card_last4": "2222"}, False),
+    ],
+)
+def test_a_short_code_alone_merges_no_rows(first, changes, is_correction):
+    assert (distinct_ids([first._replace(**changes)], [first]) == [first[0]]) == is_correction
 
 
 def test_a_correction_that_leaves_out_the_card_still_corrects():
@@ -68,9 +91,12 @@ def test_an_overlap_with_a_file_whose_cards_were_mapped_otherwise_doubles_nothin
     assert home.table("cleaned_transactions").height == 15
 
 
-def test_short_random_codes_lose_no_row(home):
+@pytest.mark.parametrize("has_cards", [True, False])
+def test_short_random_codes_lose_no_row(home, has_cards):
+    if not has_cards:
+        home.configure(MAPPING.replace('card_id = "Card"', ""))
     random = Random(0)
-    lines = [f"{random.randrange(1_000):06},{day(n / 100)},c{n},m,{n}," for n in range(3_000)]
+    lines = [f"{random.randrange(1_000):06},{day(n // 100)},c{n},m,{n}," for n in range(3_000)]
     home.deliver("1.csv", HEADER, *lines[:2_000])
     home.deliver("2.csv", HEADER, *lines[1_000:])
     assert sorted(ids_by_amount(home)) == list(range(3_000))

@@ -55,7 +55,8 @@ def launch(
     except (DBAPIError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
         raise FraudError(
-            f"The run history could not be written: {cause}. No record is lost. {advice_on(cause)}"
+            f"The run history in {home.dagster} could not be written: {cause}. No record is lost. "
+            f"{advice_on(cause)}"
         ) from None
     checks = [
         CheckResult(

@@ -109,6 +109,7 @@ class Run:
         self.cleanup.callback(generations.discard_draft, home)
         if problem := resend(home):
             self.warn(problem)
+        generations.check_has_its_records(home)
         upgrade(home, self.warn)
         verify_records(Records(home))
         check_no_purge_is_unfinished(home)

@@ -18,11 +18,12 @@ SIGNS = {
     "null_rates": "No column is empty in 20 points more of the newest day's rows than before.",
     "label_delay": "At most a fifth of fraud reports take longer than `label_delay`.",
     "label_feed": "No day's labels are more than a week overdue.",
+    "report_gaps": "The fraud reports have no long gap.",
     "drift": "Neither the score nor a feature has moved past `drift_threshold` since training.",
     "alert_rate": "The newest whole day has at most three times the usual alerts.",
     "performance": "The newest precision and recall are at least two thirds of the earlier ones.",
 }
-OF_THE_DATA = ("freshness", "volume", "null_rates", "label_delay", "label_feed")
+OF_THE_DATA = ("freshness", "volume", "null_rates", "label_delay", "label_feed", "report_gaps")
 DAY = timedelta(days=1)
 MOST_OVERDUE_DAYS = 7
 
@@ -104,6 +105,16 @@ def label_feed(days: pl.DataFrame, settings: Settings) -> Sign:
     passed = overdue <= MOST_OVERDUE_DAYS
     advice = "" if passed else " Are fraud reports still arriving?"
     return Sign("label_feed", passed, f"Labels are in up to {labelled[-1]}.{advice}", overdue)
+
+
+def report_gaps(gaps: pl.DataFrame) -> Sign:
+    periods = " and ".join(f"from {start:%Y-%m-%d} to {end:%Y-%m-%d}" for start, end in gaps.rows())
+    message = (
+        f"The fraud reports seem to be missing {periods}, so those days have no labels. Load them."
+        if periods
+        else "The fraud reports have no gap."
+    )
+    return Sign("report_gaps", not periods, message, gaps.height)
 
 
 def drift(indices: pl.DataFrame, settings: Settings) -> Sign:

@@ -20,6 +20,9 @@ from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
 
 CORRECTED_WITHIN = timedelta(days=14)
 """A correction may move a transaction's time, as to the day of its posting, but no further."""
+CODE = re.compile(r"\d{4,6}|[0-9A-Z]{6}")
+"""An id as short as an authorisation code comes back by chance."""
+PLACEHOLDER = re.compile(r"0+|9{6,}")
 WITHOUT_KEY = "without the key"
 """It stands for the mapping of rows whose tokens are not those that their cards have elsewhere."""
 ID = pl.col("transaction_id")
@@ -32,6 +35,8 @@ TRAITS = pl.Schema(
         "occurred_at": pl.Datetime("us"),
         "amount": MONEY,
         "mapping": pl.String(),
+        "card_last4": pl.String(),
+        "delivery": pl.Int32(),
     }
 )
 
@@ -44,17 +49,32 @@ class Traits(NamedTuple):
     amount: Decimal
     mapping: str | None
     """The digest of the mapping that the row was read with."""
+    card_last4: str | None = None
+    delivery: int | None = None
+    """Rows that come together, in one new file or to the service, have none."""
 
     def may_be(self, other: "Traits") -> bool:
+        """Whether this row, which has the other's id, repeats or corrects it."""
         if abs(self.occurred_at - other.occurred_at) > CORRECTED_WITHIN:
             return False
         is_same_time = self.occurred_at == other.occurred_at
-        if self.mapping != other.mapping and (is_same_time or self.amount == other.amount):
+        is_same_amount = self.amount == other.amount
+        if self.mapping != other.mapping and (is_same_time or is_same_amount):
             # Another mapping may give the same card another id.
             return True
-        return not _differ(self.card_id, other.card_id) and (
-            is_same_time or not _differ(self.merchant_id, other.merchant_id)
-        )
+        if _differ(self.card_id, other.card_id) or _differ(self.card_last4, other.card_last4):
+            return False
+        if _differ(self.merchant_id, other.merchant_id) and not is_same_time:
+            return False
+        is_code = CODE.fullmatch(self.transaction_id)
+        has_cards = (self.card_id and other.card_id) or (self.card_last4 and other.card_last4)
+        if PLACEHOLDER.fullmatch(self.transaction_id) or (is_code and not has_cards):
+            return is_same_time and (is_same_amount or _has_time_of_day(self.occurred_at))
+        # Only a later file corrects both the time and the amount, as when a tip is posted.
+        return is_same_time or is_same_amount or not is_code or self.delivery != other.delivery
+
+    def distance_to(self, other: "Traits") -> tuple[timedelta, bool]:
+        return abs(self.occurred_at - other.occurred_at), self.amount != other.amount
 
 
 def traits_of(rows: pl.DataFrame) -> Iterable[Traits]:
@@ -64,19 +84,22 @@ def traits_of(rows: pl.DataFrame) -> Iterable[Traits]:
 
 def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]:
     """Each row's id: that of the transaction that it repeats, or one that no other has."""
-    # One id may come with thousands of cards, as 000000 does, so rows are filed by card too.
-    seen: dict[str, dict[str | None, dict[str | None, list[Traits]]]] = defaultdict(
+    # One id may come with thousands of cards, so rows are filed by card too.
+    seen: dict[object, dict[str | None, dict[str | None, list[Traits]]]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(list))
     )
     taken, ids = set(), []
 
+    def filed_under(given: str, row: Traits) -> object:
+        return (given, row.occurred_at) if PLACEHOLDER.fullmatch(given) else given
+
     def note(row: Traits) -> None:
         given = re.sub(REUSED_ID_SUFFIX, "", row.transaction_id)
-        seen[given][row.mapping][row.card_id].append(row)
+        seen[filed_under(given, row)][row.mapping][row.card_id].append(row)
         taken.add(row.transaction_id)
 
     def namesakes(row: Traits) -> Iterable[Traits]:
-        for mapping, by_card in seen[row.transaction_id].items():
+        for mapping, by_card in seen[filed_under(row.transaction_id, row)].items():
             is_comparable = row.card_id is not None and mapping == row.mapping
             for card in (row.card_id, None) if is_comparable else by_card:
                 yield from by_card.get(card, ())
@@ -86,11 +109,14 @@ def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]
     for row in rows:
         own = row.transaction_id
         if twins := [other for other in namesakes(row) if row.may_be(other)]:
-            own = min(
-                twins, key=lambda twin: abs(twin.occurred_at - row.occurred_at)
-            ).transaction_id
+            own = min(twins, key=row.distance_to).transaction_id
         elif own in taken and not re.search(REUSED_ID_SUFFIX, own):
-            own += "~" + digest(row.card_id, row.merchant_id, row.occurred_at)[:8]
+            own += (
+                "~"
+                + digest(
+                    row.card_id, row.card_last4, row.merchant_id, row.occurred_at, float(row.amount)
+                )[:8]
+            )
         note(row._replace(transaction_id=own))
         ids.append(own)
     return ids
@@ -107,7 +133,7 @@ def with_distinct_ids(
     known = _traits(earlier).join(new.lazy(), on="given_id", how="semi", maintain_order="left")
     both = pl.concat([known.collect(), new], how="diagonal")
     versions = both.filter(pl.col("given_id").is_duplicated()).unique(
-        ["transaction_id", "card_id", "occurred_at"]
+        ["transaction_id", "card_id", "card_last4", "occurred_at", "amount"]
     )
     in_doubt = versions.filter(pl.col("given_id").is_duplicated())
     both = both.join(in_doubt, on="given_id", how="semi", maintain_order="left")
@@ -141,3 +167,8 @@ def _traits(scans: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
 
 def _differ(one: str | None, other: str | None) -> bool:
     return None not in (one, other) and one != other
+
+
+def _has_time_of_day(moment: datetime) -> bool:
+    """Midnight falls on a quarter of an hour in UTC, whatever the zone."""
+    return bool(moment.minute % 15 or moment.second)

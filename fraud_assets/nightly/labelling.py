@@ -25,12 +25,17 @@ UNSETTLED_TRANSACTIONS = """
 # A report that names another transaction than before, or several, changes older labels too.
 FIRST_REMATCHED = """
     select min(occurred_at) from cleaned_transactions where transaction_id in (
-        select transaction_id from (from matched_before except from matched_reports)
+        select transaction_id from (from matched_reports_before except from matched_reports)
         union all
-        select transaction_id from (from matched_reports except from matched_before)
+        select transaction_id from (from matched_reports except from matched_reports_before)
         where is_ambiguous
     )
 """
+FIRST_CHANGED_GAP = """
+    select min(gap_from) from (from report_gaps union all from report_gaps_before)
+    anti join (from report_gaps intersect from report_gaps_before) using (gap_from, gap_until)
+"""
+BESIDE_COVERAGE = ("matched_reports", "report_gaps")
 
 
 class Coverage(NamedTuple):
@@ -51,7 +56,8 @@ def write_labels(
     warehouse: Warehouse, settings: Settings, since: datetime | None
 ) -> datetime | None:
     """Returns the moment that it built from, which is earlier if older labels have changed."""
-    before = (Coverage.read(warehouse), warehouse.read("matched_reports")) if since else None
+    before = Coverage.read(warehouse) if since else None
+    earlier = {f"{name}_before": warehouse.read(name) for name in BESIDE_COVERAGE if since}
     coverage = _measure_coverage(warehouse, settings)
     times = dict.fromkeys(Coverage._fields, pl.Datetime("us"))
     warehouse.write("coverage", pl.DataFrame([coverage], times, orient="row"))
@@ -64,10 +70,13 @@ def write_labels(
         "silence_from": coverage.silence_from,
         "silence_until": coverage.silence_until,
     }
+    warehouse.build("report_gaps", bundled.sql("cleaned/report_gaps"), **given)
     if since and before:
-        with warehouse.seeing(matched_before=before[1]):
+        with warehouse.seeing(**earlier):
             rematched = warehouse.value(FIRST_REMATCHED) or since
-        since = min(since, rematched, _first_change(before[0], coverage, settings.label_delay))
+            gap_from = warehouse.value(FIRST_CHANGED_GAP) or since
+        covered = _first_change(before, coverage, settings.label_delay)
+        since = min(since, rematched, gap_from, covered)
         select = f"{UNSETTLED_TRANSACTIONS} from ({select})"
         warehouse.build_from("labels", "known_at", since, select, **given)
     else:

@@ -29,6 +29,7 @@ def watch(warehouse: Warehouse, standing: Standing, settings: Settings) -> list[
         health.null_rates(warehouse.read("null_rates"), days),
         health.label_delay(warehouse.query(bundled.sql("marts/report_delays"))["days"], settings),
         health.label_feed(days, settings),
+        health.report_gaps(warehouse.read("report_gaps")),
         health.drift(warehouse.read("drift"), settings),
         health.alert_rate(whole_days),
         health.performance(days, settings),

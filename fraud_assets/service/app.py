@@ -1,5 +1,6 @@
 """Puts the service together, and runs it."""
 
+import asyncio
 import gc
 import logging
 import socket
@@ -121,7 +122,13 @@ def _run(app: FastAPI, listener: socket.socket) -> None:
         server_header=False,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
+    logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
     uvicorn.Server(config).run([listener])
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """Uvicorn says how many stalled requests it ends at a shutdown. Their traces add nothing."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def _follow(scorer: Scorer, tell: Callable[[str], None]) -> None:

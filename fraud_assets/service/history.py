@@ -91,6 +91,7 @@ class History:
                 known_at=pl.lit(None, pl.Datetime("us")), delivery=0, line=0
             ),
             "matched_reports": self.snapshot.reports,
+            "report_gaps": self.snapshot.report_gaps,
             "verdicts": self.verdicts,
         }
         for name, table in tables.items():

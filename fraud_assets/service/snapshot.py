@@ -71,6 +71,7 @@ class Snapshot:
     """Those of card and merchant that the layout has."""
     decisions: Index
     reports: pl.DataFrame
+    report_gaps: pl.DataFrame
     verdicts: pl.DataFrame
     """Those that `labels` in `rows` take account of."""
     span: TimeSpan
@@ -90,7 +91,7 @@ class Snapshot:
             built = build_features(few, warehouse.query("from labels limit 0"), queries, settings)
             digests = {one.name: one.digest for one in built.definitions}
             _check_can_score(built, Standing(records, digests))
-            reports = warehouse.read("matched_reports")
+            reports, gaps = warehouse.read("matched_reports"), warehouse.read("report_gaps")
             span = TimeSpan.of(warehouse, "cleaned_transactions", "occurred_at")
             coverage = Coverage.read(warehouse)
             if coverage.reports_until:
@@ -122,6 +123,7 @@ class Snapshot:
             keys=keys,
             decisions=Index(decisions.rechunk(), "transaction_id"),
             reports=reports,
+            report_gaps=gaps,
             verdicts=verdicts,
             span=span,
             coverage=coverage,

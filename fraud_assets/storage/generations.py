@@ -9,6 +9,7 @@ import filecmp
 import shutil
 from pathlib import Path
 
+from fraud_assets.storage.damage import LOST, DamagedRecord
 from fraud_assets.storage.durable import checksum, commit, flush
 from fraud_assets.storage.home import Home
 
@@ -44,6 +45,15 @@ def last_original(home: Home) -> Path | None:
 
 def newest_name(home: Home) -> str | None:
     return next((generation.name for generation in _generations(home)[-1:]), None)
+
+
+def check_has_its_records(home: Home) -> None:
+    """A home that has lost its deliveries would pass for a new one, and get the built-in data."""
+    newest = _generations(home)[-1:]
+    was_own = any(not (one / BUILT_IN_MARK).exists() for one in newest)
+    lost = home.records / "deliveries" if home.records.exists() else home.records
+    if was_own and not home.has_own_data and not Path(f"{lost}{LOST}").exists():
+        raise DamagedRecord(lost, "it is missing or empty", "the home then starts anew")
 
 
 def draft_folder(home: Home) -> Path:

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from fraud_assets.storage.damage import LOST, DamagedRecord
 from fraud_assets.storage.durable import checksum, commit, flush, write_whole
 
-ENTRY, CHECKSUMS, NEWEST = "entry.json", "checksums.json", "newest"
+ENTRY, CHECKSUMS = "entry.json", "checksums.json"
 Files = Mapping[str, pl.DataFrame | bytes]
 
 
@@ -38,6 +38,8 @@ class Journal(Generic[E]):
         self.folder = folder
         self.entry_type = entry_type
         self.loss = loss
+        # It lies beside the folder, so that the loss of the whole folder shows too.
+        self.marker = folder.with_suffix(".newest")
 
     @cached_property
     def entries(self) -> list[E]:
@@ -49,8 +51,7 @@ class Journal(Generic[E]):
 
     def next_number(self) -> int:
         """A number is never used twice, even if its record was lost."""
-        marker = self.folder / NEWEST
-        newest = marker.read_text().strip() if marker.exists() else ""
+        newest = self.marker.read_text().strip() if self.marker.exists() else ""
         return max([int(newest) if newest.isdigit() else 0, *self._numbers()]) + 1
 
     def scan(self, entry: E, name: str) -> pl.LazyFrame:
@@ -73,7 +74,7 @@ class Journal(Generic[E]):
 
     def mark_newest(self) -> None:
         """Without the mark, the loss of the newest record would leave no gap."""
-        write_whole(self.folder / NEWEST, f"{self.next_number() - 1}\n".encode())
+        write_whole(self.marker, f"{self.next_number() - 1}\n".encode())
 
     def rewrite(self, entry: E, files: Files | None = None) -> None:
         """Only an upgrade or a purge changes a record.
@@ -101,7 +102,12 @@ class Journal(Generic[E]):
 
     def verify_none_missing(self, needed: Container[int] | None = None) -> None:
         """By default, every record that was ever written is needed."""
-        for number in sorted(set(range(1, self.next_number())) - self._numbers()):
+        numbers, first, end = self._numbers(), 1, self.next_number()
+        if Path(f"{self.folder}{LOST}").exists():
+            first = min(numbers, default=end)
+        elif end > 1 and not self.folder.exists():
+            raise DamagedRecord(self.folder, "it is missing", "all its records are then lost")
+        for number in sorted(set(range(first, end)) - numbers):
             if needed is None or number in needed:
                 raise self.damaged(number, "it is missing")
 

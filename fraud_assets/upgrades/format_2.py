@@ -35,7 +35,7 @@ def _bring_back_overwritten_rows(records: Records) -> None:
     """Format 1 showed only the last row of an id. That row keeps it; the others get suffixes."""
     deliveries = records.deliveries
     exports = deliveries.in_force("transactions")
-    empty = pl.LazyFrame(schema={"delivery": pl.Int32(), "line": pl.Int64(), **TRAITS})
+    empty = pl.LazyFrame(schema={"line": pl.Int64(), **TRAITS})
     every = pl.concat([empty, *delivered(deliveries, exports)], how="diagonal_relaxed")
     rows = every.select(empty.collect_schema().names()).collect().reverse()
     rows = with_distinct_ids(rows, []).with_columns(GIVEN_ID)

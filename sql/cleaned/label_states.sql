@@ -1,6 +1,13 @@
 -- One row per transaction: its final label if it has one, and how its label comes.
 
-with states as (
+with in_gaps as (
+    select transactions.transaction_id
+    from cleaned_transactions as transactions
+    inner join report_gaps
+        on transactions.occurred_at between report_gaps.gap_from and report_gaps.gap_until
+),
+
+states as (
     select
         transactions.transaction_id,
         transactions.occurred_at,
@@ -8,7 +15,9 @@ with states as (
         transactions.local_time::date as day,
         final_labels.* exclude (transaction_id),
         transactions.occurred_at between coverage.first_at and coverage.now_at as is_in_period,
-        transactions.occurred_at >= coverage.silence_from as is_followed,
+        transactions.occurred_at >= coverage.silence_from
+        and transactions.transaction_id not in (select in_gaps.transaction_id from in_gaps)
+            as is_followed,
         transactions.occurred_at <= coverage.silence_until as is_due,
         transactions.transaction_id in (
             select matched_reports.transaction_id from matched_reports

@@ -25,10 +25,15 @@ reports as (
     group by all
 ),
 
--- One of these is a fraud, and nothing says which.
+-- Some of these are frauds, and nothing says which: a report names several, or is missing.
 suspects as (
-    select distinct transaction_id from matched_reports
+    select transaction_id from matched_reports
     where is_ambiguous and is_fraud
+    union
+    select transactions.transaction_id
+    from transactions
+    inner join report_gaps
+        on transactions.occurred_at between report_gaps.gap_from and report_gaps.gap_until
 ),
 
 -- An analyst's verdict yields to the issuer's own word: a report, or a fraud in the label column.
