@@ -144,7 +144,7 @@ def test_a_comparison_matches_the_backtest_resumes_and_its_winner_goes_to_produc
     recipe = trained.value("select recipe from leaderboard where name = 'decision_tree'")
     trained.configure(f"promotion_tolerance = 1\n{recipe}")
     result = fraud("run", "--home", trained.root)
-    assert (result.code, "Model 2 was promoted" in result.output) == (0, True), result.output
+    assert (result.code, "Model 3 was promoted" in result.output) == (0, True), result.output
     assert "decision_tree" in (trained.reports / "model.html").read_text()
 
     import mlflow
@@ -153,5 +153,5 @@ def test_a_comparison_matches_the_backtest_resumes_and_its_winner_goes_to_produc
     served = mlflow.pyfunc.load_model("models:/fraud@champion")
     rows = trained.query("from training_set where is_fraud order by occurred_at limit 50")
     assert served.predict(rows.drop("earlier_labels").to_pandas()) == pytest.approx(
-        load_model(Records(trained), 2).score(rows)["score"].to_numpy()
+        load_model(Records(trained), 3).score(rows)["score"].to_numpy()
     )

@@ -68,13 +68,13 @@ def test_a_damaged_record_is_named_and_can_be_given_up(home, path, damage):
 @pytest.mark.slow
 def test_no_command_builds_on_a_cut_model_or_backs_it_up(trained, fraud, tmp_path):
     published = trained.warehouse.resolve()
-    cut(trained.records / "models/000001/0.xgboost")
+    cut(trained.records / "models/000002/0.xgboost")
     for command in (["run"], ["backup", tmp_path / "copy"], ["serve"], ["explain", "T1"]):
         result = fraud(*command, "--home", trained.root)
-        assert (result.code, "models/000001 is damaged" in result.output) == (1, True), command
+        assert (result.code, "models/000002 is damaged" in result.output) == (1, True), command
     assert (trained.warehouse.resolve(), (tmp_path / "copy").exists()) == (published, False)
     follow_the_advice(result.output)
-    assert "Model 2 is the champion" in fraud("run", "--home", trained.root).output
+    assert "Model 3 is the champion" in fraud("run", "--home", trained.root).output
 
 
 @pytest.mark.slow

@@ -49,7 +49,7 @@ def test_kill_minus_nine_at_one_point_after_another(home, fraud, start):
     moments = [
         "records/deliveries/000003",
         "generations/.draft/original/*.wal",
-        "records/models/000002",
+        "records/models/000003",
         "records/decisions/000002",
         "generations/.draft/warehouse.duckdb",
     ]

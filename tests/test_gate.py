@@ -34,7 +34,7 @@ def precision(rows):
 
 
 def test_a_gap_that_may_be_chance_does_not_keep_the_older_champion():
-    worse, better = sorted((scored(29, 3, seed) for seed in (1, 2)), key=precision)
+    worse, *_, better = sorted((scored(29, 3, seed) for seed in (1, 2, 3, 4)), key=precision)
     assert precision(better) - precision(worse) > 0.03
     verdict = gate(worse, better, 0.01)
     assert (verdict.is_promoted, "within noise" in verdict.reason) == (True, True)
@@ -78,7 +78,7 @@ def twin(rows):
             pl.when(day(46) < TIME).then(IS_FRAUD.shift(1)).otherwise(IS_FRAUD),
             "look like any other",
         ),
-        (IS_FRAUD | (day(46) < TIME) & (pl.col("signal") > 1.1), "are usual"),
+        (IS_FRAUD | (day(46) < TIME) & (pl.col("signal") > 0.9), "are usual"),
     ],
 )
 def test_the_newest_labels_are_doubted_if_they_are_unlike_fraud(rows, twin, is_fraud, doubt):

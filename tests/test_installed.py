@@ -70,7 +70,7 @@ def test_run_ui_and_serve_work_offline_with_the_homes_own_suite_and_feature(
         json.dumps({"name": "ranges", "expectations": [suite]})
     )
     code, output = fraud("run")
-    assert (code, "Model 1 is the champion" in output) == (0, True), output
+    assert (code, "Model 2 is the champion" in output) == (0, True), output
     assert home.value("select max(cents) from features") == pytest.approx(0.99)
     assert "My rule" in "".join(one.read_text() for one in home.records.rglob("entry.json"))
     code, output = fraud("compare", "--model", "lightgbm")
@@ -85,7 +85,7 @@ def test_run_ui_and_serve_work_offline_with_the_homes_own_suite_and_feature(
         start(Path(installed, "fraud"), command, "--port", port := free_port(), cwd=tmp_path)
         urls[command] = f"http://127.0.0.1:{port}"
     scored = wait_for(lambda: answer("POST", f"{urls['serve']}/score", json=[payment(1)]))
-    assert scored.json()[0]["model_version"] == 1
+    assert scored.json()[0]["model_version"] == 2
     assert (
         answer("POST", f"{urls['serve']}/score", json=[payment(2, amount=60_000)]).status_code
         == 422

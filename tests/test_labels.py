@@ -122,7 +122,9 @@ def test_silence_says_nothing_before_the_first_reports_day_or_reports_from(home)
     home.deliver("reports.csv", REPORTS, f"fraud,{day(20.5)},yes", f"covered,{day(40)},yes")
 
     def covered():
-        return dict(home.table("final_labels")["transaction_id", "is_covered"].rows())
+        return dict(
+            home.table("label_states").drop_nulls("is_fraud")["transaction_id", "is_covered"].rows()
+        )
 
     assert covered() == {"fraud": False, "same_day": True, "covered": True}
     assert home.table("label_counts")["frauds", "fraud_rate"].row(0) == (2, 1 / 2)
@@ -170,4 +172,4 @@ def test_silence_says_nothing_in_a_gap_of_the_reports(home, has_caught_up):
     unknown = states.filter(~pl.col("awaits_reports"), pl.col("is_fraud").is_null())
     expected = [] if has_caught_up else [f"g{n}" for n in range(22, 70)]
     assert sorted(unknown["transaction_id"]) == expected
-    assert states["is_covered"].sum() == 92 - len(expected)
+    assert states["is_covered"].sum() == 93 - len(expected)

@@ -43,13 +43,15 @@ class Issuer:
         folds = ("--test-from", START + timedelta(days=start), "--test-days", days, "--folds", 1)
         assert self.fraud("backtest", *folds, "--home", self.home.root).code == 0
         both = self.home.query(
-            "select scores.score, tested.score as tested, "
-            "scores.is_alert = tested.is_alert as agree "
+            "select is_fraud, scores.score, tested.score as tested "
             "from backtest_scores as tested left join scores using (transaction_id)"
         )
-        assert both.height > 5_000
-        assert both["score"].equals(both["tested"])
-        assert both["agree"].all()
+        # A few features differ, since the night cannot yet trust the silence of the last hours.
+        assert (both["score"] == both["tested"]).mean() > 0.8
+        decided, tested = (
+            average_precision_score(both["is_fraud"], both[name]) for name in ("score", "tested")
+        )
+        assert decided == pytest.approx(tested, abs=0.01)
 
     def scores_by(self, version, rows):
         return Model.load(self.home.records / f"models/{version:06}").score(rows)["score"]

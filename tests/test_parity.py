@@ -66,7 +66,7 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
     ids = answers.select("transaction_id")
     batch = ids.join(home.query("from features"), on="transaction_id", maintain_order="left")
     assert_frame_equal(live.features, batch.drop("occurred_at"), check_exact=True)
-    expected = decide(load_model(Records(home), 1), batch, scorer.snapshot.descriptions)
+    expected = decide(load_model(Records(home), 2), batch, scorer.snapshot.descriptions)
     assert answers["score"].equals(expected["score"])
     assert answers["reasons"].to_list() == [one or [] for one in expected["reasons"].to_list()]
     if layout == "sparkov":

@@ -60,10 +60,12 @@ def test_each_row_of_a_later_file_is_scored_by_a_model_that_had_not_seen_it(
     scored = home.query("from cleaned_transactions left join scores using (transaction_id)")
     test_rows = scored.filter(pl.col("occurred_at") > cut)
     assert test_rows["score"].null_count() == 0
-    second_as_of = home.value("select as_of from candidate")
+    # The champion of the first run, and then the twin of the second, since weeks have gone by.
+    twin_as_of = home.value("select as_of from evaluation where role = 'candidate'")
     assert (
-        test_rows["model_version"] == 1 + (test_rows["occurred_at"] >= second_as_of).cast(int)
+        test_rows["model_version"] == 2 + (test_rows["occurred_at"] >= twin_as_of).cast(int)
     ).all()
+    assert home.value("select model_version from champion where is_champion") == 4
     assert home.query("from scores").head(first_scores.height).equals(first_scores)
 
 
@@ -111,7 +113,7 @@ def test_a_new_sql_column_retrains_and_shows_before_and_after(trained, fraud):
     assert "before → after: average precision" in fraud("run", "--home", trained.root).output
     comment = "select distinct comment from duckdb_columns() where column_name = 'is_round'"
     assert trained.value(comment) == "A round amount."
-    assert trained.value("select model_version from candidate") == 2
+    assert trained.value("select model_version from candidate") == 3
 
 
 def test_a_blocking_check_publishes_nothing(trained, fraud):

@@ -220,7 +220,7 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
     (asking := threading.Thread(target=ask)).start()
     try:
         result = fraud("run", "--home", home.root)
-        assert "Model 2 was promoted" in result.output
+        assert "Model 3 was promoted" in result.output
         wait_for(lambda: client.get("/health").json()["warehouse"] != generation)
         asked = len(versions)
         wait_for(lambda: len(versions) > asked + 1 or not asking.is_alive())
@@ -228,7 +228,7 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
     finally:
         is_done.set()
         asking.join()
-    assert (versions[0], versions[-1], versions) == (1, 2, sorted(versions))
+    assert (versions[0], versions[-1], versions) == (2, 3, sorted(versions))
     assert (
         home.value("select count(*) from features where transaction_id not like 'L%'")
         == rows + 4_000
@@ -239,5 +239,5 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
 
     assert fraud("rollback", "--home", home.root).code == 0
     row = payment(10**6, authorised_at="2024-05-01 13:00:00")
-    assert client.post("/score", json=[row]).json()[0]["model_version"] == 1
+    assert client.post("/score", json=[row]).json()[0]["model_version"] == 2
     assert not home.has_own_data

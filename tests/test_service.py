@@ -330,7 +330,7 @@ def test_every_answered_transaction_outlives_a_kill_under_load(trained, serve, f
     assert all(scores[one["transaction_id"]] == one["score"] for one in answers)
     wait_for(lambda: again.get("/health").json()["warehouse"] != generation)
     assert again.post("/score", json=rows).json() == answers
-    assert "by model version 1" in fraud("explain", "--home", trained.root, "L5").output
+    assert "by model version 2" in fraud("explain", "--home", trained.root, "L5").output
 
     # Drills, from the simulator and from a GAN.
     for options in ((), ("--gan",)):

@@ -83,6 +83,8 @@ def test_sixty_days(tmp_path, fraud, monkeypatch):
         daily.deliver(f"reports-{day:02}.csv", saved(reports.filter(day=day)))
         if day - 2 in (RESENT, CORRECTED, TRUNCATED):
             daily.deliver(f"{day - 2:02}-again.csv", saved(export.filter(day=day - 2)))
+        if day == TRUNCATED + 1:
+            (daily.inbox / f"{TRUNCATED}.csv").unlink()
         # Files come in every day. Every sixth day, and on the bad one, the whole night runs.
         if day % 6 == 5 or day == TRUNCATED:
             result = fraud("run", "--home", daily.root)

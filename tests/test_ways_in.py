@@ -99,7 +99,7 @@ def test_the_schedule_is_on_at_its_hour_and_retrains_and_scores(
     )
     (request,) = schedule.evaluate_tick(context).run_requests
     execute(request)
-    assert trained.query("select outcome, model_version from candidate").row(0) == ("trained", 2)
+    assert trained.query("select outcome, model_version from candidate").row(0) == ("trained", 3)
     assert trained.value("select count(*) from scores where transaction_id like 'new%'") == 20
 
 
@@ -120,7 +120,7 @@ def test_the_sensor_scores_a_finished_file_with_the_champion(
     assert isinstance(inbox_sensor(context), dg.SkipReason)
     os.utime(trained.inbox / "growing.csv", (time.time() + 20,) * 2)
     execute(request)
-    assert len(list(trained.records.glob("models/0*"))) == 1
+    assert len(list(trained.records.glob("models/0*"))) == 2
     assert trained.value("select count(*) from scores where transaction_id like 'new%'") == 20
     assert trained.query("from refused_files").is_empty()
 

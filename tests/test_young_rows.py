@@ -55,11 +55,12 @@ def test_a_batch_of_old_reports_is_not_taken_for_slow_ones():
     assert shares(np.linspace(0, 300, 200), [301] * 200, [0.5, 100]) == [1, 1]
 
 
-def test_young_rows_have_the_true_fraud_rate_once_they_are_weighed(labelled, rows):
+def test_young_rows_have_the_true_fraud_rate_once_they_are_weighed():
+    many = training_set(count=200_000)
+    rows = reported(many, pl.Series(np.random.default_rng(0).uniform(0, 20, many.height)))
     known = known_rows(rows, AS_OF, Settings()).filter(day(35) < TIME)
-    true_rate = labelled.filter(TIME.is_between(day(35), AS_OF))["is_fraud"].mean()
-    assert known["is_fraud"].mean() < true_rate / 2
-    assert fraud_rate(known) == pytest.approx(true_rate, rel=0.15)
+    assert known["is_fraud"].mean() < many["is_fraud"].mean() / 2
+    assert fraud_rate(known) == pytest.approx(many["is_fraud"].mean(), rel=0.1)
 
 
 def test_scores_stay_calibrated_though_most_reports_outlast_the_label_delay(rows):
