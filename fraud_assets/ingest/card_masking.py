@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 
 import polars as pl
 
+from fraud_assets.ingest.card_joins import LONG_RUN, card_number_of, joined_card_numbers
 from fraud_assets.ingest.card_numbers import (
     CARD_NUMBER,
     IN_GROUPS,
@@ -27,6 +28,15 @@ EXPIRY_AND_CVV = re.compile(
     rf"(?:[ ,;|/-]{{1,3}}\d{{3,4}}{NO_AMOUNT_OR_DATE})?"
 )
 """What people write straight after a card number."""
+MASKED_WITH_CVV = (
+    r"((?:\*\*|[Xx]{4})[ -]?\d{4})[ ,;:|/_-]{1,3}(?i:exp\w*\W{1,3})?"
+    r"(?:(?:0[1-9]|1[0-2])[ ,;:|/_-]?(?:20)?[1-4]\d|[1-4]\d(?:0[1-9]|1[0-2]))"
+    r"[ ,;:|/_-]{1,3}\d{3,4}($|[^\d.,:/-]|[.,:/-](?:\D|$))"
+)
+"""Whoever masked the number may have left its expiry and CVV."""
+BESIDE_MASKED = re.compile(
+    r"(\*{4}\d{4})(?:(?:[^\w*]|_){1,3}(?i:exp\w*\W{1,3})?\d{1,4}(?![.,]\d\d\b|\d)){1,3}"
+)
 MOST_STRAYS, ENOUGH_IDS = 4, 20
 
 
@@ -37,9 +47,15 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
         # The digits beside a card number are its expiry date and CVV, as often as not.
         number = card_number_in(run[0], of_this_file)
         is_bare = run[0] == run.string
-        if not number or (is_bare and number not in of_this_file and not could_be_issued(number)):
-            return run[0]
-        return f"****{number[-4:]}"
+        if number and is_bare and number not in of_this_file and not could_be_issued(number):
+            number = None
+        if not number or len(number) > 16:
+            number = next(filter(None, map(joined.get, LONG_RUN.findall(run[0]))), number)
+        return f"****{number[-4:]}" if number else run[0]
+
+    def masked_cell(text: str) -> str:
+        safe = re.sub(RUN_IN_CELL, mask, text)
+        return text if safe == text else BESIDE_MASKED.sub(r"\1", safe)
 
     tracks = values.filter(values.str.contains(MAYBE_TRACK)).unique()
     values = _replaced(values, {text: without_tracks(text) for text in tracks})
@@ -50,9 +66,13 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
         is_known = digits.is_in(of_this_file)
         if of_this_file:
             is_known |= suspects.str.extract(r"^0*(\d{16})", 1).is_in(of_this_file)
+            is_known |= suspects.str.extract(r"(\d{16})(?:\D|$)", 1).is_in(of_this_file)
         is_prose = suspects.str.contains(r"[^\w/.:-]") & suspects.str.contains(r"\pL|=")
         suspects = suspects.filter(is_known | is_prose | suspects.is_in(_strays(suspects, values)))
-    values = _replaced(values, {text: re.sub(RUN_IN_CELL, mask, text) for text in suspects})
+    joined = joined_card_numbers(suspects, of_this_file)
+    values = _replaced(values, {text: masked_cell(text) for text in suspects})
+    if values.str.contains(MASKED_WITH_CVV).any():
+        values = values.str.replace_all(MASKED_WITH_CVV, "${1}${2}")
     has_cvv = values.str.contains(CVV_IN_TEXT).any()
     return values.str.replace_all(CVV_IN_TEXT, "${1}${2}***") if has_cvv else values
 
@@ -62,7 +82,8 @@ def _strays(suspects: pl.Series, ids: pl.Series) -> list[str]:
     bare = suspects.filter(~suspects.str.contains(r"\pL"))
     if not 0 < len(bare) <= MOST_STRAYS or ids.n_unique() < ENOUGH_IDS:
         return []
-    return bare.to_list() if all(unpadded(re.sub(r"\D", "", one)) for one in bare) else []
+    numbers = bare.str.replace_all(r"\D", "")
+    return bare.to_list() if all(map(card_number_of, numbers)) else []
 
 
 def _replaced(values: pl.Series, safe: dict[str, str]) -> pl.Series:
@@ -83,7 +104,8 @@ def masked_note(text: str) -> str:
             parts[-1] = f"****{last_four}"
         beside = EXPIRY_AND_CVV.match(text, end)
         position = max(position, beside.end() if beside else end)
-    return re.sub(CVV_IN_TEXT, r"\1\2***", "".join(parts) + text[position:])
+    text = re.sub(MASKED_WITH_CVV, r"\1\2", "".join(parts) + text[position:])
+    return re.sub(CVV_IN_TEXT, r"\1\2***", text)
 
 
 def _numbers_in_note(text: str) -> Iterator[tuple[int, int, str]]:
@@ -117,7 +139,7 @@ def _read_as_card(text: str, groups: Sequence[re.Match[str]]) -> str | None:
         has_phone = any(sizes[at : at + 3] == [3, 3, 4] for at in range(len(sizes)))
         fits = has_usual_length and len(marks) == 1 and not is_cut_out and not has_phone
         return digits if fits and passes_luhn(digits) else None
-    if number := unpadded(digits):
+    if number := card_number_of(digits) if len(groups) == 1 else unpadded(digits):
         return number
     is_phone = before.endswith("+") or digits.startswith("0")
     if len(digits) <= 19 and passes_luhn(digits) and could_be_issued(digits) and not is_phone:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Set
+from itertools import pairwise
 
 MARKS = r"[\s./\\_|,;*–—-]{1,3}"
 IN_GROUPS = rf"\d{{4}}(?:{MARKS}\d{{3,6}}){{2,4}}"
@@ -76,13 +77,17 @@ def card_number_in(text: str, known: Set[str] = frozenset()) -> str | None:
 
 
 def _readings(text: str) -> Iterator[str]:
-    """A number is written in one piece, or in groups of which the first has four digits."""
+    """A number is written in one piece, in groups of which the first has four digits, or in two."""
     text = re.sub(IN_GROUPS, lambda groups: re.sub(MARKS, " ", groups[0]), text)
     for run in re.findall(r"\d+(?:[ .-]\d+)*", text):
         groups = re.split("[ .-]", run)
         for first in range(len(groups)):
             for count in range(1, 6 if len(groups[first]) == 4 else 2):
                 yield "".join(groups[first : first + count])
+        for halves in pairwise(groups):
+            digits = "".join(halves)
+            if min(map(len, halves)) >= 4 and lengths_of(digits)[:1] == (len(digits),):
+                yield digits
 
 
 def has_card_number(text: str) -> bool:

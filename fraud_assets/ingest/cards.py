@@ -7,7 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from fraud_assets.ingest.card_masking import CVV_IN_TEXT, CVV_WORDS, masked, masked_note
+from fraud_assets.ingest.card_joins import joined_card_number
+from fraud_assets.ingest.card_masking import (
+    CVV_IN_TEXT,
+    CVV_WORDS,
+    MASKED_WITH_CVV,
+    masked,
+    masked_note,
+)
 from fraud_assets.ingest.card_numbers import (
     CARD_NUMBER,
     MARKS,
@@ -35,7 +42,7 @@ CARD_HEADERS = re.compile(
 CVV_HEADERS = re.compile(rf"{CVV_WORDS}|^(csc|cvn|cav2)$")
 # These also name a customer's id, so they are not held against `card_id`.
 MAYBE_CVV_HEADERS = ("cid", "cardcode")
-SUSPECT = f"{CVV_IN_TEXT}|{CARD_NUMBER}|{MAYBE_TRACK}"
+SUSPECT = f"{CVV_IN_TEXT}|{CARD_NUMBER}|{MAYBE_TRACK}|{MASKED_WITH_CVV}"
 # With fewer values than this, ids pass the check digit by chance too often.
 ENOUGH_VALUES = 5
 # Ids that count up share their first digits, and would pass for one card's sequence numbers.
@@ -114,6 +121,9 @@ def _count_card_numbers(values: pl.Series) -> int:
     valid = [one for one in starts if len(one) in lengths_of(one) and passes_luhn(one)]
     # So many cannot begin with a card number by chance, whatever follows it.
     if len(valid) >= ENOUGH_VALUES and len(valid) > 0.9 * len(starts):
+        return len(values)
+    joined = list(filter(None, map(joined_card_number, values)))
+    if len(set(joined)) >= ENOUGH_VALUES and len(joined) > 0.9 * len(values):
         return len(values)
     spellings = Counter(filter(None, map(card_number_in, values)))
     return sum(
