@@ -57,6 +57,13 @@ def holds(lines, expected):
     [
         ({"acquirer_fee_amount": ["0.10"], "Local amount": PRICES}, {"amount": "Amount"}),
         ({"Amount": [], "Gross": PRICES, "Fee": PRICES, "Net": PRICES}, {"amount": "Gross"}),
+        (
+            {"Amount": ["000000018630", "000000000233"], "STAN": ["000001", "000002"]},
+            {"amount": "Amount", "minor_units": choose(0, 2)},
+        ),
+        ({"Is Refund": ["false"]}, {"type": "Is Refund", "reversal_words": ["true"]}),
+        ({"Refunded": ["Y", "N"]}, {"type": choose("Refunded"), "reversal_words": ["y"]}),
+        ({"Time": ["09:30:00 EST"]}, {"timezone": choose("America/New_York")}),
         ({"Amount": [], "Fee amount": PRICES}, {"amount": choose("Fee amount")}),
         (
             {"Amount": [], "Summa": PRICES, "Jäljellä": PRICES},
@@ -166,6 +173,8 @@ def test_the_card(columns, expected):
     [
         ({"token": IDS, "preceding_token": IDS}, {"transaction_id": "token"}),
         ({"Auth No": [f"41000{n}" for n in range(6)]}, {"transaction_id": "Auth No"}),
+        ({"Auth Code": [f"41000{n}" for n in range(6)]}, {"transaction_id": "Auth Code"}),
+        ({"Approval Code": IDS, "RRN": IDS}, {"transaction_id": "RRN"}),
         ({"Psp Reference": ["a", "a", "b"]}, {"transaction_id": choose("Psp Reference")}),
         ({"Reference": ["Rent", "Gym", "A", "B", "C", "D"]}, {"transaction_id": None}),
         (

@@ -37,9 +37,10 @@ def print_preview(name: str, read: ReadFile, known: KnownIds | None) -> None:
         f"a time without an offset is read in {layout.settings.timezone} (`timezone`)",
     )
     if read.kind == "transactions":
-        print_section("Amounts", *_totals(rows))
+        remaining = _remaining(rows)
+        print_section("Amounts", *_totals(remaining))
         print_section("Ids", *_ids(rows))
-        print_section("Labels", _labels(rows))
+        print_section("Labels", _labels(remaining))
     else:
         print_section("Labels", _outcomes(rows))
         if known:
@@ -67,6 +68,13 @@ def _first_rows(read: ReadFile) -> Table:
         theirs = made_up if source is None else source.name
         grid.add_row(*map(printable, [column.name, theirs, *column]))
     return grid
+
+
+def _remaining(rows: pl.DataFrame) -> pl.DataFrame:
+    """A later row replaces an earlier one with its id. Without a label, it leaves the earlier's."""
+    if "is_fraud" in rows:
+        rows = rows.with_columns(pl.col("is_fraud").forward_fill().over("transaction_id"))
+    return rows.unique("transaction_id", keep="last")
 
 
 def _totals(rows: pl.DataFrame) -> list[str]:

@@ -15,6 +15,7 @@ TRANSACTION_ID = (
     "^(id|uuid|token)$",
     f"^auth(ori[sz]ation)?{ID}$|^(rrn|arn|retrievalreferencenumber)$",
 )
+AUTH_CODE = "^(auth(ori[sz]ation)?|approval|autorisierungs|genehmigungs)(code|cd)$"
 REFERENCE = f"^(ref|reference|referenz){ID}?$"
 MERCHANT = "(merchant|händler|haendler|shop|store|cardacceptor|merchantdata)"
 MERCHANT_ID = (
@@ -34,10 +35,16 @@ ENOUGH_FILLED = 0.95
 def guess_transaction_id(guess: Guess) -> None:
     """Rows with one id become one, so a column that repeats is never taken unasked."""
     named = [column for column in guess.named(*TRANSACTION_ID) if column.filled > ENOUGH_FILLED]
-    if not named:
-        # A reference is as often the payer's own text.
-        references = guess.named(REFERENCE, values=r"^\S*\d{5}\S*$")
-        guess.settle("transaction_id", [one for one in references if _distinct_share(one) == 1])
+    # A reference is as often the payer's own text.
+    references = guess.named(REFERENCE, values=r"^\S*\d{5}\S*$")
+    references = [one for one in references if _distinct_share(one) == 1]
+    codes = guess.named(AUTH_CODE)
+    if not named and not references:
+        named = [column for column in codes if column.filled > ENOUGH_FILLED]
+    if not named and not references:
+        guess.offer("transaction_id", codes, "A row without this code would be rejected.")
+    elif not named:
+        guess.settle("transaction_id", references)
     elif distinct := [column for column in named if _distinct_share(column) >= NEARLY_ALL]:
         guess.settle("transaction_id", distinct)
     else:

@@ -30,7 +30,9 @@ def numeric(guess: Guess) -> list[Column]:
     return [
         column
         for column in guess.named("", values=MONEY)
-        if not column.looks_like(DATE) and not column.looks_like(r"^\d{12,}$")
+        if not column.looks_like(DATE)
+        # ISO 8583 pads an amount to twelve digits.
+        and (not column.looks_like(r"^\d{12,}$") or column.is_named(f"{AMOUNT}|{VAGUE}"))
     ]
 
 

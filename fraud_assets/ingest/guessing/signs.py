@@ -24,6 +24,12 @@ NO_MONEY_BACK = (
     "clearing|settle|capture|verif|withdraw|^cash$|advance|atm|fee|interest|recurring"
     "|online|e.?com|chip|swipe|contactless"
 )
+BACK = "(refund|reversal|return|storno|erstattung|gutschrift)"
+SURE_FLAG = f"^is{BACK}$|^{BACK}(flag|ind|indicator|yn)$"
+# These may as well mark a purchase that was refunded later.
+VAGUE_FLAG = f"^{BACK}$|^(is)?(refunded|reversed|returned|void(ed)?)$"
+YES_FOR_NO = {"false": "true", "f": "t", "no": "yes", "n": "y", "0": "1", "nein": "ja"}
+CODES = "^(proc(essing)?code|mti|messagetype(id|indicator)?)$"
 # A column with more distinct values than this holds names or notes.
 MOST_TYPES = 12
 # Cards are used far more often than they are refunded or paid off.
@@ -37,10 +43,16 @@ def guess_sign(guess: Guess, amounts: Sequence[Column]) -> None:
     types = [column for column in guess.named(TYPE) if column not in directions]
     if not any(map(_has_money_back, types)):
         types = list(filter(_holds_types, guess.unused)) or types
-    if is_signed or not directions:
+    flags = [one for one in guess.named(SURE_FLAG, VAGUE_FLAG) if _is_flag(one)]
+    if flags and not (is_signed or directions or any(map(_has_money_back, types))):
+        _guess_flag(guess, flags)
+    elif is_signed or not directions:
         guess_type(guess, types or best_named(directions, f"{DIRECTION}|{TYPE}"), is_signed)
     else:
         _guess_direction(guess, directions, types)
+    if not is_signed and "type" not in guess.columns:
+        why = "The amounts have no sign. If codes mark money back, list them in `reversal_words`."
+        guess.offer("type", [one for one in guess.named(CODES) if len(one.words) > 1], why)
 
     answers = {_purchases_are_negative(one, types, directions) for one in values}
     if answers == {True}:
@@ -69,6 +81,21 @@ def guess_type(guess: Guess, candidates: Sequence[Column], is_signed: bool) -> N
         guess.ask_setting("reversal_words", back + unknown, why)
     elif set(back) - {"reversal"}:
         guess.settings["reversal_words"] = back
+
+
+def _is_flag(column: Column) -> bool:
+    return bool(column.words) and set(column.words) <= {*YES_FOR_NO, *YES_FOR_NO.values()}
+
+
+def _guess_flag(guess: Guess, flags: Sequence[Column]) -> None:
+    """Both words of a pair are set, since this file may have no refund and the next one may."""
+    if flags[0].is_named(SURE_FLAG):
+        guess.settle("type", flags)
+    else:
+        guess.ask("type", flags, "Keep it if yes marks the refund itself, and not its purchase.")
+    found = {word for column in flags for word in column.words}
+    pairs = {no: yes for no, yes in YES_FOR_NO.items() if found & {no, yes}}
+    guess.settings |= {"purchase_words": list(pairs), "reversal_words": list(pairs.values())}
 
 
 def _read(amount: Column) -> pl.Series:

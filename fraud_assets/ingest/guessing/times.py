@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from zoneinfo import available_timezones
 
 from fraud_assets.ingest.guessing.guess import Choice, Column, Guess, best_named
+from fraud_assets.ingest.values.spellings import split
+from fraud_assets.ingest.values.zone_names import likely_zones
 
 DATE = (
     r"(?i)^(\w{3,9},? )?(\d{1,4}[-/. ]+(\d\d?|[a-z]+)[-/., ]+\d{2,4}"
     r"|[a-z]{3,9} \d+\w*,? \d{4}|20\d\d[01]\d[0-3]\d(\d{6})?$)"
 )
-CLOCK = r"(?i)^(1899-12-3\d )?\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?$"
+CLOCK = r"(?i)^(1899-12-3\d )?\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( [a-z]{3,5})?$"
 OFFSET = r"^(UTC|GMT)?[-+]\d\d:?\d\d$"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Each way to write a time, with the settings that read it. Text is the surest.
@@ -38,16 +40,6 @@ NOT_THE_PAYMENTS = (
     "birth|dob|open|expir|address|report|dispute|chargeback|update|modif|due|statement|export"
 )
 LATER = "settle|post|clear|valu|wertstell|complet"
-ZONES = {
-    "P[SD]T": ["America/Los_Angeles"],
-    "M[SD]T": ["America/Denver", "America/Phoenix"],
-    "C[SD]T": ["America/Chicago", "America/Mexico_City", "Asia/Shanghai"],
-    "E[SD]T": ["America/New_York"],
-    "GMT|BST": ["Europe/London", "UTC"],
-    "CES?T|MES?Z": ["Europe/Amsterdam", "Europe/Berlin", "Europe/Paris"],
-    "EES?T": ["Europe/Athens", "Europe/Helsinki"],
-    "AE[SD]T": ["Australia/Sydney", "Australia/Brisbane"],
-}
 
 
 def form_of(column: Column) -> str | None:
@@ -68,6 +60,7 @@ def guess_time(guess: Guess) -> None:
     parts = [guess.named(f"^{part}$", values=r"^\d+$") for part in ("year", "month", "day")]
     dated = timed(guess)
     likely = [column for column in dated if not column.is_named(NOT_THE_PAYMENTS)]
+    clocks = guess.named("", values=CLOCK)
     counters = guess.named(OWN_TIME, "^(time|timestamp|step)$", values=r"^\d+(\.\d+)?$")
     if all(parts):
         _settle_with_clock(guess, "occurred_at", [[found[0] for found in parts]])
@@ -80,7 +73,7 @@ def guess_time(guess: Guess) -> None:
         guess.ask_setting("time_unit", ["s", "ms", "m", "h", "d"], "Say what those times count.")
     else:
         guess.ask("occurred_at", dated, "No column is clearly the transaction's time.")
-    _guess_zone(guess, likely)
+    _guess_zone(guess, likely + clocks)
 
 
 def settle_time(guess: Guess, ours: str, candidates: Sequence[Column]) -> None:
@@ -135,19 +128,14 @@ def _guess_zone(guess: Guess, dated: Sequence[Column]) -> None:
     named = {zone for column in columns for zone in column.sample}
     for column in dated:
         named |= set(re.findall(r"\b([A-Z]{1,3}[SDE]T)\)?$", column.header))
+        named |= set(split(column.sample)["zone"].drop_nulls().str.to_uppercase())
     if named <= {"UTC", "Z"}:
         return
     exact = sorted(named & available_timezones() - {"CET", "EET", "EST", "MST", "GMT"})
     if len(named) == len(exact) == 1:
         guess.general["timezone"] = exact[0]
         return
-    likely = [
-        zone
-        for short, zones in ZONES.items()
-        if any(re.fullmatch(short, name) for name in named)
-        for zone in zones
-    ]
-    guess.general["timezone"] = Choice(exact + likely)
+    guess.general["timezone"] = Choice(exact + likely_zones(named))
     guess.notes["timezone"] = (
         "The file names a zone, but fixes no offset. All of its times are read in the one you name."
     )

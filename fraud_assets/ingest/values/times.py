@@ -12,6 +12,7 @@ from fraud_assets.errors import FraudError
 from fraud_assets.ingest.values.dates import DateReader
 from fraud_assets.ingest.values.spellings import split
 from fraud_assets.ingest.values.words import read_text
+from fraud_assets.ingest.values.zone_names import likely_zones, minutes_east
 from fraud_assets.settings.mappings import FileMapping
 from fraud_assets.settings.section import UNIT_SECONDS
 from fraud_assets.zones import to_utc
@@ -67,8 +68,12 @@ class TimeReader:
         ).to_series()
         offset = pl.col("hours").cast(int) * 60 + pl.col("minutes").cast(int).fill_null(0)
         east = pl.when(pl.col("sign") == "-").then(-offset).otherwise(offset.fill_null(0))
+        if parts["zone"].count():
+            names = pl.col("zone").str.to_uppercase()
+            named = names.replace_strict(minutes_east(self.timezone), default=None)
+            east = pl.when(names.is_null()).then(east).otherwise(named)
         from_parts = (
-            pl.when(pl.col("utc").is_not_null() | pl.col("sign").is_not_null())
+            pl.when(pl.any_horizontal(pl.col("utc", "sign", "zone").is_not_null()))
             .then(local - pl.duration(minutes=east))
             .otherwise(self._from_local(local))
         )
@@ -86,8 +91,11 @@ class TimeReader:
         return text.replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
 
     def how_to_count(self, column: pl.Series) -> str:
-        """A sentence to append to a refusal, where the times look counted from an origin."""
+        """A sentence to append to a refusal, where the times name a zone or look like counts."""
         texts = read_text(column).drop_nulls()
+        names = set(split(texts)["zone"].drop_nulls().str.to_uppercase())
+        if foreign := sorted(names - minutes_east(self.timezone).keys()):
+            return self._how_to_read_zones(foreign, names)
         for pattern, (counted, origin, unit) in ORIGINS.items():
             is_counted = texts.str.contains(rf"^{pattern}([.,]\d+)?$").sum() > len(texts) / 2
             is_set = self.mapping.time_origin and self.mapping.time_unit == unit
@@ -97,6 +105,19 @@ class TimeReader:
                     f'`time_unit = "{unit}"` under [{self.section}] in fraud.toml.'
                 )
         return ""
+
+    def _how_to_read_zones(self, foreign: list[str], names: set[str]) -> str:
+        cause = (
+            f" The cause is the zone abbreviation {foreign[0]}, which `timezone` "
+            f"({self.timezone}) does not have."
+        )
+        if fitting := [one for one in likely_zones(names) if names <= minutes_east(one).keys()]:
+            choices = " or ".join(f'`timezone = "{one}"`' for one in fitting)
+            return f"{cause} At the top of fraud.toml, set your zone, such as {choices}."
+        return (
+            f"{cause} If the file has one zone, set `timezone` at the top of fraud.toml to its "
+            "full name. If not, export the times with offsets, such as -05:00."
+        )
 
     def _counted(self, column: pl.Series, origin: datetime) -> pl.Series:
         step = 1e6 * (UNIT_SECONDS | {"ms": 0.001})[self.mapping.time_unit]
