@@ -14,8 +14,10 @@ from sqlalchemy.exc import DBAPIError
 
 from fraud_assets.assets.environment import dagster_home
 from fraud_assets.assets.jobs import pipeline
+from fraud_assets.assets.run import unmasked_paths
 from fraud_assets.assets.step import BLOCKED
 from fraud_assets.errors import FraudError, advice_on
+from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.storage.home import Home
 
 INTERRUPTIONS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")
@@ -43,11 +45,14 @@ def launch(
     job: str, home: Home, steps: Mapping[str, Any] | None = None, **options: Any
 ) -> RunResult:
     """`steps` holds the config of single assets, and `options` those of `RunOptions`."""
+    paths = {name: given for name, given in options.items() if name in ("files", "forget")}
+    options |= {name: list(map(masked_path, given)) for name, given in paths.items()}
     config = {
         "ops": {name: {"config": given} for name, given in (steps or {}).items()},
         "resources": {"options": {"config": {"home": str(home.root), **options}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
+    before = unmasked_paths.set(paths)
     try:
         with _history(home) as instance:
             definition = pipeline().resolve_job_def(job)
@@ -58,6 +63,8 @@ def launch(
             f"The run history in {home.dagster} could not be written: {cause}. No record is lost. "
             f"{advice_on(cause)}"
         ) from None
+    finally:
+        unmasked_paths.reset(before)
     checks = [
         CheckResult(
             f"{check.asset_key.path[-1]}.{check.check_name}",

@@ -2,8 +2,9 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -37,6 +38,9 @@ from fraud_assets.storage.warehouse import DAMAGED, NOT_BUILT, NOTHING_LOADED, W
 from fraud_assets.upgrades import upgrade
 
 progress = logging.getLogger("fraud_assets.progress")
+
+unmasked_paths: ContextVar[Mapping[str, list[str]]] = ContextVar("unmasked_paths")
+"""A command's `files` and `forget`. Dagster stores a run's options, so those are masked."""
 
 # What later steps import. It is done early if there is time while a new file is judged.
 SLOW_IMPORTS = (
@@ -119,10 +123,11 @@ class Run:
     def receipt(self) -> Receipt:
         """Accepts the new files. The raw assets call it before they touch anything else."""
         seal(Records(self.home))
-        for file in self.options.forget:
+        paths = unmasked_paths.get({})
+        for file in paths.get("forget", self.options.forget):
             for delivery in forget(DeliveryRecords(self.home.records), Path(file)):
                 progress.info(f"Forgot {delivery.file}, and any model that was fitted on it.")
-        named = [Path(file) for file in self.options.files]
+        named = [Path(file) for file in paths.get("files", self.options.files)]
         needed = [one for step, one in SLOW_IMPORTS if step in self.selected]
         helper.chores = [partial(import_without_spark, module) for module in needed]
         receipt = receive(self.home, named, self.options.settle_seconds, progress.info)

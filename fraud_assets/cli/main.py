@@ -25,6 +25,7 @@ from fraud_assets.cli import (
 )
 from fraud_assets.cli.common import printable
 from fraud_assets.errors import FraudError, advice_on
+from fraud_assets.ingest.card_paths import masked_path
 
 app = typer.Typer(
     help="Transaction files in; a checked warehouse, a fraud model and alerts out.",
@@ -70,4 +71,4 @@ def main() -> None:
     except FraudError as error:
         sys.exit(printable(error))
     except OSError as error:
-        sys.exit(f"{error}. {advice_on(error)}")
+        sys.exit(f"{masked_path(str(error))}. {advice_on(error)}")

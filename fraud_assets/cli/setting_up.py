@@ -1,13 +1,13 @@
 """`fraud init`."""
 
 from pathlib import Path
-from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fraud_assets.cli.common import HomeOption, command_for, console, printable
 from fraud_assets.errors import BadFile, FraudError
+from fraud_assets.ingest.card_paths import for_a_shell
 from fraud_assets.storage.durable import write_whole
 from fraud_assets.storage.home import Home
 
@@ -51,7 +51,7 @@ def init(
             print_preview(source.name, intake.try_out(source), known)
     except BadFile as cause:
         raise FraudError(f"{source.name} cannot be loaded yet: {cause}") from None
-    console.print(f"If that is right, load it: {command_for(place, f'run {quote(str(file))}')}")
+    console.print(f"If that is right, load it: {command_for(place, f'run {for_a_shell(file)}')}")
 
 
 def _see_to_mapping(draft: "Draft", source: "Source", reports: bool | None) -> "KnownIds | None":

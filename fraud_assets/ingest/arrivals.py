@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fraud_assets.errors import FraudError
+from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.growing import mark_of, whole_files
 from fraud_assets.ingest.intake import Intake, Receipt
 from fraud_assets.ingest.layouts import layouts_of, shipped_layouts
@@ -105,9 +106,9 @@ def _expanded(named: Sequence[Path]) -> list[Path]:
     files = []
     for path in named:
         if not path.exists():
-            raise FraudError(f"There is no file or folder {path}.")
+            raise FraudError(f"There is no file or folder {masked_path(path)}.")
         if not (found := files_in(path) if path.is_dir() else [path]):
-            raise FraudError(f"The folder {path} holds no files to load.")
+            raise FraudError(f"The folder {masked_path(path)} holds no files to load.")
         files += found
     return files
 

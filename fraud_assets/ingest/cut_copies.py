@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fraud_assets.errors import BadFile
-from fraud_assets.ingest.sources import sources_in
+from fraud_assets.ingest.sources import sources_at
 from fraud_assets.storage.deliveries import Delivery
 
 LINE_ENDS = b"\r\n"
@@ -28,7 +28,7 @@ def check_not_cut_copy(content: bytes, loaded: Sequence[Delivery], home: Path) -
     if content.endswith((b"\r", b"\n")):
         return
     for whole in (one for one in loaded if (one.size or 0) > len(content)):
-        for source in sources_in(path) if (path := home / whole.path).is_file() else ():
+        for source in sources_at(home / whole.path):
             beginning = b""
             with suppress(BadFile):
                 if source.beginning(2**12).startswith(content[: 2**12]):

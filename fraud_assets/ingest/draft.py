@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from fraud_assets.errors import BadFile
+from fraud_assets.ingest.card_paths import files_at
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.guessing import guess_kind
@@ -98,7 +99,8 @@ class Draft:
         """Reports may repeat the export's columns, but then they have one of their own too."""
         loaded = self.records.in_force("transactions")
         seen = {plain_name(column.name) for one in loaded for column in one.source_columns}
-        return path.absolute() in origins(self.text)[:1] or table.filled.keys() <= seen
+        first = [file for origin in origins(self.text)[:1] for file in files_at(origin)]
+        return path.absolute() in first or table.filled.keys() <= seen
 
     def _ids_of_exports(self, reports: Path) -> Iterator[tuple[str, pl.Series]]:
         for path in self._possible_exports(reports):
@@ -117,7 +119,8 @@ class Draft:
             if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()
         ]
         beside.sort(key=lambda path: -path.stat().st_mtime_ns)
-        paths = [*origins(self.text), *files_in(self.home.inbox), *beside[:NEIGHBOURS_READ]]
+        proposed_from = (file for origin in origins(self.text) for file in files_at(origin))
+        paths = [*proposed_from, *files_in(self.home.inbox), *beside[:NEIGHBOURS_READ]]
         unique = dict.fromkeys(path.absolute() for path in paths if path.is_file())
         return [path for path in unique if not path.samefile(reports)]
 

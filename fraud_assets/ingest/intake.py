@@ -11,6 +11,7 @@ from fraud_assets import bundled
 from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile
 from fraud_assets.findings import Finding
+from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.cut_copies import check_not_cut_copy, cut_copies_of
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
@@ -23,7 +24,7 @@ from fraud_assets.ingest.overlap import (
 )
 from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids, with_lasting_suffixes
-from fraud_assets.ingest.sources import Source, sources_in
+from fraud_assets.ingest.sources import Source, sources_at, sources_in
 from fraud_assets.ingest.transactions import Precedent, numeric_extras
 from fraud_assets.quality.suites import SUITES, get_ready, judge
 from fraud_assets.schema import plain_name
@@ -105,7 +106,7 @@ class Intake:
         outdated = [one for one in self.records.in_force() if self._is_outdated(one)]
         wanted = {delivery.sha256 for delivery in outdated}
         for path in dict.fromkeys(self.home.root / delivery.path for delivery in outdated):
-            for source in sources_in(path) if path.is_file() else []:
+            for source in sources_at(path):
                 if source.identity in wanted:
                     self._offer(source, is_named=False)
 
@@ -187,7 +188,7 @@ class Intake:
         labels = rows.get_column("is_fraud", default=pl.Series(dtype=pl.Boolean))
         delivery = Delivery(
             file=source.name,
-            path=str(
+            path=masked_path(
                 path.relative_to(self.home.root) if path.is_relative_to(self.home.root) else path
             ),
             sha256=source.sha256,

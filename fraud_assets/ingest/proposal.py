@@ -7,6 +7,7 @@ from pathlib import Path
 
 import tomlkit
 
+from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.guessing.guess import Choice, Guess
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
@@ -26,7 +27,7 @@ def propose(guess: Guess, origin: Path, existing: str = "") -> str:
     """The text of fraud.toml: `existing`, unchanged, with the mapping added."""
     section = SECTIONS[guess.kind]
     mapping = TransactionMapping if guess.kind == "transactions" else ReportMapping
-    opening = [f"{ORIGIN}{_spell(str(origin.absolute()))}", "# Check each line."]
+    opening = [f"{ORIGIN}{_spell(masked_path(origin.absolute()))}", "# Check each line."]
     if guess.kind == "transactions":
         # In TOML, these belong above every section.
         general = _settings(Settings, guess.general, GENERAL, guess.notes)

@@ -15,6 +15,7 @@ from typing import IO, cast
 
 from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile
+from fraud_assets.ingest.card_paths import files_at, masked_path
 from fraud_assets.ingest.limits import (
     MAX_ARCHIVE_FILES,
     MAX_FILE_BYTES,
@@ -44,8 +45,9 @@ class Source:
 
     @property
     def name(self) -> str:
+        """As it may be stored and shown."""
         name = self.path.name if self.member is None else f"{self.path.name}/{self.member}"
-        return "".join(character if character.isprintable() else "?" for character in name)
+        return "".join(one if one.isprintable() else "?" for one in masked_path(name))
 
     @property
     def sha256(self) -> str:
@@ -127,6 +129,11 @@ def sources_in(path: Path) -> list[Source]:
         names = []
     members = [name for name in names if not name.endswith("/") and not NOT_DATA.search(name)]
     return [Source(path, member) for member in members] or [Source(path)]
+
+
+def sources_at(stored: Path) -> list[Source]:
+    """Those that lie where a record says that its file lay."""
+    return [source for path in files_at(stored) for source in sources_in(path)]
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:

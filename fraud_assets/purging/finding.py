@@ -12,7 +12,9 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from fraud_assets.digest import digest
+from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.purging.columns import TOKEN, Spoilt, masked_notes, spoilt_in, tracks_in
+from fraud_assets.purging.names import in_names
 from fraud_assets.storage import live
 from fraud_assets.storage.decisions import Batch
 from fraud_assets.storage.deliveries import Delivery
@@ -48,7 +50,9 @@ def find_card_data(records: Records, *, thoroughly: bool = False) -> list[str]:
         # Without the memory, the next search only takes longer.
         with suppress(OSError):
             write_whole(memory, PLACES_BY_STATE.dump_json(places))
-    found = chain(*places.values(), _in_live_log(records), _in_verdicts(records))
+    found = chain(
+        *places.values(), in_names(records.deliveries), _in_live_log(records), _in_verdicts(records)
+    )
     return list(dict.fromkeys(found))
 
 
@@ -111,7 +115,7 @@ def _lacked_key(records: Records, rows: pl.LazyFrame, origin: Delivery | live.Re
 def _in_delivery(records: Records, delivery: Delivery) -> Iterator[str]:
     rows = records.deliveries.accepted.scan(delivery, "rows.parquet")
     for name, spoilt in spoilt_columns(records, rows, delivery).items():
-        yield f"The record of {delivery.file} holds {spoilt.what} in `{name}`."
+        yield f"The record of {masked_path(delivery.file)} holds {spoilt.what} in `{name}`."
 
 
 def _in_live_log(records: Records) -> Iterator[str]:

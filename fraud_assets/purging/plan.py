@@ -7,6 +7,7 @@ import polars as pl
 
 from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
+from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.layouts import Layout, layout_of
 from fraud_assets.ingest.reused_ids import WITHOUT_KEY
 from fraud_assets.purging.columns import Spoilt
@@ -49,8 +50,9 @@ class Plan:
             is_current = one.mapping_digest == layout.mapping_digest("transactions")
             if is_current and _has_spoilt_cards(spoilt[one.number]):
                 raise FraudError(
-                    f"The card in {one.file} is a card number. In {home.settings_file}, write "
-                    "`card_number` in place of `card_id`, and purge again."
+                    f"The card in {masked_path(one.file)} is a card number. In "
+                    f"{home.settings_file}, write `card_number` in place of `card_id`, and "
+                    "purge again."
                 )
         key = token_key(home, deliveries.key_digest() or before.key_digest)
         is_joined = len(columns.get("card_number", [])) > 1

@@ -18,6 +18,7 @@ from fraud_assets.errors import FraudError
 from fraud_assets.ingest.sealing import seal
 from fraud_assets.purging.columns import masked_notes
 from fraud_assets.purging.finding import TYPED, find_card_data, texts_of_model
+from fraud_assets.purging.names import mask_names
 from fraud_assets.purging.plan import Plan
 from fraud_assets.purging.replacing import ID, Replacements
 from fraud_assets.purging.unfinished import note_of
@@ -64,6 +65,7 @@ def purge(home: Home, tell: Callable[[str], object]) -> Purged | None:
         _rewrite_verdicts(records, plan.replacements)
         _compact(records.folder / live.NAME, "delete from log")
         plan.rewrite_deliveries()
+        mask_names(records.deliveries)
         _empty_given_up(records)
         records.add_missing_checksums()
         note_of(home).unlink()

@@ -13,6 +13,7 @@ import polars as pl
 from fraud_assets import extras
 from fraud_assets.errors import BadFile, FraudError
 from fraud_assets.ingest.arrivals import STREAMED_REPORTS
+from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.layouts import (
     NO_TRANSACTIONS,
@@ -52,7 +53,7 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
     records = Records(home)
     layout = layout_of(home, records)
     if not path.is_file():
-        raise FraudError(f"There is no file {path}.")
+        raise FraudError(f"There is no file {masked_path(path)}.")
     try:
         if len(sources := list(sources_in(path))) != 1:
             raise BadFile("it does not hold exactly one file. Unpack it.")
@@ -65,7 +66,7 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
         file = map_file(table, layout, "transactions", key, precedent)
         check_readable(file, layout.settings.max_rejected_share)
     except BadFile as cause:
-        raise FraudError(f"{path.name} cannot be replayed: {cause}") from None
+        raise FraudError(f"{masked_path(path.name)} cannot be replayed: {cause}") from None
     rows = file.accepted().sort("occurred_at", "transaction_id").slice(0, limit)
     skipped = f" {n:,} unreadable rows are left out." if (n := file.rejected().height) else ""
     if is_drill:

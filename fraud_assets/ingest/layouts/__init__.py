@@ -4,11 +4,11 @@ import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from shlex import quote
 from typing import Any
 
 from fraud_assets.digest import digest
 from fraud_assets.errors import BadFile, FraudError, did_you_mean
+from fraud_assets.ingest.card_paths import for_a_shell
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.schema import plain_name
 from fraud_assets.settings import Settings, read_toml, validate
@@ -120,8 +120,8 @@ def recognise(
     for layout in shipped_layouts().values():
         if layout.name not in [one.name for one in allowed] and layout.kind_of(table.filled):
             raise BadFile(
-                f"it has the {layout.name} layout, and this home holds another portfolio. "
-                f"Give it a home of its own: fraud run --home {layout.name}-home {quote(str(path))}"
+                f"it has the {layout.name} layout, and this home holds another portfolio. Give it "
+                f"a home of its own: fraud run --home {layout.name}-home {for_a_shell(path)}"
             )
     raise BadFile(what_is_missing(table, allowed, path))
 
@@ -140,7 +140,7 @@ def what_is_missing(table: Table, layouts: list[Layout], path: Path) -> str:
         advice = "" if len(layouts) > 1 else " --home ANOTHER_HOME"
         return (
             "its columns match no layout that this home knows. To have a mapping proposed, run: "
-            f"fraud init{advice} {quote(str(path))}"
+            f"fraud init{advice} {for_a_shell(path)}"
         )
     # In a file without a header, these would be values.
     words = [header for header in table.headers if not re.search(r"\d{3}", header)]
@@ -148,7 +148,7 @@ def what_is_missing(table: Table, layouts: list[Layout], path: Path) -> str:
     mapping = "fraud.toml" if name == OWN else f"the {name} layout or fraud.toml"
     return (
         f"it has no column {named}, which {mapping} names for {kind}. Fix the file or the "
-        f"mapping; `fraud init {quote(str(path))}` proposes one."
+        f"mapping; `fraud init {for_a_shell(path)}` proposes one."
         + how_to_unmap(next(one for one in layouts if one.name == name).mapping(kind), missing[0])
     )
 
