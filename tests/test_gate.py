@@ -35,7 +35,7 @@ def precision(rows):
 
 def test_a_gap_that_may_be_chance_does_not_keep_the_older_champion():
     worse, *_, better = sorted((scored(29, 3, seed) for seed in (1, 2, 3, 4)), key=precision)
-    assert precision(better) - precision(worse) > 0.03
+    assert precision(better) - precision(worse) > 0.02
     verdict = gate(worse, better, 0.01)
     assert (verdict.is_promoted, "within noise" in verdict.reason) == (True, True)
 

@@ -41,11 +41,11 @@ def test_a_model_finds_the_signal_and_its_training_ends_one_delay_early(model, l
 
 
 def test_nothing_unknown_at_as_of_changes_the_model(rows, model):
-    is_young = pl.col("occurred_at") >= day(43)
+    is_young, is_later = (pl.col("occurred_at") >= moment for moment in (day(43), AS_OF))
     spoiled = rows.with_columns(
         pl.col("is_fraud") ^ is_young,
-        pl.when(is_young).then(0).otherwise("signal").alias("signal"),
-        pl.when(is_young).then(pl.lit("new")).otherwise("category").alias("category"),
+        pl.when(is_later).then(0).otherwise("signal").alias("signal"),
+        pl.when(is_later).then(pl.lit("new")).otherwise("category").alias("category"),
     )
     # Some old rows, believed genuine so far, are reported after as_of.
     is_late = ~pl.col("is_fraud") & (pl.col("noise") > 1) & ~is_young
@@ -134,8 +134,8 @@ def test_each_policy_picks_its_threshold(policy, flagged):
             "card_id": list("aabcdefg"),
             "transaction_id": list("12345678"),
         }
-    ).with_columns(day=1, weight=1.0)
-    threshold = pick_threshold(operating_points(rows, 2), ThresholdPolicy(**policy))
+    ).with_columns(day=1, weight=1.0, occurred_at=pl.Series([day(0)] * 7 + [day(2)]))
+    threshold = pick_threshold(operating_points(rows, rows), ThresholdPolicy(**policy))
     assert (rows["score"] >= threshold).sum() == flagged
 
 

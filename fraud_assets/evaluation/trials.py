@@ -83,11 +83,11 @@ class Bench:
         for fold, sample, tested in self.exams:
             with estimator_failures():
                 if recipe.reads_sequences:
-                    known, tested = (
+                    known, week, tested = (
                         with_sequences(one, self.rows, list(self.features))
-                        for one in (sample.rows, tested)
+                        for one in (sample.rows, sample.week, tested)
                     )
-                    sample = replace(sample, rows=known)
+                    sample = replace(sample, rows=known, week=week)
                 started = perf_counter()
                 model = fit_recipe(sample, recipe, self.settings.threshold)
                 fitted = perf_counter()
@@ -125,6 +125,9 @@ class Bench:
         for number, fold, rows, tested in self._splits():
             with backtest.naming_fold(number):
                 sample = draw_sample(rows, self.features, fold.start, self.settings)
+            if not self.settings.threshold.alerts_per_day:
+                # No other policy counts alerts, and some recipes are slow to score a week.
+                sample = replace(sample, week=sample.week.tail(1))
             exams.append(Exam(number, sample, tested.filter(fold.holds(), IS_COVERED)))
         if not any(exam.tested["is_fraud"].any() for exam in exams):
             raise TooLittleData("The tested days hold no fraud. Give an earlier --test-from.")

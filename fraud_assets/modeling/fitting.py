@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -18,17 +18,20 @@ from fraud_assets.modeling.known_rows import known_rows
 from fraud_assets.modeling.member import Value
 from fraud_assets.modeling.model import Manifest, Model, Training
 from fraud_assets.modeling.sampling import informative_sample
-from fraud_assets.modeling.thresholds import DECIDING_COLUMNS, operating_points, pick_threshold
+from fraud_assets.modeling.thresholds import (
+    DECIDING_COLUMNS,
+    newest_week,
+    operating_points,
+    pick_threshold,
+)
 from fraud_assets.modeling.tuning import settle
-from fraud_assets.modeling.windows import IS_FRAUD, TIME
+from fraud_assets.modeling.windows import IS_FRAUD
 from fraud_assets.settings import Settings, ThresholdPolicy
 from fraud_assets.settings.recipe import Recipe
 
 BLOCKS, FOLDS = 12, 3
 ENOUGH_HELD_OUT_FRAUDS = 1_000
 EXPLAINED_FRAUDS = 100
-RECENT = timedelta(days=28)
-"""Alerts a day are reckoned at the volume of these last days."""
 FeatureGroups = Mapping[str, str]
 """Each feature's name and its group."""
 
@@ -40,7 +43,8 @@ class Sample:
     rows: pl.DataFrame
     features: FeatureGroups
     training: Training
-    rows_per_day: float
+    week: pl.DataFrame
+    """All the newest rows, on which alerts a day are counted."""
 
 
 def fit(
@@ -60,18 +64,17 @@ def draw_sample(
     rows: pl.DataFrame, features: FeatureGroups, as_of: datetime, settings: Settings
 ) -> Sample:
     known = known_rows(rows, as_of, settings)
-    first, last = known["occurred_at"][0], known["occurred_at"][-1]
     training = Training(
         as_of=as_of,
-        train_from=first,
-        train_until=last,
+        train_from=known["occurred_at"][0],
+        train_until=known["occurred_at"][-1],
         train_rows=round(known["weight"].sum()),
         train_frauds=known["is_fraud"].sum(),
     )
-    recent = known.select(pl.col("weight").filter(last - RECENT < TIME).sum()).item()
-    days = max(min(last - first, RECENT), timedelta(minutes=1)) / timedelta(days=1)
     weighted = known.with_columns(pl.col("weight") * pl.col("label_certainty"))
-    return Sample(informative_sample(weighted, list(features)), features, training, recent / days)
+    return Sample(
+        informative_sample(weighted, list(features)), features, training, newest_week(rows, as_of)
+    )
 
 
 def fit_recipe(
@@ -96,8 +99,10 @@ def fit_recipe(
             f"{recipe.estimator} gave scores that are no numbers. Check its parameters."
         )
     calibration = Calibration.fit(odds, is_fraud, weights)
+    blend = refit.result() if refit else fit_blend(sample.rows, features, recipe)
     points = operating_points(
-        held_out.with_columns(score=calibration(odds)), weights.sum() / sample.rows_per_day
+        held_out.with_columns(score=calibration(odds)),
+        sample.week.with_columns(score=calibration(blend.log_odds(sample.week))),
     )
     genuine = sample.rows.filter(~IS_FRAUD)
     manifest = Manifest(
@@ -109,7 +114,6 @@ def fit_recipe(
         threshold=pick_threshold(points, policy),
         training=sample.training,
     )
-    blend = refit.result() if refit else fit_blend(sample.rows, features, recipe)
     return Model(manifest, blend, points)
 
 

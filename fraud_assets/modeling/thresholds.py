@@ -1,23 +1,44 @@
 """Picks the score from which a transaction is flagged."""
 
+from datetime import datetime, timedelta
+
+import numpy as np
 import polars as pl
 
+from fraud_assets.modeling.windows import TIME
 from fraud_assets.settings import DEFAULT_BETA, ThresholdPolicy
 
 CASE = pl.struct(pl.col("card_id").fill_null(pl.col("transaction_id")), "day")
 """An alert is one card on one day. A transaction without a card is a case of its own."""
-DECIDING_COLUMNS = ("transaction_id", "card_id", "day", "amount", "is_fraud", "weight")
+DECIDING_COLUMNS = ("amount", "is_fraud", "weight")
 STEPS_PER_DOUBLING = 50
+WEEK = timedelta(days=7)
 
 
-def operating_points(rows: pl.DataFrame, days: float) -> pl.DataFrame:
-    """What flagging from each of many thresholds gives, strictest first."""
+def newest_week(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
+    return rows.filter(as_of > TIME, TIME.filter(as_of > TIME).max() - WEEK < TIME)
+
+
+def operating_points(rows: pl.DataFrame, week: pl.DataFrame) -> pl.DataFrame:
+    """What flagging from each of many thresholds gives, strictest first.
+
+    `rows` are held-out predictions. Alerts need no label, and are counted on the model's own
+    scores of the newest `week`, since volume and scores both move over the months.
+    """
+    points = _labelled_points(rows)
+    cases = week.group_by(CASE).agg(pl.max("score"), pl.col("weight").mean()).sort("score")
+    from_each = np.append(cases["weight"].cum_sum(reverse=True), 0)
+    span = week.select(TIME.max() - TIME.min()).item() or WEEK
+    alerts = from_each[np.searchsorted(cases["score"], points["threshold"])]
+    return points.with_columns(alerts_per_day=alerts / (span / timedelta(days=1)))
+
+
+def _labelled_points(rows: pl.DataFrame) -> pl.DataFrame:
     weight = pl.col("weight")
     frauds = pl.col("is_fraud") * weight
     points = rows.sort("score", descending=True, maintain_order=True).select(
         threshold="score",
         flagged=weight.cum_sum(),
-        alerts_per_day=(CASE.is_first_distinct() * weight).cum_sum() / days,
         precision=frauds.cum_sum() / weight.cum_sum(),
         recall=frauds.cum_sum() / frauds.sum(),
         money_caught=(pl.col("amount").abs() * frauds).cum_sum(),

@@ -11,6 +11,7 @@ from fraud_assets.errors import FraudError
 from fraud_assets.evaluation.metrics import CONTEXT
 from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.known_rows import LABELLING, known_rows
+from fraud_assets.modeling.thresholds import WEEK
 from fraud_assets.modeling.windows import (
     INSTANT,
     TooLittleData,
@@ -87,7 +88,7 @@ def _train(
     now, trained = rows.now(warehouse), standing.records.models.trained
     twin_as_of, as_of = evaluation_window(label_times, now, settings).start, now + INSTANT
     period = Window(training_window(twin_as_of, settings).start, as_of)
-    table = rows.training_rows(warehouse, label_times, period, as_of)
+    table = rows.training_rows(warehouse, label_times, period, as_of - WEEK)
     telling = table.select(*CONTEXT, *LABELLING)
     twins, known = (known_rows(telling, one, settings) for one in (twin_as_of, as_of))
     files = _files_seen(warehouse, as_of, known["occurred_at"][-1])

@@ -1,10 +1,10 @@
 """Lets the models of format 1 follow a new threshold policy, as later ones do."""
 
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from fraud_assets.modeling.model import MANIFEST, POINTS
-from fraud_assets.modeling.thresholds import operating_points
+from fraud_assets.modeling.thresholds import WEEK, operating_points
 from fraud_assets.modeling.windows import INSTANT, IS_COVERED, Window, label_at
 from fraud_assets.nightly import rows
 from fraud_assets.nightly.champions import Standing, load_model
@@ -24,6 +24,8 @@ def add_operating_points(home: Home) -> None:
         return
     with closing(Warehouse.published(home)) as warehouse:
         standing, times = Standing.of(warehouse, records), rows.label_times(warehouse)
+        end = max(rows.now(warehouse), datetime.min + WEEK) + INSTANT
+        week = rows.training_rows(warehouse, times, Window(end - WEEK, end), end - WEEK)
         for entry in entries:
             chosen = entry.settings.keys() & ThresholdPolicy.model_fields.keys()
             policy = ThresholdPolicy(**{name: entry.settings[name] for name in chosen})
@@ -35,7 +37,6 @@ def add_operating_points(home: Home) -> None:
                 later = later.with_columns(label_at(rows.now(warehouse)))
                 later = later.filter(IS_COVERED).drop_nulls("is_fraud")
                 if later["is_fraud"].any():
-                    days = (later["occurred_at"][-1] - start) / timedelta(days=1)
-                    scored = later.with_columns(model.score(later))
-                    files = {**files, POINTS: operating_points(scored, days)}
+                    scored = (one.with_columns(model.score(one)) for one in (later, week))
+                    files = {**files, POINTS: operating_points(*scored)}
             records.models.trained.rewrite(entry, files)
