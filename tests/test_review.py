@@ -1,14 +1,12 @@
 import re
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from fraud_assets import bundled
-from fraud_assets.database import connect
 from fraud_assets.ingest.cards import masked_note
 from fraud_assets.review.attacks import suspected_attacks
 from fraud_assets.simulation.generated import generate
@@ -50,12 +48,9 @@ def test_a_verdict_is_a_label_from_its_moment_and_yields_to_the_issuer(
             Records(home).verdicts.add(["t"], verdict, "analyst", None)
     labels = home.table("labels").filter(transaction_id="t").drop("transaction_id")
     assert labels.rows() == [(is_fraud, day(at), source) for is_fraud, at, source in expected]
-    with connect() as connection:
-        for table in ("labels", "cleaned_transactions"):
-            connection.register(table, home.table(table))
-        for view in ("marts/labels_now", "cleaned/final_labels"):
-            found = connection.sql(bundled.sql(view)).pl().filter(transaction_id="t")
-            assert found["is_fraud"].to_list() == [expected[-1][0]]
+    for view in ("labels_now", "final_labels"):
+        found = home.table(view).filter(transaction_id="t")
+        assert found["is_fraud"].to_list() == [expected[-1][0]]
 
 
 @pytest.mark.parametrize(
@@ -213,7 +208,8 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
 
     def ask():
         while not is_done.wait(0.3):
-            row = payment(len(versions), authorised_at="2024-05-01 12:00:00", card="steady")
+            moment = datetime(2024, 5, 1, 12) + timedelta(seconds=len(versions))
+            row = payment(len(versions), authorised_at=str(moment), card="steady")
             versions.append(client.post("/score", json=[row]).json()[0]["model_version"])
 
     generation = client.get("/health").json()["warehouse"]
