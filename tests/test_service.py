@@ -47,13 +47,13 @@ def test_a_retry_gets_the_first_answer_and_counts_once(client, scorer, fraud):
     assert set(first[0]) == {"transaction_id", "score", "is_alert", "reasons", "model_version"}
     assert (first[-1], first[5]["is_alert"], len(first[5]["reasons"])) == (first[0], True, 3)
     assert client.post("/score", json=[rows[5] | {"amount": 1}]).json() == [first[5]]
-    client.post("/score", json=[payment(6, card="new card")])
+    last = client.post("/score", json=[payment(6, card="new card")]).json()
     assert logged(scorer, "card_count_1h")["L6"] == 7
     assert first[5]["reasons"][0] in fraud("explain", "--home", scorer.home.root, "L5").output
     metrics = client.get("/metrics").text
     assert 'fraud_transactions_total{outcome="retry"} 2.0' in metrics
     assert "fraud_request_seconds_count 3.0" in metrics
-    assert f"fraud_alert_rate {sum(one['is_alert'] for one in first[:6]) / 7}" in metrics
+    assert f"fraud_alert_rate {sum(one['is_alert'] for one in first[:6] + last) / 7}" in metrics
 
 
 def test_a_row_that_the_night_scored_gets_the_nights_answer(client, scorer):
@@ -183,7 +183,7 @@ def test_concurrent_requests_for_one_card_each_see_those_before(client, scorer):
         ({"cvv_ok": VISA}, "cvv_ok", "yes or no"),
         ({"auth_id": "a\0"}, "auth_id", "NUL"),
         ({"card": f"{VISA}/1229"}, "card", "looks like card numbers"),
-        ({"amount": 1e13}, "amount", "is not between"),
+        ({"amount": 1e11}, "amount", "is not between"),
         ({"merchant": ...}, "merchant", "is missing"),
     ],
 )
