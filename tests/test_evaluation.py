@@ -93,10 +93,11 @@ def test_first_frauds_and_the_money_lost_until_an_alert_follow_a_card_across_fol
         columns,
         orient="row",
     ).with_columns(occurred_at=pl.int_range(7), transaction_id=pl.int_range(7))
-    first, second = FirstFrauds.by_fold(rows.partition_by("fold"))
+    first, second, both = FirstFrauds.by_fold(rows.partition_by("fold"))
     once = np.ones(3)
     assert (first.recall(once), first.money_lost(once), second.money_lost(once)) == (0.5, 10, 480)
     assert np.isnan(second.recall(once))
+    assert (both.recall(once), both.money_lost(once)) == (0.5, 490)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 
 from fraud_assets.evaluation.gate import gate
 from fraud_assets.evaluation.metrics import Ranking
-from fraud_assets.evaluation.spoiled_labels import doubt_newest_labels
+from fraud_assets.evaluation.spoiled_labels import doubt_backdated_labels, doubt_newest_labels
 from fraud_assets.modeling.fitting import fit
 from fraud_assets.settings import Settings
 from tests.support import day
@@ -97,3 +97,13 @@ def test_so_is_a_withdrawal_of_most_frauds(rows, twin):
         known_at=pl.when(is_withdrawn).then(day(59)).otherwise("known_at"),
     )
     assert "were withdrawn" in doubt_newest_labels(withdrawn, twin, day(60), Settings())
+
+
+@pytest.mark.parametrize("is_spoiled", [False, True])
+def test_backdated_reports_are_held_against_the_champion(rows, twin, is_spoiled):
+    champion, is_named = twin, pl.col("noise") > 2 if is_spoiled else IS_FRAUD
+    is_named &= TIME.is_between(day(46), day(53))
+    delivered = reported(rows.with_columns(IS_FRAUD | is_named), 0)
+    unseen = rows.filter(is_named)["transaction_id"]
+    assert len(unseen) > 20
+    assert bool(doubt_backdated_labels(delivered, unseen, champion, day(54))) == is_spoiled

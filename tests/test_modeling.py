@@ -172,6 +172,12 @@ def test_the_window_shrinks_for_short_data_and_widens_for_few_frauds(rows):
     assert rare.filter(evaluation_window(rare, day(80), Settings()).holds())["is_fraud"].sum() == 20
 
 
+def test_the_window_widens_until_it_holds_frauds_on_several_cards(rows):
+    burst = rows.with_columns(card_id=pl.col("occurred_at").dt.ordinal_day() // 2)
+    frauds = burst.filter(evaluation_window(burst, day(80), Settings()).holds(), "is_fraud")
+    assert frauds["card_id"].n_unique() == 8
+
+
 def test_reviewed_rows_do_not_pass_for_labels_that_are_in_when_the_feed_has_stalled(rows):
     is_covered, is_reviewed = pl.col("occurred_at") < day(53), pl.int_range(pl.len()) % 200 == 0
     stalled = rows.with_columns(

@@ -102,7 +102,7 @@ def test_nights_across_a_change_of_pattern(home, fraud, tmp_path, webhook):
     newest.gather_every(20).select(
         reported_auth_id="transaction_id", reported_at="occurred_at"
     ).write_csv(spoiled.inbox / "broken.csv")
-    assert "newest labels look spoiled" in fraud("run", "--home", spoiled.root).output
+    assert "new labels look spoiled" in fraud("run", "--home", spoiled.root).output
     assert spoiled.value("select model_version from champion where is_champion") == retrained
     assert webhook.events()[-1] == "model_rejected"
 
@@ -132,7 +132,7 @@ def test_nights_across_a_change_of_pattern(home, fraud, tmp_path, webhook):
     assert fraud("rollback", "--why", "too many alerts", "--home", home.root).code == 0
     assert home.query("select person, reason from champion").row(-1) == (
         getuser(),
-        f"{getuser()} rolled back to it: too many alerts",
+        f"{getuser()} rolled back to model {earlier}: too many alerts",
     )
     issuer.night(CHANGE + 72)
     assert issuer.champion() == earlier

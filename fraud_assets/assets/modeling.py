@@ -18,6 +18,7 @@ TRAINING_SUCCEEDED = Check("training_succeeded", "Training ran without an error.
 CHAMPION_IN_PLACE = Check(
     "champion_in_place", "The last model to be promoted can score.", is_warning=True
 )
+NOT_REJECTED = Check("not_rejected", "The gate has not rejected the newest model.", is_warning=True)
 MIRRORED = Check("mirrored", "MLflow holds what the records hold.", is_warning=True)
 
 
@@ -63,7 +64,7 @@ def evaluation(run: Run) -> Outcome:
     return Outcome(before_and_after(summary), metadata=figures)
 
 
-@step(reads=[features, evaluation], checks=[CHAMPION_IN_PLACE], page="model.html")
+@step(reads=[features, evaluation], checks=[CHAMPION_IN_PLACE, NOT_REJECTED], page="model.html")
 def champion(run: Run) -> Outcome:
     """A candidate takes over unless it tests worse beyond chance, or its labels look spoiled."""
     standing, models = run.standing, run.records.models
@@ -78,10 +79,15 @@ def champion(run: Run) -> Outcome:
     entry = standing.champion()
     state = f"Model {entry.number} is the champion." if entry else "No champion, so no scores."
     summary = " ".join(filter(None, [lost, *changes, state, HELD if models.is_held() else None]))
+    last = models.promotions.entries[-1:]
+    rejections = [one.message for one in last if one.outcome == "rejected"]
     is_in_place = entry and not standing.problem()
     return Outcome(
         summary,
-        [CHAMPION_IN_PLACE.result([] if is_in_place else [summary], summary)],
+        [
+            CHAMPION_IN_PLACE.result([] if is_in_place else [summary], summary),
+            NOT_REJECTED.result(rejections, "It has not."),
+        ],
         {"model_version": entry.number if entry else None},
         changes=changes,
         news=_news_of(verdict, models.promotions.entries[:-1]) if verdict else [],

@@ -67,7 +67,8 @@ def backtest(
         console.print(_table(population), soft_wrap=False)
     query = command_for(place, 'sql "from backtest"')
     console.print(
-        "Overall is the mean of the folds, and of money their sum, with a 95% interval over cards."
+        "Overall is the mean of the folds, but for the last two rows, which pool them."
+        "\nIntervals are 95%, over cards. The baseline flags the largest amounts first."
         f"\nMore: {place.reports / 'backtest.html'}, or {query}"
     )
 
@@ -93,7 +94,7 @@ def _table(results: "pl.DataFrame") -> Table:
         *(f"fold {fold['fold'][0]}" for fold in folds),
         "overall",
         "interval",
-        "largest\nfirst",
+        "baseline",
     ):
         table.add_column(heading, justify="right", no_wrap=True)
     by_rule = rule.partition_by("fold")[-1]["value"]

@@ -21,7 +21,6 @@ METRICS = (
     "money_caught_share",
 )
 MONEY_LOST = "money_lost_before_first_alert"
-"""Of this, the whole is the sum of the folds. Of the other metrics, it is their mean."""
 
 
 def metric_names(top_k: int) -> list[str]:
@@ -48,22 +47,21 @@ def card_copies(cards: int) -> Iterator[Floats]:
 
 
 def resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Floats]:
-    """For each fold and then the whole: the metrics as they are, then under each resample."""
+    """For each fold and then the whole: the metrics as they are, then under each resample.
+
+    The whole is the mean of the folds, but first frauds are few, and are counted together.
+    """
     rankings = [(Ranking(part), CardRanking(part), part["card"].to_numpy()) for part in parts]
     first_frauds = FirstFrauds.by_fold(parts)
-    draws = np.empty((len(parts), 1 + RESAMPLES, len(metric_names(top_k))))
+    draws = np.empty((len(parts) + 1, 1 + RESAMPLES, len(metric_names(top_k))))
     for draw, copies in enumerate(card_copies(cards)):
         for fold, (ranking, card_ranking, card_of_row) in enumerate(rankings):
             metrics = ranking.measure(copies[card_of_row])._asdict()
-            draws[fold, draw] = [
-                *map(metrics.get, METRICS),
-                card_ranking.precision_at(top_k, copies),
-                first_frauds[fold].recall(copies),
-                first_frauds[fold].money_lost(copies),
-            ]
-    whole = np.ma.masked_invalid(draws).mean(axis=0).filled(np.nan)
-    whole[:, -1] = draws[:, :, -1].sum(axis=0)
-    return [*draws, whole]
+            card_precision = card_ranking.precision_at(top_k, copies)
+            draws[fold, draw, :-2] = [*map(metrics.get, METRICS), card_precision]
+        draws[:, draw, -2:] = [(one.recall(copies), one.money_lost(copies)) for one in first_frauds]
+    draws[-1, :, :-2] = np.ma.masked_invalid(draws[:-1, :, :-2]).mean(axis=0).filled(np.nan)
+    return list(draws)
 
 
 def interval(draws: Floats) -> tuple[float, float, float]:

@@ -64,7 +64,7 @@ class FirstFrauds:
 
     @classmethod
     def by_fold(cls, parts: Sequence[pl.DataFrame]) -> list["FirstFrauds"]:
-        """A card's money is lost from its first tested fraud until an alert, in whatever fold."""
+        """For each fold, and then for all. A card's money is lost until an alert in any of them."""
         rows = pl.concat(part.with_columns(part=place) for place, part in enumerate(parts))
         rows = rows.filter(pl.col("is_fraud") | pl.col("is_alert")).sort(
             "occurred_at", "transaction_id"
@@ -72,7 +72,7 @@ class FirstFrauds:
         is_hit = pl.col("is_fraud").cum_sum() > 0
         is_noticed = (pl.col("is_alert") & is_hit).cum_sum().over("card") > 0
         frauds = rows.with_columns(lost=pl.col("amount").abs() * ~is_noticed).filter("is_fraud")
-        return [cls(frauds.filter(part=place)) for place in range(len(parts))]
+        return [*(cls(frauds.filter(part=place)) for place in range(len(parts))), cls(frauds)]
 
     def recall(self, copies: Floats) -> float:
         first = copies[self.card] * self.is_first

@@ -137,7 +137,7 @@ def alert_rate(days: pl.DataFrame) -> Sign:
         return _too_early("alert_rate")
     *before, found = scored["alerts"]
     usual = median(before)
-    message = f"{scored['day'][-1]} has {found:,} alerts; {usual:,.0f} are usual."
+    message = f"Alerts on {scored['day'][-1]}: {found:,}, where {usual:,.0f} are usual."
     return Sign("alert_rate", found <= 3 * usual or _is_chance(found, usual), message, found)
 
 

@@ -19,6 +19,8 @@ INSTANT = timedelta(microseconds=1)
 EVALUATION_SHARE, WIDEST_SHARE = 0.2, 0.4
 MIN_FRAUDS = 20
 """The fewest to fit a model on, and the fewest that can tell two models apart."""
+WANTED_CARDS = 8
+"""Frauds come in bursts, and the gate's evidence is in the number of cards that had any."""
 
 
 class TooLittleData(FraudError):
@@ -81,10 +83,12 @@ def evaluation_window(rows: pl.DataFrame, now: datetime, settings: Settings) -> 
     span = labelled_span(rows, now, settings)
     usable = span.end - span.start - settings.label_delay
     start = span.end - min(EVALUATION_DAYS, usable * EVALUATION_SHARE)
-    frauds = rows.filter(span.holds(), IS_COVERED, label_at(now))["occurred_at"].sort(
-        descending=True
-    )
-    if len(frauds):
-        wanted = max(min(MIN_FRAUDS, len(frauds) - MIN_FRAUDS), 1)
-        start = max(min(start, frauds[wanted - 1]), span.end - usable * WIDEST_SHARE)
+    frauds = rows.filter(span.holds(), IS_COVERED, label_at(now)).sort(TIME, descending=True)
+    if frauds.height:
+        card = pl.col("card_id")
+        cards = frauds.select((card.is_first_distinct() | card.is_null()).cum_sum()).to_series()
+        for_cards = min((cards < WANTED_CARDS).sum() + 1, frauds.height // 2)
+        wanted = max(min(max(MIN_FRAUDS, for_cards), frauds.height - MIN_FRAUDS), 1)
+        oldest = frauds["occurred_at"][int(wanted) - 1]
+        start = max(min(start, oldest), span.end - usable * WIDEST_SHARE)
     return Window(start.replace(microsecond=0), span.end)

@@ -90,8 +90,13 @@ class Standing:
     def statuses(self) -> dict[int, tuple[str, str]]:
         """For each version, a word for where it stands, and the reason."""
         line = [entry.number for entry in self.line()]
-        last_verdicts = {one.version: one for one in self.records.models.promotions.entries}
+        promotions = self.records.models.promotions.entries
+        last_verdicts = {one.version: one for one in promotions}
         parents = {one.stand_in: one.number for one in self.records.models.trained.entries}
+
+        def why_rolled_back(promotion: Promotion) -> str:
+            later = (one for one in promotions if one.number > promotion.number)
+            return next((one for one in later if one.outcome == "restored"), promotion).reason
 
         def status(entry: ModelEntry) -> tuple[str, str]:
             if cause := self.why_unusable(entry):
@@ -103,7 +108,7 @@ class Standing:
             if verdict.outcome in ("rejected", "waiting"):
                 return verdict.outcome, verdict.reason
             if entry.number not in line:
-                return "rolled back", verdict.reason
+                return "rolled back", why_rolled_back(verdict)
             return "champion" if entry.number == line[0] else "former champion", verdict.reason
 
         return {entry.number: status(entry) for entry in self.records.models.trained.entries}
@@ -148,7 +153,7 @@ class Standing:
         version = earlier[0].number
         if cause := self.why_unusable(earlier[0]):
             raise FraudError(f"The rollback to model {version} is refused: {cause}.")
-        reason = f"{person} rolled back to it" + (f": {why}" if why else "")
+        reason = f"{person} rolled back to model {version}" + (f": {why}" if why else "")
         self.records.models.promotions.append(
             Promotion(
                 version=version, outcome="restored", reason=reason, by_person=True, person=person

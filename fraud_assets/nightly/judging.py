@@ -63,8 +63,8 @@ def judge_candidate(
     tested = gate(scores[CANDIDATE], scores.get(CHAMPION), settings.promotion_tolerance)
     verdict = tested
     if tested.is_promoted and candidate.doubt:
-        advice = f"if they are right, run `fraud promote {candidate.number}`"
-        verdict = Verdict(False, f"its newest labels look spoiled: {candidate.doubt}; {advice}")
+        advice = f"`fraud forget` a wrong file, or else `fraud promote {candidate.number}`"
+        verdict = Verdict(False, f"its new labels look spoiled: {candidate.doubt}; {advice}")
     earlier = models.verdicts(candidate.number)
     # It may have lost to a champion that can no longer score.
     is_due_again = earlier and earlier[-1].outcome == "rejected" and CHAMPION not in entries

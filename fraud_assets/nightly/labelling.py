@@ -70,7 +70,7 @@ def write_labels(
         "silence_from": coverage.silence_from,
         "silence_until": coverage.silence_until,
     }
-    warehouse.build("report_gaps", bundled.sql("cleaned/report_gaps"), **given)
+    warehouse.build("report_gaps", bundled.sql("cleaned/report_gaps"), {}, **given)
     if since and before:
         with warehouse.seeing(**earlier):
             rematched = warehouse.value(FIRST_REMATCHED) or since

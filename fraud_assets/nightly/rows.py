@@ -88,7 +88,7 @@ def training_rows(
     parts = [
         warehouse.query(f"from features where {WITHIN}", **period),
         warehouse.query(CARDS_AND_DAYS, **period),
-        label_times.filter(window.holds()).drop("occurred_at", "is_drawn"),
+        label_times.filter(window.holds()).drop("occurred_at", "card_id", "is_drawn"),
     ]
     return pl.DataFrame([column for part in parts for column in part]).with_columns(weight=1.0)
 

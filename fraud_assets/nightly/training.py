@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
+from fraud_assets import bundled
 from fraud_assets.digest import digest
 from fraud_assets.errors import FraudError
 from fraud_assets.evaluation.metrics import CONTEXT
@@ -20,7 +21,7 @@ from fraud_assets.modeling.windows import (
     training_window,
 )
 from fraud_assets.nightly import rows
-from fraud_assets.nightly.champions import Standing
+from fraud_assets.nightly.champions import Standing, load_model
 from fraud_assets.nightly.provenance import code_version
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
@@ -82,7 +83,7 @@ def _train(
     method: str,
 ) -> Attempt:
     """The candidate knows all that is known now, so the gate can test only its earlier twin."""
-    from fraud_assets.evaluation.spoiled_labels import doubt_newest_labels
+    from fraud_assets.evaluation.spoiled_labels import doubt_backdated_labels, doubt_newest_labels
     from fraud_assets.modeling.fitting import fit
 
     now, trained = rows.now(warehouse), standing.records.models.trained
@@ -97,15 +98,19 @@ def _train(
         if entry.inputs_digest == inputs:
             return Attempt("unchanged", f"nothing new to learn since model {entry.number}", entry)
 
-    groups = rows.feature_groups(warehouse)
+    groups, champion = rows.feature_groups(warehouse), standing.champion()
     # The days that the candidate has seen need another model, and an idle champion has gone stale.
-    stands_in = not standing.champion() or twin_as_of - trained.entries[-1].as_of > LONGEST_IDLE
+    stands_in = not champion or twin_as_of - trained.entries[-1].as_of > LONGEST_IDLE
     with estimator_failures():
         twin = fit(table, groups, twin_as_of, settings, TWINS_HELD_OUT_FRAUDS)
         # What a search has chosen for the twin is what the gate tests, so it is not chosen again.
         settled = settings.model_copy(update={"model": twin.manifest.recipe})
         model = fit(table, groups, as_of, settled).but(tried=twin.manifest.tried)
         doubt = doubt_newest_labels(table, twin, as_of, settings)
+        if champion and not doubt:
+            unseen = warehouse.query(bundled.sql("marts/unseen_frauds"), seen=champion.deliveries)
+            trusted = load_model(standing.records, champion.number)
+            doubt = doubt_backdated_labels(table, unseen.to_series(), trusted, twin_as_of)
 
     entry = _entry(warehouse, model, table.schema, settings).model_copy(
         update={"inputs_digest": inputs, "twin_as_of": twin_as_of, "doubt": doubt}

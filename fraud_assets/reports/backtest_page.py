@@ -32,6 +32,7 @@ def render_backtest_page(summary: pl.DataFrame, scored: pl.DataFrame) -> str:
             "Average precision by fold, with 95% intervals": _by_fold(precisions),
             **{TITLES[name]: svg for name, svg in curves(scored).items()},
         },
+        first_frauds=scored["is_first_fraud"].sum(),
         predicted=scored["score"].sum(),
     )
 

@@ -36,7 +36,7 @@ class ModelEntry(Entry, frozen=True):
     stand_in: int | None = None
     """The twin's own version, where no fresh champion could score the days that this has seen."""
     doubt: str | None = None
-    """Why the labels that came after the twin look spoiled."""
+    """Why its new labels look spoiled."""
 
     def why_unusable(self, feature_digests: Mapping[str, str], withdrawn: Set[int]) -> str | None:
         if withdrawn & set(self.deliveries):

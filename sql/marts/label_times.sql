@@ -2,6 +2,7 @@
 
 select
     * exclude (transaction_id, card_id, day),
+    if(is_fraud or earlier_labels is not null, card_id, null) as card_id,
     $one_in = 1 or hash(transaction_id) % $one_in = 0 as is_drawn
 from label_states
 where is_drawn or is_fraud or earlier_labels is not null or occurred_at in ($first_at, $now_at)
