@@ -208,7 +208,7 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
 
     def ask():
         while not is_done.wait(0.3):
-            moment = datetime(2024, 5, 1, 12) + timedelta(seconds=len(versions))
+            moment = datetime(2024, 5, 4, 12) + timedelta(seconds=len(versions))
             row = payment(len(versions), authorised_at=str(moment), card="steady")
             versions.append(client.post("/score", json=[row]).json()[0]["model_version"])
 
@@ -234,6 +234,6 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
     assert home.value(f"select count(*) from verdicts {of_it}") == 1
 
     assert fraud("rollback", "--home", home.root).code == 0
-    row = payment(10**6, authorised_at="2024-05-01 13:00:00")
+    row = payment(10**6, authorised_at="2024-05-04 13:00:00")
     assert client.post("/score", json=[row]).json()[0]["model_version"] == 2
     assert not home.has_own_data
