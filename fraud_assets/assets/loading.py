@@ -88,7 +88,9 @@ def cleaned_transactions(run: Run) -> Outcome:
 
 @step(reads=[raw_labels, cleaned_transactions])
 def labels(run: Run) -> Outcome:
-    """Also writes `coverage`, `matched_reports`, `label_counts`, `labels_now`, `final_labels`."""
+    """Also writes `coverage`, `matched_reports`, `report_gaps` and `label_counts`, and the views
+    `labels_now`, `final_labels` and `label_states`.
+    """
     run.since = write_labels(run.warehouse, run.settings, run.since)
     return Outcome(f"{run.warehouse.count('labels'):,} changes of belief")
 

@@ -86,14 +86,15 @@ def backtest(run: Run, config: BacktestConfig) -> Outcome:
     table = rows.study_rows(
         run.warehouse, run.label_times, backtesting.rows_needed(folds, settings), folds[0].start
     )
-    features, scored = rows.feature_groups(run.warehouse), []
+    features, parts = rows.feature_groups(run.warehouse), []
     for fold in backtesting.score_folds(table, features, folds, settings, config.refit_days):
-        scored.append(fold)
-        progress.info(f"fold {len(scored)} of {len(folds)}: {fold.height:,} rows scored")
-    summary = backtesting.summarise(pl.concat(scored), folds, config.top_k)
+        parts.append(fold)
+        progress.info(f"fold {len(parts)} of {len(folds)}: {fold.height:,} rows scored")
+    scored = pl.concat(parts)
+    summary = backtesting.summarise(scored, folds, config.top_k)
     run.warehouse.write("backtest", summary)
-    run.warehouse.write("backtest_scores", pl.concat(scored))
-    run.pages["backtest.html"] = render_backtest_page(summary, pl.concat(scored))
+    run.warehouse.write("backtest_scores", scored)
+    run.pages["backtest.html"] = render_backtest_page(summary, scored)
     overall = summary.filter(
         pl.col("fold").is_null(), population=backtesting.ALL_ROWS, scorer=backtesting.MODEL
     )
