@@ -74,11 +74,21 @@ class BruteForce:
                 row["merchant"] != this["merchant"] for row in earlier
             ),
         }
-        for name, window in {"1h": 3_600, "1d": DAY, "7d": 7 * DAY, "30d": 30 * DAY}.items():
-            amounts = [row["amount"] for row in rows if this["time"] - row["time"] < window]
+        this["is_new"] = expected["is_first_time_at_merchant"]
+        windows = {"1h": 3_600, "6h": DAY / 4, "1d": DAY, "7d": 7 * DAY, "30d": 30 * DAY}
+        for name, window in windows.items():
+            recent = [row for row in rows if this["time"] - row["time"] < window]
+            amounts = [row["amount"] for row in recent]
+            if name == "6h":
+                expected["card_new_merchants_6h"] = sum(row["is_new"] for row in recent)
+                has_spread = len(amounts) > 1 and any(amounts)
+                variation = pstdev(amounts) / fmean(amounts) if has_spread else None
+                expected["card_amount_variation_6h"] = variation
             expected[f"card_count_{name}"] = len(amounts)
             expected[f"card_mean_amount_{name}"] = fmean(amounts)
             expected[f"card_max_amount_{name}"] = max(amounts)
+        expected["card_last_day_share"] = expected["card_count_1d"] / expected["card_count_30d"]
+        expected["amount_to_previous"] = self.against([row["amount"] for row in earlier[-1:]])[0]
         return expected
 
     def of_merchant(self):
@@ -107,6 +117,12 @@ def test_the_fast_features_agree_with_brute_force(events):
     for row, found in zip(BruteForce(events).rows, features.rows(named=True), strict=True):
         for name, value in row["expected"].items():
             assert found[name] == (value and pytest.approx(value, rel=1e-5, abs=1e-6)), name
+
+
+def test_the_usual_hour_is_a_mean_around_the_clock():
+    events = [(hours * 3_600, "c", "m", 5, {}) for hours in (23, 25, 27 + 24)]
+    apart = features_of(*tables(events))["hours_from_usual_hour"]
+    assert apart.to_list() == [None, pytest.approx(2, abs=0.01), pytest.approx(3, abs=0.01)]
 
 
 def test_a_fraud_reported_after_forty_days_counts_from_day_forty():

@@ -1,5 +1,6 @@
 """Features of a card's history."""
 
+import math
 from collections.abc import Iterator
 
 import polars as pl
@@ -9,6 +10,7 @@ from fraud_assets.features.timeline import CLOCK, DAY, EVER, HOUR, Timeline
 
 WINDOWS = {
     "1h": ("hour", HOUR),
+    "6h": ("6 hours", 6 * HOUR),
     "1d": ("day", DAY),
     "7d": ("7 days", 7 * DAY),
     "30d": ("30 days", 30 * DAY),
@@ -18,6 +20,7 @@ EARTH_RADIUS_METRES = 6_371_000
 OUTLIER_Z = 3
 
 AMOUNT, MILLS, SQUARE = pl.col("amount"), pl.col("mills"), pl.col("square")
+IS_FIRST_VISIT = pl.col("is_first_visit")
 
 
 def card_features(card: Timeline) -> Iterator[Feature]:
@@ -29,7 +32,11 @@ def card_features(card: Timeline) -> Iterator[Feature]:
         square=mills.cast(pl.Int128) * mills,
         hour=pl.col("local_time").dt.hour(),
     )
+    if "merchant_id" in card.rows.columns:
+        is_first = pl.struct("key", "merchant_id").is_first_distinct()
+        card.add(is_first_visit=pl.when(pl.col("merchant_id").is_not_null()).then(is_first))
     yield from _recent_spending(card)
+    yield from _bursts(card)
     yield from _habits(card)
     yield from _against_labels(card)
     if "category" in card.rows.columns:
@@ -91,6 +98,37 @@ def _recent_spending(card: Timeline) -> Iterator[Feature]:
             )
 
 
+def _bursts(card: Timeline) -> Iterator[Feature]:
+    """Whatever thieves buy, they hurry, repeat themselves, and go where the cardholder does not."""
+    yield Feature(
+        "card_last_day_share",
+        "the last day has a share of {} in this card's transactions of 30 days",
+        card.count(DAY) / card.count(30 * DAY),
+    )
+    yield Feature(
+        "amount_to_previous",
+        "the amount is {}× this card's last one",
+        ratio(AMOUNT, card.previous(AMOUNT)),
+    )
+    count = card.count(6 * HOUR)
+    mean = card.sum(MILLS, 6 * HOUR) / count / 1000
+    yield Feature(
+        "card_amount_variation_6h",
+        "this card's amounts of the last 6 hours deviate by {}× their mean",
+        ratio(_deviation(card.sum(SQUARE, 6 * HOUR), count, mean), mean),
+    )
+    for suffix in ("6h", "1d") if "merchant_id" in card.rows.columns else ():
+        span, window = WINDOWS[suffix]
+        yield Feature(
+            f"card_new_merchants_{suffix}",
+            f"this card was new at {{}} merchants in the last {span}",
+            card.sum(IS_FIRST_VISIT.fill_null(False).cast(pl.Int32), window),
+            pl.Int32,
+            grows=True,
+            reads=("merchant_id",),
+        )
+
+
 def _habits(card: Timeline) -> Iterator[Feature]:
     earlier = card.count(EVER) - 1
     card.add(usual=ratio(card.sum(MILLS, EVER) - MILLS, earlier) / 1000)
@@ -106,13 +144,22 @@ def _habits(card: Timeline) -> Iterator[Feature]:
         "the amount is {} deviations above this card's usual",
         _z_score(usual, spread),
     )
+    # Hours are points on a circle, so that the mean of 23:00 and 01:00 is midnight.
+    angle = pl.col("hour") * (math.tau / 24)
+    points = ((one * 1000).round().cast(pl.Int64) for one in (angle.sin(), angle.cos()))
+    usual_angle = pl.arctan2(*((card.sum(one, EVER) - one).cast(pl.Float64) for one in points))
+    apart = (angle - usual_angle + math.pi) % math.tau - math.pi
+    yield Feature(
+        "hours_from_usual_hour",
+        "it is {} hours from the time of day when this card is usually used",
+        pl.when(earlier > 0).then(apart.abs() * (24 / math.tau)),
+        grows=True,
+    )
     if "merchant_id" in card.rows.columns:
         yield Feature(
             "is_first_time_at_merchant",
             "this card's first time at this merchant",
-            pl.when(pl.col("merchant_id").is_not_null()).then(
-                pl.struct("key", "merchant_id").is_first_distinct()
-            ),
+            IS_FIRST_VISIT,
             pl.Boolean,
             grows=True,
             reads=("merchant_id",),
