@@ -100,6 +100,17 @@ def test_verdicts_on_young_alerts_add_no_weight_to_either_class(rows):
     )
 
 
+def test_the_unreported_rest_of_a_burst_is_not_taken_for_genuine(rows):
+    fraud = rows.filter(IS_YOUNG, pl.col("fraud_reported_at") < AS_OF).row(0, named=True)
+    moment, card = fraud["occurred_at"], pl.lit(fraud["card_id"])
+    hours = (TIME - moment).dt.total_hours()
+    soon, later = (rows.filter(~IS_FRAUD, hours == n)["transaction_id"][0] for n in (1, 13))
+    is_moved = pl.col("transaction_id").is_in([soon, later])
+    moved = rows.with_columns(card_id=pl.when(is_moved).then(card).otherwise("card_id"))
+    known = known_rows(moved, AS_OF, Settings()).filter(is_moved)
+    assert known["transaction_id"].to_list() == [later]
+
+
 def test_a_stalled_feed_vouches_for_no_row_after_its_last_report(rows):
     stalled = rows.filter((pl.col("fraud_reported_at") < day(30)).fill_null(True))
     assert day(29) < known_rows(stalled, AS_OF, Settings())["occurred_at"].max() < day(30)

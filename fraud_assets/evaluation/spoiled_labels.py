@@ -31,7 +31,7 @@ def doubt_newest_labels(
     training = twin.manifest.training
     since = f"since {training.as_of:%Y-%m-%d}"
     was_fraud = label_at(training.as_of).fill_null(False).alias("was_fraud")
-    labels = rows.select(TIME, IS_FRAUD, *LABELLING, was_fraud).with_row_index("place")
+    labels = rows.select(TIME, IS_FRAUD, "card_id", *LABELLING, was_fraud).with_row_index("place")
     known = known_rows(labels, as_of, settings)
     withdrawn = known.filter("was_fraud", ~IS_FRAUD).height
     if withdrawn > training.train_frauds / 2:
