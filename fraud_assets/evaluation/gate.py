@@ -26,7 +26,8 @@ def gate(candidate: pl.DataFrame, champion: pl.DataFrame | None, tolerance: floa
         reason = f"the newest labelled days hold frauds on {cards} cards, too few to judge it"
         return Verdict(champion is not None, reason)
     rivals = {RULE: largest_amounts_first(candidate)}
-    if champion is not None:
+    # While both share one twin, a comparison of the two would say nothing.
+    if champion is not None and not champion["score"].equals(candidate["score"]):
         rivals["the champion"] = champion
     own, *others = _precisions(candidate, *rivals.values())
     stated = f"its average precision of {own[0]:.3f}"

@@ -36,6 +36,8 @@ FILES_SEEN = """
     where first_at <= if(kind = 'reports', $as_of, $train_until)
 """
 LONGEST_IDLE = timedelta(days=7)
+TWINS_LIFE = timedelta(days=6, hours=12)
+"""Weekly nights get a new twin each time, whatever their hour."""
 TWINS_HELD_OUT_FRAUDS = 50
 """The gate judges a twin by its ranking, so a rough calibration will do, and saves two fits."""
 
@@ -102,7 +104,10 @@ def _train(
     # The days that the candidate has seen need another model, and an idle champion has gone stale.
     stands_in = not champion or twin_as_of - trained.entries[-1].as_of > LONGEST_IDLE
     with estimator_failures():
-        twin = fit(table, groups, twin_as_of, settings, TWINS_HELD_OUT_FRAUDS)
+        twin = _fresh_twin(warehouse, standing, method, twin_as_of) or fit(
+            table, groups, twin_as_of, settings, TWINS_HELD_OUT_FRAUDS
+        )
+        twin_as_of = twin.manifest.training.as_of
         # What a search has chosen for the twin is what the gate tests, so it is not chosen again.
         settled = settings.model_copy(update={"model": twin.manifest.recipe})
         model = fit(table, groups, as_of, settled).but(tried=twin.manifest.tried)
@@ -113,7 +118,12 @@ def _train(
             doubt = doubt_backdated_labels(table, unseen.to_series(), trusted, twin_as_of)
 
     entry = _entry(warehouse, model, table.schema, settings).model_copy(
-        update={"inputs_digest": inputs, "twin_as_of": twin_as_of, "doubt": doubt}
+        update={
+            "inputs_digest": inputs,
+            "twin_as_of": twin_as_of,
+            "twin_digest": _twin_digest(warehouse, method, twin_as_of),
+            "doubt": doubt,
+        }
     )
     if stands_in:
         stand_in = trained.append(_entry(warehouse, twin, table.schema, settings), twin.files())
@@ -126,6 +136,23 @@ def _train(
         f"from {training.train_from:%Y-%m-%d} to {training.train_until:%Y-%m-%d}",
         entry,
     )
+
+
+def _fresh_twin(
+    warehouse: Warehouse, standing: Standing, method: str, wanted_as_of: datetime
+) -> "Model | None":
+    """The champion's twin serves again for a week, unless it would now be fitted otherwise."""
+    champion = standing.champion()
+    if not (champion and champion.twin_as_of):
+        return None
+    is_fresh = champion.twin_as_of <= wanted_as_of < champion.twin_as_of + TWINS_LIFE
+    if is_fresh and champion.twin_digest == _twin_digest(warehouse, method, champion.twin_as_of):
+        return load_model(standing.records, champion.number, prefix=TWIN)
+    return None
+
+
+def _twin_digest(warehouse: Warehouse, method: str, as_of: datetime) -> str:
+    return digest(method, _files_seen(warehouse, as_of, as_of).rows())
 
 
 def _entry(

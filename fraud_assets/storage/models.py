@@ -33,6 +33,8 @@ class ModelEntry(Entry, frozen=True):
     code_version: str
     twin_as_of: datetime | None = None
     """Its twin was fitted alike as of then, so that there are labelled days to test it on."""
+    twin_digest: str | None = None
+    """Of the code, the settings and the files that its twin was fitted on."""
     stand_in: int | None = None
     """The twin's own version, where no fresh champion could score the days that this has seen."""
     doubt: str | None = None
