@@ -73,7 +73,9 @@ def test_days_without_labels_get_estimates_with_their_past_error():
     assert (results.judged["last_day"], results.judged["frauds"]) == (day(13).date(), 126)
     assert results.pending["estimated_precision"] == 0.5
     assert results.pending["estimated_recall"] == 5 / 8
-    assert results.errors == pytest.approx({"precision": 0.15, "recall": 0.125, "weeks": 2})
+    sizes = {name: results.errors[name] for name in ("precision", "recall", "weeks")}
+    assert sizes == pytest.approx({"precision": 0.15, "recall": 0.125, "weeks": 2})
+    assert results.errors["precision_bias"] == pytest.approx(((0.7 - 0.9) + (0.7 - 0.6)) / 2)
 
 
 def test_stale_data_an_emptied_column_and_slow_reports():

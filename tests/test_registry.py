@@ -54,6 +54,25 @@ def deliver_later_rows(home, simulation):
     rows.write_csv(home.inbox / "later.csv")
 
 
+def test_a_twin_serves_again_until_a_file_changes_what_it_knew(trained, fraud, small_simulation):
+    def twin_of_newest():
+        return max(trained.records.glob("models/*/twin.0.xgboost")).read_bytes()
+
+    first = twin_of_newest()
+    deliver_later_rows(trained, small_simulation)
+    alert = trained.query("from alerts order by occurred_at desc limit 1")["transaction_id"].item()
+    trained.deliver("reports.csv", "reported_auth_id,reported_at", f"{alert},2024-04-02 12:00")
+    assert "Model 3 was promoted" in run(fraud, trained)
+    assert twin_of_newest() == first
+
+    old = trained.query("from training_set where not is_fraud order by occurred_at limit 3")
+    old.select(reported_auth_id="transaction_id", reported_at="known_at").write_csv(
+        trained.inbox / "backdated.csv"
+    )
+    run(fraud, trained)
+    assert twin_of_newest() != first
+
+
 def test_a_new_threshold_policy_holds_from_the_next_run_with_the_same_model(
     trained, fraud, small_simulation
 ):

@@ -29,7 +29,10 @@ class DecisionResults:
     """The days after those."""
     weeks: pl.DataFrame
     errors: dict[str, Any]
-    """The mean absolute errors of the estimates of `precision` and `recall`, in so many `weeks`."""
+    """The mean absolute error of the estimated `precision` and `recall` over so many `weeks`.
+
+    `precision_bias` and `recall_bias` are the mean errors with their sign.
+    """
 
     @classmethod
     def of(cls, days: pl.DataFrame, metrics: Metrics | None) -> "DecisionResults":
@@ -43,12 +46,12 @@ class DecisionResults:
                 totals(days).clear(),
             ]
         ).sort("first_day", descending=True)
-        errors = weeks.filter(pl.col("frauds") >= FEWEST_FRAUDS).select(
-            *(
-                (pl.col(name) - pl.col(f"estimated_{name}")).abs().mean()
-                for name in ("precision", "recall")
-            ),
-            weeks=pl.len(),
+        misses = weeks.filter(pl.col("frauds") >= FEWEST_FRAUDS).select(
+            (pl.col(f"estimated_{name}") - pl.col(name)).alias(name)
+            for name in ("precision", "recall")
+        )
+        errors = misses.select(
+            pl.all().abs().mean(), pl.all().mean().name.suffix("_bias"), weeks=pl.len()
         )
         newest, later = (
             totals(one).row(0, named=True) if one.height else None
