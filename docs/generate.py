@@ -5,18 +5,19 @@ from pathlib import Path
 
 import tomlkit
 
-from fraud_assets import bundled, settings
+from fraud_assets import settings
+from fraud_assets.base import bundled
 from fraud_assets.features.build import build_features
 from fraud_assets.features.feature import comment
 from fraud_assets.features.probe import probe_history
-from fraud_assets.features.rows import QUERIES, parse_queries
+from fraud_assets.features.rows import parse_queries
 from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.modeling.imbalance import TREATMENTS
 from fraud_assets.modeling.selection import SELECTIONS
 from fraud_assets.settings.mappings import FileMapping, ReportMapping, TransactionMapping
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.settings.section import spell_duration
-from fraud_assets.storage.warehouse import SHARED_COLUMNS, TABLES
+from fraud_assets.warehouse.tables import SHARED_COLUMNS, TABLES
 
 MARKER = "<!-- generated -->\n"
 
@@ -65,7 +66,7 @@ def tables_reference():
 
 
 def features_reference():
-    defaults, queries = settings.Settings(), parse_queries(bundled.texts(QUERIES))
+    defaults, queries = settings.Settings(), parse_queries(bundled.texts(bundled.ROW_FEATURES))
     built = build_features(*probe_history(defaults), queries, defaults)
     rows = [(f"`{one.name}`", one.group, comment(one.description)) for one in built.definitions]
     yield table(("Feature", "Of", "Says"), rows)

@@ -4,7 +4,7 @@ import dagster as dg
 
 from fraud_assets.assets.automation import inbox_sensor, nightly_schedule
 from fraud_assets.assets.jobs import pipeline
-from fraud_assets.storage.home import Home
+from fraud_assets.records.home import Home
 
 defs = dg.Definitions.merge(
     pipeline(),

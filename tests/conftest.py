@@ -20,6 +20,7 @@ from playwright.sync_api import sync_playwright
 
 from fraud_assets.cli.main import main
 from fraud_assets.ingest import growing
+from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.simulation.files import simulate
 from tests.support import ROOT, Result, TestHome, copy_home, free_port
 
@@ -42,6 +43,8 @@ for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
 os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
 # A test runs the moment that it has written a file. A real command first imports its libraries.
 growing.QUIET_SECONDS = 0
+# Fewer and bolder trees fit six times faster. The commands that tests start keep the defaults.
+ESTIMATORS["xgboost"].parameters.update(n_estimators=60, learning_rate=0.3, max_bin=128)
 
 
 def pytest_collection_modifyitems(items):
@@ -155,7 +158,7 @@ def page():
 def webhook():
     """A receiver on this machine. It hears an event only while its `status` is a success."""
     hook = SimpleNamespace(heard=[], status=200, requests=0)
-    hook.events = lambda: [news["event"] for news in hook.heard]
+    hook.events = lambda: [event["event"] for event in hook.heard]
 
     class Listener(BaseHTTPRequestHandler):
         def do_POST(self):

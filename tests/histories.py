@@ -6,9 +6,9 @@ from functools import cache
 import polars as pl
 from hypothesis import strategies as st
 
-from fraud_assets import bundled
+from fraud_assets.base import bundled
 from fraud_assets.features.build import build_features
-from fraud_assets.features.rows import QUERIES, parse_queries
+from fraud_assets.features.rows import parse_queries
 from fraud_assets.settings import Settings
 from tests.support import START
 
@@ -94,7 +94,7 @@ def tables(events):
 
 @cache
 def shipped_queries():
-    return parse_queries(bundled.texts(QUERIES))
+    return parse_queries(bundled.texts(bundled.ROW_FEATURES))
 
 
 def features_of(transactions, labels):

@@ -13,16 +13,20 @@ import duckdb
 import polars as pl
 import pytest
 
-from fraud_assets.ingest import raw
+from fraud_assets.features.table import write_features, write_training_set
 from fraud_assets.ingest.intake import Intake
 from fraud_assets.ingest.layouts import layouts_of, settings_of
 from fraud_assets.ingest.sources import files_in
-from fraud_assets.nightly.cleaning import write_cleaned
-from fraud_assets.nightly.labelling import write_labels
-from fraud_assets.storage.deliveries import DeliveryRecords
-from fraud_assets.storage.home import Home
-from fraud_assets.storage.records import Records
-from fraud_assets.storage.warehouse import Warehouse
+from fraud_assets.records.deliveries import DeliveryRecords
+from fraud_assets.records.home import Home
+from fraud_assets.records.records import Records
+from fraud_assets.warehouse import raw
+from fraud_assets.warehouse.cleaning import write_cleaned
+from fraud_assets.warehouse.draft import Draft
+from fraud_assets.warehouse.fingerprints import STAMPED
+from fraud_assets.warehouse.generations import draft_folder
+from fraud_assets.warehouse.labels import write_labels
+from fraud_assets.warehouse.tables import Warehouse
 
 ROOT = Path(__file__).parent.parent
 PUBLIC_DATA = Path(os.environ.get("FRAUD_PUBLIC_DATA", ROOT.parent / "shared" / "data"))
@@ -72,7 +76,7 @@ def public(name):
 
 
 class TestHome(Home):
-    """A home with shortcuts. `accept` and `table` do what a run does, without Dagster."""
+    """A home with shortcuts. `accept`, `table` and `load` do what a run does, without Dagster."""
 
     __test__ = False
 
@@ -123,6 +127,20 @@ class TestHome(Home):
                 if name != "cleaned_transactions":
                     write_labels(warehouse, settings, None)
                 return warehouse.read(name)
+
+    def load(self):
+        """Builds and publishes the tables up to `features`, from the files accepted so far."""
+        draft = Draft(self)
+        tables, settings = draft.warehouse, draft.settings
+        draft.write_raw_tables()
+        comments = raw.extra_comments(draft.records.deliveries)
+        write_cleaned(tables, settings, comments, draft.rebuild_from)
+        draft.rebuild_from = write_labels(tables, settings, draft.rebuild_from)
+        write_features(tables, settings, self.root, draft_folder(self), draft.rebuild_from)
+        write_training_set(tables)
+        draft.mark_built(STAMPED)
+        draft.publish()
+        return draft
 
     def query(self, sql) -> pl.DataFrame:
         """As a user would, on the published warehouse."""

@@ -8,19 +8,19 @@ from threading import Thread
 import dagster as dg
 from pydantic import BaseModel, ValidationError
 
-from fraud_assets import bundled
 from fraud_assets.assets.jobs import nightly
-from fraud_assets.assets.run import RunOptions
+from fraud_assets.assets.resources import RunOptions
 from fraud_assets.assets.run_history import is_locked, recent_runs, was_stopped
-from fraud_assets.assets.watch import keep_watch
-from fraud_assets.digest import digest
+from fraud_assets.assets.run_monitor import monitor_runs
+from fraud_assets.base import bundled
+from fraud_assets.base.digest import digest
 from fraud_assets.ingest.arrivals import are_all_judged
 from fraud_assets.ingest.growing import whole_files
 from fraud_assets.ingest.sources import files_in
-from fraud_assets.nightly.last_good import LastGood, last_good
+from fraud_assets.monitoring.last_good_settings import LastGood, last_good
 from fraud_assets.quality.suites import SUITES
+from fraud_assets.records.home import Home
 from fraud_assets.settings import read_toml
-from fraud_assets.storage.home import Home
 
 SCHEDULE = "every_night"
 SETTLE_SECONDS = 30
@@ -74,7 +74,7 @@ def inbox_sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.Skip
     home = Home.at()
     settings = last_good(home)
     instance = _instance(context)
-    keep_watch(home, instance, settings.fault, context.log.warning)
+    monitor_runs(home, instance, settings.fault, context.log.warning)
     if settings.fault:
         raise dg.Failure(settings.fault)
     _move_schedule(context, settings)
@@ -106,7 +106,9 @@ def _ask_for_inbox(
     if not files or request.is_met:
         return nothing_new
     runs = recent_runs(instance, home)
-    if is_locked(home) or not all(record.dagster_run.is_finished for record in runs):
+    unfinished = sum(not record.dagster_run.is_finished for record in runs)
+    # One of the unfinished runs may be a study, which holds up nothing.
+    if is_locked(home.run_lock) or unfinished > is_locked(home.study_lock):
         return dg.SkipReason("A run is in progress. The inbox waits for its end.")
     if request.attempts:
         if time.time() < request.retry_at:

@@ -7,11 +7,13 @@ file in time. Nothing here may import Dagster, or anything else that is slow.
 import os
 from pathlib import Path
 
-from fraud_assets import bundled
-from fraud_assets.storage.durable import write_whole
-from fraud_assets.storage.home import Home
+from fraud_assets.base import bundled
+from fraud_assets.records.durable import write_whole
+from fraud_assets.records.home import Home
 
 DEFINITIONS = "fraud_assets.definitions"
+PAGES_URL = "FRAUD_PAGES_URL"
+"""In this variable, `fraud ui` tells the definitions where it serves the pages."""
 INSTANCE_SETTINGS = b"""\
 telemetry:
   enabled: false

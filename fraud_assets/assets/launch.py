@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
+from fraud_assets.assets.discarding import PUBLISHED_CHECK
 from fraud_assets.assets.environment import dagster_home
 from fraud_assets.assets.jobs import pipeline
-from fraud_assets.assets.run import unmasked_paths
-from fraud_assets.assets.step import BLOCKED
-from fraud_assets.errors import FraudError, advice_on
-from fraud_assets.ingest.card_paths import masked_path
-from fraud_assets.storage.home import Home
+from fraud_assets.assets.resources import NamedFiles
+from fraud_assets.base.errors import FraudError, advice_on
+from fraud_assets.records.home import Home
 
 INTERRUPTIONS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")
 
@@ -42,20 +41,22 @@ class RunResult:
 
 
 def launch(
-    job: str, home: Home, steps: Mapping[str, Any] | None = None, **options: Any
+    job: str,
+    home: Home,
+    steps: Mapping[str, Any] | None = None,
+    files: Sequence[Path] = (),
+    forget: Sequence[Path] = (),
+    **options: Any,
 ) -> RunResult:
     """`steps` holds the config of single assets, and `options` those of `RunOptions`."""
-    paths = {name: given for name, given in options.items() if name in ("files", "forget")}
-    options |= {name: list(map(masked_path, given)) for name, given in paths.items()}
     config = {
         "ops": {name: {"config": given} for name, given in (steps or {}).items()},
         "resources": {"options": {"config": {"home": str(home.root), **options}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    before = unmasked_paths.set(paths)
+    definition = pipeline(NamedFiles(files, forget)).resolve_job_def(job)
     try:
         with _history(home) as instance:
-            definition = pipeline().resolve_job_def(job)
             result = definition.execute_in_process(config, instance, raise_on_error=False)
     except (DBAPIError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
@@ -63,8 +64,6 @@ def launch(
             f"The run history in {home.dagster} could not be written: {cause}. No record is lost. "
             f"{advice_on(cause)}"
         ) from None
-    finally:
-        unmasked_paths.reset(before)
     checks = [
         CheckResult(
             f"{check.asset_key.path[-1]}.{check.check_name}",
@@ -73,8 +72,12 @@ def launch(
             check.description or "",
         )
         for check in result.get_asset_check_evaluations()
+        if check.check_name != PUBLISHED_CHECK
     ]
-    return RunResult(checks, None if result.success else _cause(result))
+    # A study that has too little data observes why, and builds nothing.
+    observed = [one.asset_observation_data for one in result.get_asset_observation_events()]
+    shortage = next((one.asset_observation.description for one in observed), None)
+    return RunResult(checks, shortage if result.success else _cause(result))
 
 
 def _history(home: Home) -> dg.DagsterInstance:
@@ -97,13 +100,6 @@ def _cause(result: dg.ExecuteInProcessResult) -> str:
         failure, step = event.step_failure_data, event.step_key
         if failure.user_failure_data and failure.user_failure_data.description:
             return failure.user_failure_data.description
-        blocked = [
-            str(one.description)
-            for one in result.get_asset_check_evaluations()
-            if one.blocking and not one.passed
-        ]
-        if blocked:
-            return BLOCKED.format(step=step, causes=" ".join(blocked))
         error = failure.error and (failure.error.cause or failure.error)
         if error and error.cls_name in INTERRUPTIONS:
             return "Stopped, and nothing was published. Run it again to carry on."

@@ -2,12 +2,13 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
 from fraud_assets.assets.launch import INTERRUPTIONS
-from fraud_assets.storage.home import Home
+from fraud_assets.records.home import Home
 
 Status = dg.DagsterRunStatus
 LOOK_BACK = timedelta(days=7)
@@ -35,9 +36,9 @@ def recent_runs(instance: dg.DagsterInstance, home: Home) -> list[dg.RunRecord]:
     return [record for record in records if home_of(record.dagster_run) == str(home.root)]
 
 
-def is_locked(home: Home) -> bool:
+def is_locked(lock: Path) -> bool:
     try:
-        with FileLock(home.root / ".lock", timeout=0):
+        with FileLock(lock, timeout=0):
             return False
     except Timeout:
         return True

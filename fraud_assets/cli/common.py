@@ -11,7 +11,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from fraud_assets.storage.home import Home
+from fraud_assets.records.home import Home
 
 HomeOption = Annotated[
     Path | None,

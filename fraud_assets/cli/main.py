@@ -8,23 +8,24 @@ from collections.abc import Callable
 
 import typer
 
+from fraud_assets.base.errors import FraudError, advice_on
 from fraud_assets.cli import (
-    backing_up,
-    backtesting,
-    building,
-    comparing,
-    decisions,
-    fetching,
-    looking,
+    alerts,
+    backtest,
+    backup,
+    compare,
+    fetch,
+    init,
     models,
-    purging,
-    replaying,
-    serving,
-    setting_up,
-    simulating,
+    purge,
+    replay,
+    run,
+    serve,
+    simulate,
+    sql,
+    ui,
 )
 from fraud_assets.cli.common import printable
-from fraud_assets.errors import FraudError, advice_on
 from fraud_assets.ingest.card_paths import masked_path
 
 app = typer.Typer(
@@ -35,25 +36,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 COMMANDS: tuple[Callable[..., None], ...] = (
-    building.run,
-    building.load,
-    setting_up.init,
-    building.forget,
-    backing_up.backup,
-    purging.purge,
-    backtesting.backtest,
-    comparing.compare,
+    run.run,
+    run.load,
+    init.init,
+    run.forget,
+    backup.backup,
+    purge.purge,
+    backtest.backtest,
+    compare.compare,
     models.models,
     models.promote,
     models.rollback,
-    decisions.explain,
-    decisions.alerts,
-    serving.serve,
-    replaying.replay,
-    looking.sql,
-    looking.ui,
-    simulating.simulate,
-    fetching.fetch,
+    alerts.explain,
+    alerts.alerts,
+    serve.serve,
+    replay.replay,
+    sql.sql,
+    ui.ui,
+    simulate.simulate,
+    fetch.fetch,
 )
 for command in COMMANDS:
     app.command()(command)

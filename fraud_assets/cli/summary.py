@@ -4,13 +4,13 @@ from contextlib import closing
 
 from fraud_assets.assets.launch import RunResult
 from fraud_assets.cli.common import command_for, console, figure, print_section
-from fraud_assets.evaluation.nightly import HEADLINE
+from fraud_assets.evaluation.contenders import HEADLINE
 from fraud_assets.ingest.layouts import settings_of
-from fraud_assets.nightly.status import read_counts, read_status
+from fraud_assets.records.home import Home
+from fraud_assets.records.records import Records
+from fraud_assets.reports.gather import read_counts, read_status
 from fraud_assets.reports.status import Counts, Status
-from fraud_assets.storage.home import Home
-from fraud_assets.storage.records import Records
-from fraud_assets.storage.warehouse import Warehouse
+from fraud_assets.warehouse.tables import Warehouse
 
 TOP_ALERTS = 3
 
@@ -36,7 +36,7 @@ def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
     # The alerts name their cards, and this output may go to a log.
     if not any(check.name.endswith("no_card_data") for check in warnings):
         _print_alerts(status)
-    print_section("Report", str(home.reports / "index.html"))
+    print_section("Report", str(home.pages / "index.html"))
     table = "alerts" if status.alerts.height else "features"
     print_section(
         "Next",

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fraud_assets.errors import FraudError
-from fraud_assets.evaluation.bootstrap import interval, metric_names, resampled, with_card_numbers
+from fraud_assets.base.errors import FraudError
+from fraud_assets.evaluation.bootstrap import interval, metric_names, resampled, with_card_index
 from fraud_assets.evaluation.cards import COMPROMISE_MEMORY, without_compromised_cards
 from fraud_assets.evaluation.metrics import CONTEXT, RULE, largest_amounts_first
 from fraud_assets.modeling.examples import Floats
@@ -111,7 +111,7 @@ def naming_fold(number: int) -> Iterator[None]:
 
 def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.DataFrame:
     """One row for each population, scorer, fold and metric, and for the folds as a whole."""
-    scored = with_card_numbers(scored)
+    scored = with_card_index(scored)
     populations = {ALL_ROWS: scored, UNCOMPROMISED: scored.filter(~pl.col("is_known_compromised"))}
     scorers: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
         MODEL: lambda rows: rows,

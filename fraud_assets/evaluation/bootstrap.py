@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from fraud_assets.base.schema import CASE_OF
 from fraud_assets.evaluation.cards import CardRanking, FirstFrauds
 from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.modeling.examples import Floats
@@ -27,9 +28,9 @@ def metric_names(top_k: int) -> list[str]:
     return [*METRICS, f"card_precision_at_{top_k}", "first_fraud_recall", MONEY_LOST]
 
 
-def with_card_numbers(scored: pl.DataFrame) -> pl.DataFrame:
+def with_card_index(scored: pl.DataFrame) -> pl.DataFrame:
     """Adds `card`, the unit of resampling. Without cards, that is the transaction."""
-    holder = pl.col("card_id").fill_null(pl.col("transaction_id"))
+    holder = pl.sql_expr(CASE_OF)
     # Numbered as they appear, since tokens sort differently under each home's key.
     scored = scored.with_columns(card=holder.is_first_distinct().cum_sum() - 1)
     return scored.with_columns(pl.col("card").first().over(holder))

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from fraud_assets.base.zones import to_local
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.settings import Settings
-from fraud_assets.zones import to_local
 
 COMPROMISE_MEMORY = timedelta(days=7)
 """A fraud marks its card if it lies at most this far before the end of the training window."""

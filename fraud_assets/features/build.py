@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fraud_assets.digest import digest
-from fraud_assets.errors import FraudError
+from fraud_assets.base.digest import digest
+from fraud_assets.base.errors import FraudError
+from fraud_assets.base.schema import is_extra
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.history import PASSES, history_features
 from fraud_assets.features.probe import history_definitions
 from fraud_assets.features.rows import RowQuery
-from fraud_assets.schema import is_extra
 from fraud_assets.settings import Settings
 
 # Names that the views and the fitting use beside the features.

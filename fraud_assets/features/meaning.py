@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from fraud_assets.schema import plain_name
+from fraud_assets.base.schema import plain_name
 from fraud_assets.settings import Settings
 
 # DuckDB's own syntax tree changes between its versions, and these tokens do not.

@@ -7,7 +7,7 @@ import polars as pl
 
 from fraud_assets.features.card import OUTLIER_Z
 from fraud_assets.features.feature import Feature, reading
-from fraud_assets.features.timeline import DAY, NEVER, STRETCH, Timeline
+from fraud_assets.features.timeline import DAY, KEY_SPAN, NEVER, Timeline
 
 CARD_INPUTS = ("amount_genuine_z_score",)
 
@@ -59,11 +59,11 @@ def merchant_features(merchant: Timeline) -> Iterator[Feature]:
 
 def _run_of_frauds(merchant: Timeline) -> Iterator[Feature]:
     """A run is the fraud labels that have come in since the merchant's last genuine one."""
-    news = merchant.news
-    key, place = news.since // STRETCH, np.arange(len(news.since))
-    continues = np.append(False, news.is_fraud & (key == np.roll(key, -1)))[:-1]
+    spans = merchant.spans
+    key, place = spans.since // KEY_SPAN, np.arange(len(spans.since))
+    continues = np.append(False, spans.is_fraud & (key == np.roll(key, -1)))[:-1]
     first = np.maximum.accumulate(np.where(continues, 0, place))
-    start = merchant.as_of_last_label(np.where(news.is_fraud, news.clock[first], NEVER))
+    start = merchant.as_of_last_label(np.where(spans.is_fraud, spans.clock[first], NEVER))
     days_into_run, length = merchant.days_since(start), place - first + 1
     is_in_run = days_into_run.is_not_null()
     yield Feature(

@@ -7,11 +7,11 @@ from datetime import datetime
 
 import polars as pl
 
-from fraud_assets.digest import digest
+from fraud_assets.base.digest import digest
+from fraud_assets.base.schema import TRANSACTION_FIELDS
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.history import history_features
 from fraud_assets.features.meaning import sources_of
-from fraud_assets.schema import TRANSACTION_FIELDS
 from fraud_assets.settings import Settings
 
 ROWS = 600

@@ -9,15 +9,14 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from fraud_assets.database import connect, identifier
-from fraud_assets.digest import digest
-from fraud_assets.errors import FraudError
+from fraud_assets.base.database import connect, identifier
+from fraud_assets.base.digest import digest
+from fraud_assets.base.errors import FraudError
+from fraud_assets.base.schema import TRANSACTION_FIELDS
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.meaning import sources_of, split_select
-from fraud_assets.schema import TRANSACTION_FIELDS
 from fraud_assets.settings import Settings
 
-QUERIES = "sql/features/*.sql"
 TABLE = "cleaned_transactions"
 SQL_TYPES = {
     "money": "decimal(18, 3)",

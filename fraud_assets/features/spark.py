@@ -11,8 +11,8 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from fraud_assets import extras
-from fraud_assets.errors import FraudError
+from fraud_assets.base import extras
+from fraud_assets.base.errors import FraudError
 from fraud_assets.features.spilled import Engine, pass_over, scan
 from fraud_assets.settings import SparkSettings
 
@@ -22,7 +22,7 @@ DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "ERROR",
     "spark.sql.session.timeZone": "UTC",
-    # Small row groups let the driver read back one stretch of time from every shard's file.
+    # Small row groups let the driver read back one period from every shard's file.
     "spark.hadoop.parquet.block.row.count.limit": "20000",
 }
 ON_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}

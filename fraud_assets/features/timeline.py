@@ -1,6 +1,6 @@
 """Looks back over the rows of one card or merchant, and over the labels known so far.
 
-Every key gets its own stretch of one integer clock. A window is then one ordered search, and a sum
+Every key gets its own range of one integer clock. A window is then one ordered search, and a sum
 is the difference of two running totals. The totals are integers, so a row's result is exactly the
 same whichever other keys and later rows are in the frame.
 
@@ -17,12 +17,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 HOUR, DAY = 3_600, 86_400
-STRETCH = 2**34
+KEY_SPAN = 2**34
 """Seconds of the clock for each key: over 500 years, with 1970 in the middle."""
-EVER = STRETCH // 4
+EVER = KEY_SPAN // 4
 """A window that reaches back past a key's first row."""
 NEVER = -1
-"""A moment before every key's stretch."""
+"""A moment before every key's range."""
 MERGE_FROM_ROWS = 20_000
 
 CLOCK, INDEX = pl.col("clock"), pl.col("index")
@@ -31,7 +31,7 @@ Integers = NDArray[np.int64]
 
 def _on_clock(keys: Integers, times: pa.Array, *, round_up: bool = False) -> Integers:
     seconds = (times.view(pa.int64()).to_numpy() + (999_999 if round_up else 0)) // 1_000_000
-    return np.asarray(keys * STRETCH + seconds.clip(-EVER, EVER) + STRETCH // 2)
+    return np.asarray(keys * KEY_SPAN + seconds.clip(-EVER, EVER) + KEY_SPAN // 2)
 
 
 def _search(ordered: Integers, moments: Integers) -> NDArray[np.int32]:
@@ -47,7 +47,7 @@ def _literal(values: NDArray[np.integer]) -> pl.Expr:
     return pl.lit(pl.Series(values))
 
 
-class News(NamedTuple):
+class LabelSpans(NamedTuple):
     """Labels in the order they became known. Each holds from `since` to `until`."""
 
     row: Integers
@@ -57,8 +57,8 @@ class News(NamedTuple):
     until: Integers
     is_final: NDArray[np.bool_]
 
-    def take(self, chosen: NDArray[np.bool_] | Integers) -> "News":
-        return News._make(column[chosen] for column in self)
+    def take(self, chosen: NDArray[np.bool_] | Integers) -> "LabelSpans":
+        return LabelSpans._make(column[chosen] for column in self)
 
 
 class Timeline:
@@ -110,36 +110,36 @@ class Timeline:
 
     def days_since(self, moment: pl.Expr) -> pl.Expr:
         """Null where the moment on the clock is another key's."""
-        return pl.when(moment >= pl.col("key") * STRETCH).then((CLOCK - moment) / DAY)
+        return pl.when(moment >= pl.col("key") * KEY_SPAN).then((CLOCK - moment) / DAY)
 
     def known(self, is_fraud: bool | None = None, of: pl.Expr | None = None) -> "KnownLabels":
         """The labels that say so, of the rows that meet a condition."""
-        news = self.news if is_fraud is None else self.news.take(self.news.is_fraud == is_fraud)
+        spans = self.spans if is_fraud is None else self.spans.take(self.spans.is_fraud == is_fraud)
         if of is not None:
-            news = news.take(self.rows.select(of).to_series().to_numpy()[news.row])
-        return KnownLabels(self, news)
+            spans = spans.take(self.rows.select(of).to_series().to_numpy()[spans.row])
+        return KnownLabels(self, spans)
 
     def as_of_last_label(self, values: Integers) -> pl.Expr:
-        """One value for each of `news`, as it stood when each row took place."""
-        return _literal(np.append(NEVER, values)[self._news_seen])
+        """One value for each of `spans`, as it stood when each row took place."""
+        return _literal(np.append(NEVER, values)[self._spans_begun])
 
     @cached_property
-    def news(self) -> News:
+    def spans(self) -> LabelSpans:
         lists = self._labels.to_arrow()
         row, labels = lists.value_parent_indices().to_numpy(), lists.flatten()
         keys, clock = self._keys[row], self.clock[row]
         # A label never counts in its transaction's own second, so never for its own row.
         since = np.maximum(_on_clock(keys, labels.field("known_at"), round_up=True), clock + 1)
         is_final = row != np.append(row[1:], -1)
-        until = np.where(is_final, (keys + 1) * STRETCH - 1, np.roll(since, -1))
+        until = np.where(is_final, (keys + 1) * KEY_SPAN - 1, np.roll(since, -1))
         is_fraud = labels.field("is_fraud").to_numpy(zero_copy_only=False)
         counting = np.flatnonzero(since < until)
         in_order = counting[since[counting].argsort(kind="stable")]
-        return News(row, clock, is_fraud, since, until, is_final).take(in_order)
+        return LabelSpans(row, clock, is_fraud, since, until, is_final).take(in_order)
 
     @cached_property
-    def _news_seen(self) -> NDArray[np.int32]:
-        return _search(self.news.since, self.clock)
+    def _spans_begun(self) -> NDArray[np.int32]:
+        return _search(self.spans.since, self.clock)
 
     def _start(self, window: int) -> pl.Expr:
         if window == EVER:
@@ -156,7 +156,7 @@ class KnownLabels:
     """Some of a timeline's labels. At each row, only those in force by then count."""
 
     timeline: Timeline
-    news: News
+    spans: LabelSpans
 
     def count(self, window: int = EVER) -> pl.Expr:
         """The labels that became known in the last `window` seconds."""
@@ -172,17 +172,17 @@ class KnownLabels:
         if not self.timeline.rows.height:
             return pl.col(column)
         order, ended = self._superseded
-        return total(self.news.row, self._begun) - total(self.news.row[order], ended)
+        return total(self.spans.row, self._begun) - total(self.spans.row[order], ended)
 
     def newest_transaction(self) -> pl.Expr:
         """Its moment on the clock."""
-        clock, are_final = self.timeline.clock, self.news.is_final.all()
-        final = self.news if are_final else self.news.take(self.news.is_final)
+        clock, are_final = self.timeline.clock, self.spans.is_final.all()
+        final = self.spans if are_final else self.spans.take(self.spans.is_final)
         best = np.maximum.accumulate(final.clock)
         newest = np.append(NEVER, best)[self._begun if are_final else _search(final.since, clock)]
         if not are_final:
             # A label that is later overturned matters only until a final one is newer than it.
-            passing = self.news.take(~self.news.is_final)
+            passing = self.spans.take(~self.spans.is_final)
             outdone = np.append(final.since, 2**62)[best.searchsorted(passing.clock, "right")]
             starts = clock.searchsorted(passing.since)
             lengths = (clock.searchsorted(np.minimum(passing.until, outdone)) - starts).clip(0)
@@ -192,7 +192,7 @@ class KnownLabels:
 
     @cached_property
     def _begun(self) -> NDArray[np.int32]:
-        return _search(self.news.since, self.timeline.clock)
+        return _search(self.spans.since, self.timeline.clock)
 
     @cached_property
     def _superseded(self) -> tuple[Integers, NDArray[np.int32]]:
@@ -200,6 +200,6 @@ class KnownLabels:
 
     def _ended(self, window: int) -> tuple[Integers, NDArray[np.int32]]:
         """The order in which the labels stop counting, and how many have at each row."""
-        ends = np.minimum(self.news.until, self.news.since + window)
+        ends = np.minimum(self.spans.until, self.spans.since + window)
         order = ends.argsort(kind="stable")
         return order, _search(ends[order], self.timeline.clock)

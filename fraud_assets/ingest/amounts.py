@@ -4,7 +4,7 @@ from collections.abc import Set
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.values import currencies, numbers, words

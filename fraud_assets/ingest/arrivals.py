@@ -1,26 +1,18 @@
-"""What a run loads: the user's files or, in a home that never had one, the built-in data."""
+"""Takes in the files that have arrived: those in the inbox, and those that a command names."""
 
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fraud_assets.errors import FraudError
+from fraud_assets.base.errors import FraudError
 from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.growing import mark_of, whole_files
 from fraud_assets.ingest.intake import Intake, Receipt
-from fraud_assets.ingest.layouts import layouts_of, shipped_layouts
+from fraud_assets.ingest.layouts import layouts_of
 from fraud_assets.ingest.sources import Source, files_in, sources_in
-from fraud_assets.simulation.files import simulate
-from fraud_assets.storage.deliveries import DeliveryRecords, Refusal
-from fraud_assets.storage.home import Home
+from fraud_assets.records.deliveries import DeliveryRecords, Refusal
+from fraud_assets.records.home import Home
 
-STREAMED_REPORTS = "reports-on-stream-{}.csv"
-"""Among the built-in files: what `fraud replay` adds."""
-BUILT_IN = (
-    "This home has no files yet, so it uses the built-in simulated data. "
-    "All of that is dropped when the first real file is accepted."
-)
 STILL_GROWING = (
     "These files are still being written, and were left alone: {}. "
     "Run again once the program that writes them has closed them."
@@ -34,21 +26,7 @@ def receive(
     receipt = _take_whole_files(home, _expanded(named), settle_seconds)
     for name in receipt.already_loaded:
         tell(f"{name} was loaded before, and adds nothing.")
-
-    if home.has_own_data:
-        if home.built_in.exists():
-            tell("Dropped the built-in data, with its models and decisions.")
-            shutil.rmtree(home.mlflow, ignore_errors=True)
-            shutil.rmtree(home.built_in)
-        return receipt
-    if refusals := receipt.refused or ([] if home.built_in.exists() else receipt.refused_before):
-        # Going on with made-up data would look like success.
-        raise FraudError("\n".join(refusal.message for refusal in refusals))
-    if receipt.growing and not home.built_in.exists():
-        raise FraudError(STILL_GROWING.format(", ".join(receipt.growing)))
-    tell(BUILT_IN)
-    built_in = _receive_built_in(home)
-    return replace(built_in, refused_before=receipt.refused_before, growing=receipt.growing)
+    return receipt
 
 
 def are_all_judged(home: Home, paths: Sequence[Path]) -> bool:
@@ -111,18 +89,3 @@ def _expanded(named: Sequence[Path]) -> list[Path]:
             raise FraudError(f"The folder {masked_path(path)} holds no files to load.")
         files += found
     return files
-
-
-def _receive_built_in(home: Home) -> Receipt:
-    records = DeliveryRecords(home.built_in / "records")
-    folder = home.built_in / "files"
-    if records.in_force("reports"):
-        files = sorted(folder.glob(STREAMED_REPORTS.format("*")))
-    else:
-        files = simulate().write(folder)
-    # The home's own mapping is for the home's own files.
-    receipt = Intake(home, records, shipped_layouts()).take(files, [])
-    if receipt.refused:
-        shutil.rmtree(home.built_in)
-        raise FraudError(f"The built-in {receipt.refused[0].message}")
-    return receipt

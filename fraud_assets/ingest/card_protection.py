@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.card_numbers import MASKED_NUMBER, unpadded
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.tracks import number_on_track
 from fraud_assets.ingest.values.words import any_match
-from fraud_assets.storage.key import check_key
+from fraud_assets.records.key import check_key
 
 SEPARATORS = r"[\s.,'-]"
 NOT_PLAIN = r"\D|^0|^\d{17}|^3[046-9]"

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.card_joins import joined_card_number
 from fraud_assets.ingest.card_masking import (
     CVV_IN_TEXT,
@@ -28,7 +29,6 @@ from fraud_assets.ingest.card_numbers import (
 )
 from fraud_assets.ingest.tracks import MAYBE_TRACK, number_on_track
 from fraud_assets.ingest.values.words import any_match
-from fraud_assets.schema import plain_name
 
 __all__ = ["CARD_NUMBER", "MASKED_NUMBER", "masked", "masked_note"]
 

@@ -19,7 +19,7 @@ from typing import IO, TypeVar, cast
 
 import psutil
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 
 R = TypeVar("R")
 WATCH_SECONDS = 0.01

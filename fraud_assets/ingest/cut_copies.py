@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.sources import sources_at
-from fraud_assets.storage.deliveries import Delivery
+from fraud_assets.records.deliveries import Delivery
 
 LINE_ENDS = b"\r\n"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from fraud_assets import bundled
-from fraud_assets.digest import digest
-from fraud_assets.errors import BadFile
-from fraud_assets.findings import Finding
+from fraud_assets.base import bundled
+from fraud_assets.base.digest import digest
+from fraud_assets.base.errors import BadFile
+from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.cut_copies import check_not_cut_copy, cut_copies_of
 from fraud_assets.ingest.formats import read_table
@@ -26,11 +26,11 @@ from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids, with_lasting_suffixes
 from fraud_assets.ingest.sources import Source, sources_at, sources_in
 from fraud_assets.ingest.transactions import Precedent, numeric_extras
+from fraud_assets.quality.findings import Finding
 from fraud_assets.quality.suites import SUITES, get_ready, judge
-from fraud_assets.schema import plain_name
-from fraud_assets.storage.deliveries import Delivery, DeliveryRecords, FileKind, Refusal, Withdrawal
-from fraud_assets.storage.home import Home
-from fraud_assets.storage.key import token_key
+from fraud_assets.records.deliveries import Delivery, DeliveryRecords, FileKind, Refusal, Withdrawal
+from fraud_assets.records.home import Home
+from fraud_assets.records.key import token_key
 
 REFUSALS_SPELT_OUT = 10
 READING_SETTINGS = {"timezone", "encoding", "max_rejected_share", "transactions", "labels"}

@@ -6,16 +6,16 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
+from fraud_assets.base.schema import Kind, plain_name
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.tracks import without_tracks
 from fraud_assets.ingest.values import words
 from fraud_assets.ingest.values.times import TimeReader
-from fraud_assets.schema import Kind, plain_name
+from fraud_assets.records.deliveries import SourceColumn
+from fraud_assets.records.journal import wall_clock
 from fraud_assets.settings.mappings import FileMapping
-from fraud_assets.storage.deliveries import SourceColumn
-from fraud_assets.storage.journal import wall_clock
 
 REJECTED = pl.Schema({"line": pl.Int64, "column_name": pl.String, "reason": pl.String})
 EXPECTED: dict[Kind, str] = {

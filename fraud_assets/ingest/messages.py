@@ -2,23 +2,26 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from fraud_assets.errors import BadFile, FraudError
+from fraud_assets.base.errors import BadFile, FraudError
+from fraud_assets.base.schema import AMOUNT_PARTS, TRANSACTION_FIELDS, is_extra, plain_name
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.layouts import Layout
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.reading import map_file
 from fraud_assets.ingest.transactions import Precedent, content_ids
 from fraud_assets.ingest.values import numbers
-from fraud_assets.schema import AMOUNT_PARTS, plain_name
+from fraud_assets.settings import validate
 
 MAX_VALUE_LENGTH = 1_000
+CENTURY = timedelta(days=36_500)
 ID = "transaction_id"
 
 
@@ -87,6 +90,17 @@ class MessageReader:
         hashes = content_ids(file.typed) if given_ids else rows[ID]
         is_given = pl.Series([one is not None for one in given_ids or flat])
         return rows.with_columns(rows[ID].zip_with(is_given, hashes), row_hash=hashes)
+
+    def read_drill(self, objects: Sequence[Mapping[str, Any]], own: Sequence[str]) -> pl.DataFrame:
+        """Reads transactions in our `own` columns. They may lack some, and lie in the future."""
+        columns = {name: name for name in own if name in TRANSACTION_FIELDS and name != "currency"}
+        mapping = {"columns": columns, "extra": list(filter(is_extra, own))}
+        reader = replace(
+            self,
+            layout=Layout("drill", validate({"transactions": mapping})),
+            precedent=replace(self.precedent, currencies=frozenset(), clock_skew=CENTURY),
+        )
+        return reader.read([dict.fromkeys(reader.fields) | dict(one) for one in objects])
 
     def _mapped(self, cells: pl.DataFrame, layout: Layout) -> MappedFile | BadFile:
         table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))

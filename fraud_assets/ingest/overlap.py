@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
-from fraud_assets.ingest.transactions import is_reversal
+from fraud_assets.base.errors import BadFile
+from fraud_assets.ingest.transactions import with_reversals
 
 ID, TIME = pl.col("transaction_id"), pl.col("occurred_at")
 # Fewer rows than this may be alike by chance.
@@ -69,11 +69,13 @@ def _around(rows: pl.DataFrame, others: pl.LazyFrame, margin: timedelta) -> pl.D
 
 
 def _check_reversal_ids(rows: pl.DataFrame, earlier: pl.LazyFrame) -> None:
-    reversals = rows.filter(is_reversal(rows.columns))["transaction_id"]
+    reversals = (
+        with_reversals(rows.lazy()).filter("is_reversal").select(ID).collect()["transaction_id"]
+    )
     if reversals.is_empty():
         return
-    both = pl.concat([rows.lazy(), earlier], how="diagonal_relaxed")
-    shared = both.filter(ID.is_in(reversals.implode()), ~is_reversal(rows.columns))
+    both = with_reversals(pl.concat([rows.lazy(), earlier], how="diagonal_relaxed"))
+    shared = both.filter(ID.is_in(reversals.implode()), ~pl.col("is_reversal"))
     if count := shared.select(ID.n_unique()).collect().item():
         raise BadFile(
             f"{count:,} of its reversals have the id of a purchase, which they would replace. If "

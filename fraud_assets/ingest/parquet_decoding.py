@@ -3,7 +3,7 @@
 import pyarrow
 import pyarrow.parquet
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.limits import CUT_SHORT
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.fraud_reports import map_reports
 from fraud_assets.ingest.layouts import Layout, how_to_unmap
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.transactions import Precedent, map_transactions
-from fraud_assets.storage.deliveries import FileKind
+from fraud_assets.records.deliveries import FileKind
 
 
 def map_file(

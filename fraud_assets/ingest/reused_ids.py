@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fraud_assets.digest import digest
+from fraud_assets.base.digest import digest
+from fraud_assets.base.schema import REUSED_ID_SUFFIX
 from fraud_assets.ingest.values.numbers import MONEY
-from fraud_assets.schema import REUSED_ID_SUFFIX
-from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
+from fraud_assets.records.deliveries import Delivery, DeliveryRecords
 
 CORRECTED_WITHIN = timedelta(days=14)
 """A correction may move a transaction's time, as to the day of its posting, but no further."""

@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
-from fraud_assets.digest import digest
-from fraud_assets.errors import BadFile
+from fraud_assets.base.digest import digest
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.card_paths import files_at, masked_path
 from fraud_assets.ingest.limits import (
     MAX_ARCHIVE_FILES,

@@ -1,23 +1,31 @@
 """Maps a file of transactions to our schema."""
 
-from collections.abc import Callable, Container, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from datetime import timedelta
 from hashlib import md5
 from itertools import chain
 
 import polars as pl
 
-from fraud_assets.errors import BadFile, did_you_mean
+from fraud_assets.base.errors import BadFile, did_you_mean
+from fraud_assets.base.schema import (
+    AMOUNT_PARTS,
+    IS_REVERSAL,
+    TRANSACTION_FIELDS,
+    extra_name,
+    is_extra,
+    plain_name,
+)
 from fraud_assets.ingest.amounts import keep_account_money, keep_amount
 from fraud_assets.ingest.card_protection import protect_cards
 from fraud_assets.ingest.formats.table import Table
-from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.mapped import CLOCK_SKEW, MappedFile
 from fraud_assets.ingest.values import numbers, words
 from fraud_assets.ingest.values.expiry import read_expiry
-from fraud_assets.schema import AMOUNT_PARTS, TRANSACTION_FIELDS, extra_name, is_extra, plain_name
+from fraud_assets.records.deliveries import Delivery, DeliveryRecords
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
-from fraud_assets.storage.deliveries import Delivery, DeliveryRecords
 
 ID = pl.col("transaction_id")
 PURCHASE_WORDS = ("sale", "debit")
@@ -34,6 +42,8 @@ class Precedent:
     long_id_forms: Mapping[str, Set[bool]] = field(default_factory=dict)
     """By id column; known only to the service."""
     keeps_padding: bool = False
+    clock_skew: timedelta = CLOCK_SKEW
+    """A transaction may lie this far in the future."""
 
     @classmethod
     def of(cls, records: DeliveryRecords, deliveries: Sequence[Delivery]) -> "Precedent":
@@ -92,7 +102,7 @@ def map_transactions(
                 _keep_match(file, ours)
             case "flag":
                 file.keep(ours, words.read_flag(column))
-    file.require_past("occurred_at")
+    file.require_past("occurred_at", precedent.clock_skew)
 
     if "type" in given:
         meanings = {word.lower(): "purchase" for word in (*PURCHASE_WORDS, *mapping.purchase_words)}
@@ -104,15 +114,16 @@ def map_transactions(
     if "transaction_id" not in given:
         file.typed["transaction_id"] = content_ids(file.typed)
     elif mapping.reversals_share_ids:
-        own_id = pl.when(is_reversal(file.typed)).then(ID + "-reversal").otherwise(ID)
-        file.typed["transaction_id"] = file.every_row().select(own_id).to_series()
+        own_id = pl.when("is_reversal").then(ID + "-reversal").otherwise(ID)
+        ids = with_reversals(file.every_row().lazy()).select(own_id).collect()
+        file.typed["transaction_id"] = ids.to_series()
     return file
 
 
-def is_reversal(columns: Container[str]) -> pl.Expr:
-    """As sql/cleaned/cleaned_transactions.sql has it, for ids that depend on it."""
-    by_type = pl.col("type").eq_missing("reversal") if "type" in columns else pl.lit(False)
-    return (pl.col("amount") < 0) | by_type
+def with_reversals(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Adds `is_reversal`, also to the rows of a layout that has no `type`."""
+    typed = pl.concat([rows, pl.LazyFrame(schema={"type": pl.String})], how="diagonal")
+    return typed.with_columns(is_reversal=pl.sql_expr(IS_REVERSAL))
 
 
 def _check_label_is_not_misspelt(file: MappedFile) -> None:

@@ -6,7 +6,7 @@ from typing import get_args
 
 from pydantic import ValidationError
 
-from fraud_assets.errors import FraudError, did_you_mean
+from fraud_assets.base.errors import FraudError, did_you_mean
 from fraud_assets.modeling.fitting import FeatureGroups, require_libraries
 from fraud_assets.settings import first_problem
 from fraud_assets.settings import recipe as parts

@@ -7,10 +7,9 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from fraud_assets.errors import FraudError
+from fraud_assets.base.errors import FraudError
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import Member, Value, fit_member
-from fraud_assets.modeling.sequences import fit_sequence_member
 from fraud_assets.modeling.windows import IS_FRAUD
 from fraud_assets.settings.recipe import EstimatorName, Recipe
 
@@ -35,13 +34,16 @@ class Blend:
         return np.asarray(sum(w * one for w, one in zip(self.weights, values, strict=True)))
 
 
-def fit_blend(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> Blend:
+def without_dropped(sample: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
     for kind in recipe.drop:
         if FLAGS[kind] not in sample.columns:
             raise FraudError(f"Dropping {kind} takes the feature {FLAGS[kind]}. Restore it.")
         sample = sample.filter(~pl.col(FLAGS[kind]))
-    if recipe.reads_sequences:
-        return Blend([fit_sequence_member(sample, features, recipe)])
+    return sample
+
+
+def fit_blend(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> Blend:
+    sample = without_dropped(sample, recipe)
     if not recipe.is_ensemble:
         return Blend([fit_member(sample, features, recipe, cast(EstimatorName, recipe.estimator))])
 
@@ -50,7 +52,7 @@ def fit_blend(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> 
     def members(rows: pl.DataFrame) -> list[Member]:
         return [fit_member(rows, features, recipe, name) for name in recipe.members]
 
-    # Blending weighs the members on one held-out stretch, and stacking on every fold's.
+    # Blending weighs the members on one held-out period, and stacking on every fold's.
     folds = list(time_ordered_folds(sample))[0 if recipe.estimator == "stacking" else -1 :]
     odds = [np.transpose([one.log_odds(later) for one in members(past)]) for past, later in folds]
     held_out = pl.concat(later for _, later in folds)
@@ -60,7 +62,7 @@ def fit_blend(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> 
 
 
 def time_ordered_folds(sample: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Each stretch of time, after all before it. The stretches hold equally many frauds."""
-    stretch = IS_FRAUD.cum_sum() * (FOLDS + 1) // (IS_FRAUD.sum() + 1)
+    """Each period, after all before it. The periods hold equally many frauds."""
+    period = IS_FRAUD.cum_sum() * (FOLDS + 1) // (IS_FRAUD.sum() + 1)
     for fold in range(1, FOLDS + 1):
-        yield sample.filter(stretch < fold), sample.filter(stretch == fold)
+        yield sample.filter(period < fold), sample.filter(period == fold)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fraud_assets.errors import FraudError
+from fraud_assets.base.errors import FraudError
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """`fit(as_of)`: the one way to a model, for the night, a backtest and a comparison."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,9 +8,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from fraud_assets import extras
-from fraud_assets.errors import FraudError, did_you_mean
-from fraud_assets.modeling.blend import fit_blend
+from fraud_assets.base import extras
+from fraud_assets.base.errors import FraudError, did_you_mean
+from fraud_assets.modeling.blend import Blend, fit_blend
 from fraud_assets.modeling.calibration import Calibration
 from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.modeling.imbalance import TREATMENTS
@@ -32,6 +32,7 @@ from fraud_assets.settings.recipe import Recipe
 BLOCKS, FOLDS = 12, 3
 ENOUGH_HELD_OUT_FRAUDS = 1_000
 EXPLAINED_FRAUDS = 100
+Fitter = Callable[[pl.DataFrame, Sequence[str], Recipe], Blend]
 FeatureGroups = Mapping[str, str]
 """Each feature's name and its group."""
 
@@ -82,6 +83,7 @@ def fit_recipe(
     recipe: Recipe,
     policy: ThresholdPolicy,
     held_out_frauds: int = ENOUGH_HELD_OUT_FRAUDS,
+    fitter: Fitter = fit_blend,
 ) -> Model:
     require_libraries(recipe)
     features = chosen_features(sample.features, recipe)
@@ -89,8 +91,8 @@ def fit_recipe(
     # XGBoost's threads often wait for each other, and a second fit fills those gaps.
     is_shared = recipe.estimator == "xgboost" and not TREATMENTS[recipe.imbalance].invents_rows
     with ThreadPoolExecutor(1) as pool:
-        refit = pool.submit(fit_blend, sample.rows, features, recipe) if is_shared else None
-        held_out = _held_out(sample.rows, features, recipe, held_out_frauds)
+        refit = pool.submit(fitter, sample.rows, features, recipe) if is_shared else None
+        held_out = _held_out(fitter, sample.rows, features, recipe, held_out_frauds)
     odds, is_fraud, weights = (
         held_out[name].to_numpy() for name in ("log_odds", "is_fraud", "weight")
     )
@@ -99,7 +101,7 @@ def fit_recipe(
             f"{recipe.estimator} gave scores that are no numbers. Check its parameters."
         )
     calibration = Calibration.fit(odds, is_fraud, weights)
-    blend = refit.result() if refit else fit_blend(sample.rows, features, recipe)
+    blend = refit.result() if refit else fitter(sample.rows, features, recipe)
     points = operating_points(
         held_out.with_columns(score=calibration(odds)),
         sample.week.with_columns(score=calibration(blend.log_odds(sample.week))),
@@ -143,7 +145,11 @@ def chosen_features(features: FeatureGroups, recipe: Recipe) -> list[str]:
 
 
 def _held_out(
-    sample: pl.DataFrame, features: Sequence[str], recipe: Recipe, enough_frauds: int
+    fitter: Fitter,
+    sample: pl.DataFrame,
+    features: Sequence[str],
+    recipe: Recipe,
+    enough_frauds: int,
 ) -> pl.DataFrame:
     """Predictions for blocks of time, each by a model that was fitted on the other blocks.
 
@@ -155,7 +161,7 @@ def _held_out(
     parts: list[pl.DataFrame] = []
     for fold in range(FOLDS):
         rest, part = sample.filter(folds != fold), sample.filter(folds == fold)
-        odds = fit_blend(rest, features, recipe).log_odds(part)
+        odds = fitter(rest, features, recipe).log_odds(part)
         parts.append(part.select(*DECIDING_COLUMNS, log_odds=odds))
         if sum(part["is_fraud"].sum() for part in parts) >= enough_frauds:
             break

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from fraud_assets.base.schema import CASE_OF
 from fraud_assets.modeling.windows import TIME
 from fraud_assets.settings import DEFAULT_BETA, ThresholdPolicy
 
-CASE = pl.struct(pl.col("card_id").fill_null(pl.col("transaction_id")), "day")
-"""An alert is one card on one day. A transaction without a card is a case of its own."""
+ALERT = pl.struct(pl.sql_expr(CASE_OF), "day")
+"""An alert is one case on one day."""
 DECIDING_COLUMNS = ("amount", "is_fraud", "weight")
 STEPS_PER_DOUBLING = 50
 WEEK = timedelta(days=7)
@@ -26,7 +27,7 @@ def operating_points(rows: pl.DataFrame, week: pl.DataFrame) -> pl.DataFrame:
     scores of the newest `week`, since volume and scores both move over the months.
     """
     points = _labelled_points(rows)
-    cases = week.group_by(CASE).agg(pl.max("score"), pl.col("weight").mean()).sort("score")
+    cases = week.group_by(ALERT).agg(pl.max("score"), pl.col("weight").mean()).sort("score")
     from_each = np.append(cases["weight"].cum_sum(reverse=True), 0)
     span = week.select(TIME.max() - TIME.min()).item() or WEEK
     alerts = from_each[np.searchsorted(cases["score"], points["threshold"])]

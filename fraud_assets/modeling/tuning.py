@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from fraud_assets import extras
+from fraud_assets.base import extras
 from fraud_assets.modeling.blend import fit_blend, time_ordered_folds
 from fraud_assets.modeling.estimators import ESTIMATORS, Range
 from fraud_assets.settings.recipe import EstimatorName, Recipe

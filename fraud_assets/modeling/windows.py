@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraud_assets.errors import FraudError
+from fraud_assets.base.errors import FraudError
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
 

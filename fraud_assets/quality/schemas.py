@@ -6,10 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from fraud_assets.quality.imports import without_spark
 
-
-@without_spark()
 def check_features(features: pl.DataFrame) -> list[str]:
     import pandera.polars as pa
 
@@ -35,7 +32,6 @@ def check_features(features: pl.DataFrame) -> list[str]:
     return _violations(pa.DataFrameSchema(columns, checks=has_no_label), features)
 
 
-@without_spark()
 def check_scores(scores: pl.DataFrame) -> list[str]:
     import pandera.polars as pa
 

@@ -4,15 +4,13 @@ import gc
 import json
 import math
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import polars as pl
 
-from fraud_assets.errors import FraudError
-from fraud_assets.findings import Finding
-from fraud_assets.helper import helper
-from fraud_assets.quality.imports import without_spark
+from fraud_assets.base import worker
+from fraud_assets.base.errors import FraudError
+from fraud_assets.quality.findings import Finding
 
 SUITES = "expectations/*.json"
 NO_SUITE = "Fix expectations/{name}.json, which is no suite: {error}"
@@ -22,7 +20,7 @@ ASSUMED_FRAUD_RATE = 0.002
 
 def get_ready() -> None:
     """Has the library loaded while the caller does other work."""
-    helper.begin(_warm_up)
+    worker.begin(_warm_up)
 
 
 def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | None) -> list[Finding]:
@@ -30,8 +28,8 @@ def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | Non
     labelled = rows["is_fraud"].count() if "is_fraud" in rows.columns else 0
     expected_frauds = labelled * (fraud_rate or ASSUMED_FRAUD_RATE)
     needed = _mentioned(rows, "".join(suites.values()))
-    findings = helper.call(_judge, needed, suites, expected_frauds)
-    helper.begin(_free_rows)
+    findings = worker.call(_judge, needed, suites, expected_frauds)
+    worker.begin(_free_rows)
     return findings
 
 
@@ -40,10 +38,8 @@ def _mentioned(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
     return rows.select(name for name in rows.columns if name in suite or name == "line")
 
 
-@cache
 def _warm_up() -> None:
     _batches()
-    gc.freeze()
 
 
 def _free_rows() -> None:
@@ -55,7 +51,6 @@ def _free_rows() -> None:
     pyarrow.default_memory_pool().release_unused()
 
 
-@without_spark()
 def _batches() -> Any:
     import great_expectations as gx
 
@@ -65,7 +60,6 @@ def _batches() -> Any:
     return asset.add_batch_definition_whole_dataframe("whole")
 
 
-@without_spark()
 def _judge(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float) -> list[Finding]:
     batches = _batches()
     import great_expectations as gx

@@ -1,1 +1,1 @@
-"""Mirrors the records of models into MLflow."""
+"""Trains the nightly model, passes it through the gate, and keeps track of the champion."""

@@ -7,7 +7,7 @@ from fraud_assets.evaluation.backtest import ALL_ROWS, MODEL
 from fraud_assets.evaluation.metrics import RULE
 from fraud_assets.reports.charts import BLUE, GREY, chart
 from fraud_assets.reports.model_charts import curves
-from fraud_assets.reports.pages import render
+from fraud_assets.reports.render import render
 
 FOLD = pl.col("fold")
 TITLES = {

@@ -9,7 +9,7 @@ import polars.selectors as cs
 from markupsafe import Markup
 
 from fraud_assets.reports.data_charts import correlations, distribution, volume_and_rate
-from fraud_assets.reports.pages import render
+from fraud_assets.reports.render import render
 from fraud_assets.reports.status import DataStatus
 from fraud_assets.settings.section import parse_duration, spell_duration
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.features.feature import comment
-from fraud_assets.modeling.thresholds import CASE
+from fraud_assets.modeling.thresholds import ALERT
 from fraud_assets.reports.model_charts import curves
-from fraud_assets.reports.pages import render
+from fraud_assets.reports.render import render
 from fraud_assets.reports.status import ModelStatus, Status
 
 THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
@@ -43,7 +43,7 @@ def _thresholds(model: ModelStatus) -> list[dict[str, Any]]:
     days, table = max(period, timedelta(hours=1)) / timedelta(days=1), []
     for threshold in sorted({*THRESHOLDS, model.metrics["threshold"]}, reverse=True):
         rows = model.scored.with_columns(is_alert=pl.col("score") >= threshold)
-        alerts = rows.filter("is_alert").select(CASE.n_unique()).item()
+        alerts = rows.filter("is_alert").select(ALERT.n_unique()).item()
         table.append(_measured(rows) | {"threshold": threshold, "alerts_per_day": alerts / days})
     return table
 

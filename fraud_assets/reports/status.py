@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from fraud_assets.evaluation.decisions import DecisionResults
+from fraud_assets.monitoring.outcomes import DecisionResults
 from fraud_assets.settings import Settings
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Status:
     model_notes: list[Note]
     is_model_judged: bool
     decisions: DecisionResults
-    verdicts: pl.DataFrame
+    promotions: pl.DataFrame
     model: ModelStatus | None
     days: pl.DataFrame
     report_delays: pl.Series

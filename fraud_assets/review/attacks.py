@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from fraud_assets.digest import digest
+from fraud_assets.base.digest import digest
 
 SPAN = timedelta(days=2)
 MIN_CARDS, LEADING_REASONS = 2, 2

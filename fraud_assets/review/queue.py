@@ -4,31 +4,39 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from fraud_assets.base.schema import CASE_OF
+
 RECENT = timedelta(days=30)
 """How long an alert stays in the queue, and how near a confirmed fraud must be to suggest one."""
-CASE = pl.col("card_id").fill_null("without card " + pl.col("transaction_id")).alias("case")
+CASE = pl.sql_expr(CASE_OF).alias("case")
 
 
-def with_standing(
-    rows: pl.DataFrame, labels: pl.DataFrame, verdicts: pl.DataFrame, now: datetime
+def with_labels(
+    rows: pl.DataFrame, beliefs: pl.DataFrame, verdicts: pl.DataFrame, now: datetime
 ) -> pl.DataFrame:
-    """Adds `is_fraud`, and who says so as `settled_by`. Silence settles nothing."""
-    is_issuers = pl.col("source").is_in(["report", "label column"]) & (pl.col("known_at") <= now)
-    words = [
-        verdicts.filter(pl.col("undone_at").is_null()).select(
-            "transaction_id", "is_fraud", "note", settled_by="analyst"
-        ),
-        labels.filter(is_issuers).select("transaction_id", "is_fraud", settled_by="source"),
-    ]
-    # A label column's "genuine" is only the lack of a report, so a verdict outranks it.
-    is_default = (pl.col("settled_by") == "label column") & ~pl.col("is_fraud")
-    ranked = pl.concat(words, how="diagonal").sort(~is_default, maintain_order=True)
-    last = ranked.unique("transaction_id", keep="last")
-    return rows.join(last, on="transaction_id", how="left", maintain_order="left")
+    """Adds `is_fraud`, and who says so as `settled_by`. Silence settles nothing.
+
+    `beliefs` come from labels.sql, which has decided whose word counts.
+    """
+    in_force = verdicts.filter(pl.col("undone_at").is_null()).unique("transaction_id", keep="last")
+    beliefs = beliefs.join(
+        in_force["transaction_id", "judged_at", "note"], "transaction_id", "left"
+    )
+    # Verdicts are dated by the wall clock, which may be later than the newest transaction.
+    is_known = pl.col("known_at") <= pl.max_horizontal("judged_at", now)
+    source = pl.col("source")
+    last = beliefs.filter(source != "silence", is_known | (source == "verdict")).sort("known_at")
+    settled = last.unique("transaction_id", keep="last").select(
+        "transaction_id",
+        "is_fraud",
+        pl.when(source == "verdict").then("note"),
+        settled_by=source.replace("verdict", "analyst"),
+    )
+    return rows.join(settled, on="transaction_id", how="left", maintain_order="left")
 
 
 def open_alerts(rows: pl.DataFrame, now: datetime) -> pl.DataFrame:
-    """In review order: case by case, the riskiest first. `rows` are whole cards, with standing."""
+    """Lists them case by case, the riskiest first. `rows` are whole cards, with their labels."""
     time = pl.col("occurred_at")
     frauds = rows.filter("is_fraud").select("card_id", fraud_at=time).drop_nulls().sort("fraud_at")
     alerts = rows.filter("is_alert", pl.col("is_fraud").is_null(), time >= now - RECENT).sort(time)

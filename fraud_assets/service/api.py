@@ -1,22 +1,18 @@
 """The routes that programs use."""
 
-import json
 from time import perf_counter
 from typing import Any
 
-import polars as pl
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from fraud_assets.ingest.cards import masked
+from fraud_assets.decisions.live.scorer import Scorer, Unavailable
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.service.bodies import read_body, transactions_in
 from fraud_assets.service.metrics import Metrics
-from fraud_assets.service.scorer import Scorer, Unavailable
-from fraud_assets.storage.live import parse
 
 
 class Answer(BaseModel):
@@ -81,25 +77,14 @@ def api_routes(scorer: Scorer) -> APIRouter:
     async def drill(request: Request) -> Response:
         """Scores without recording. It takes the columns of `raw_transactions`."""
         objects = transactions_in(await read_body(request))
-        try:
-            rows = parse(list(map(json.dumps, objects)), scorer.snapshot.columns)
-        except pl.exceptions.PolarsError:
-            raise BadMessage("A value does not have its column's type.") from None
-        for name in ("transaction_id", "occurred_at", "amount"):
-            if rows[name].has_nulls():
-                raise BadMessage("is empty", name, rows[name].is_null().arg_max())
-        if not rows["occurred_at"].dt.year().is_between(1970, 2200).all():
-            raise BadMessage("is not between 1970 and 2200", "occurred_at")
-        texts = rows.select(pl.col(pl.String))
-        rows = rows.with_columns(masked(one, frozenset(), is_id=False) for one in texts)
-        answers = (await run_in_threadpool(scorer.drill, rows)).answers if objects else []
+        answers = (await run_in_threadpool(scorer.drill, objects)).answers if objects else []
         metrics.transactions.labels("drill").inc(len(answers))
         return JSONResponse(answers)
 
     @router.get("/health", responses={503: PROBLEMS[503]})
     def health() -> dict[str, Any]:
         """200 while it can score and record. It needs no token."""
-        with scorer.turn():
+        with scorer.locked():
             scorer.check_can_record()
             return {"model_version": scorer.champion(), "warehouse": scorer.snapshot.generation}
 

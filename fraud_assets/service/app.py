@@ -17,18 +17,18 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.responses import HTMLResponse, JSONResponse
 from filelock import FileLock, Timeout
 
-from fraud_assets.errors import FraudError
+from fraud_assets.base.errors import FraudError
+from fraud_assets.decisions.live.scorer import Scorer, Unavailable
 from fraud_assets.ingest.messages import BadMessage, MessageReader
-from fraud_assets.reports.pages import render
+from fraud_assets.records.home import Home
+from fraud_assets.reports.render import render
+from fraud_assets.service.access import Guard, is_loopback
 from fraud_assets.service.api import api_routes, problem
 from fraud_assets.service.bodies import MAX_BYTES, MAX_TRANSACTIONS
-from fraud_assets.service.guard import Guard, is_loopback
 from fraud_assets.service.pages import page_routes
-from fraud_assets.service.scorer import Scorer, Unavailable
-from fraud_assets.storage.generations import newest_name
-from fraud_assets.storage.home import Home
-from fraud_assets.storage.warehouse import NOTHING_LOADED
 from fraud_assets.upgrades import upgraded
+from fraud_assets.warehouse.generations import newest_name
+from fraud_assets.warehouse.tables import NOTHING_LOADED
 
 MIN_TOKEN_LENGTH = 16
 SHUTDOWN_SECONDS = 5
@@ -113,6 +113,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _run(app: FastAPI, listener: socket.socket) -> None:
+    # A search of all the libraries for garbage would stall a request for a tenth of a second.
     gc.freeze()
     # An access log would hold whatever is typed into an address.
     config = uvicorn.Config(

@@ -9,14 +9,14 @@ import polars as pl
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.reports.card_chart import card_chart
-from fraud_assets.reports.pages import render
+from fraud_assets.reports.render import render
+from fraud_assets.review import desk
 from fraud_assets.review.attacks import suspected_attacks
 from fraud_assets.review.queue import CASE, cases
-from fraud_assets.service import desk
+from fraud_assets.service.access import credentials
 from fraud_assets.service.bodies import read_body
-from fraud_assets.service.guard import credentials
-from fraud_assets.service.scorer import Scorer
 
 ID = "transaction_id"
 SHOWN_CASES, SHOWN_ATTACKS, SHOWN_HISTORY = 200, 50, 40

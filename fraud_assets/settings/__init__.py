@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from fraud_assets.errors import FraudError, did_you_mean
+from fraud_assets.base.errors import FraudError, did_you_mean
 from fraud_assets.settings.chat_services import PLAIN_SCHEMES, service_at
 from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
 from fraud_assets.settings.recipe import Recipe

@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from fraud_assets import schema
-from fraud_assets.errors import did_you_mean
+from fraud_assets.base import schema
+from fraud_assets.base.errors import did_you_mean
 from fraud_assets.settings.section import Section, Words
 
 

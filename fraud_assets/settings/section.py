@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from fraud_assets.errors import did_you_mean
+from fraud_assets.base.errors import did_you_mean
 
 UNIT_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 CHOOSE = "choose"

@@ -6,22 +6,26 @@ off half-way is simply upgraded once more.
 
 from collections.abc import Callable
 
-from fraud_assets.storage.durable import write_whole
-from fraud_assets.storage.home import FORMAT_VERSION, Home
+from fraud_assets.records.durable import write_whole
+from fraud_assets.records.home import FORMAT_VERSION, Home
 
 
 def upgrade(home: Home, tell: Callable[[str], object]) -> None:
     """The caller holds the home's lock."""
     if (found := home.format_version()) == FORMAT_VERSION:
         return
-    from fraud_assets.nightly.integrity import verify_records
-    from fraud_assets.storage.records import Records
+    from fraud_assets.records.integrity import verify_records
+    from fraud_assets.records.records import Records
+    from fraud_assets.registry.champions import load_model
     from fraud_assets.upgrades import format_2
     from fraud_assets.upgrades.operating_points import add_operating_points
-    from fraud_assets.upgrades.rebuilding import rebuild_tables
+    from fraud_assets.upgrades.rebuild import rebuild_tables
 
     tell(f"Upgrading this home from format {found} to {FORMAT_VERSION}.")
-    verify_records(Records(home), thoroughly=True)
+    verify_records(records := Records(home), thoroughly=True)
+    for entry in records.models.trained.entries:
+        # Format 1 had no checksums, so a model shows that it is whole by loading.
+        load_model(records, entry.number)
     steps = {2: format_2.upgrade}
     for version in range(found + 1, FORMAT_VERSION + 1):
         steps[version](home)

@@ -2,17 +2,17 @@
 
 import polars as pl
 
-from fraud_assets import bundled
-from fraud_assets.digest import digest
+from fraud_assets.base import bundled
+from fraud_assets.base.digest import digest
 from fraud_assets.features.history import history_features
 from fraud_assets.features.probe import history_definitions, probe_history, values_digest
-from fraud_assets.features.rows import QUERIES, RowQuery, parse_queries
+from fraud_assets.features.rows import RowQuery, parse_queries
 from fraud_assets.ingest.layouts import settings_of
 from fraud_assets.ingest.reused_ids import GIVEN_ID, ID, TRAITS, delivered, with_distinct_ids
+from fraud_assets.records.durable import write_whole
+from fraud_assets.records.home import Home
+from fraud_assets.records.records import Records
 from fraud_assets.settings import Settings
-from fraud_assets.storage.durable import write_whole
-from fraud_assets.storage.home import Home
-from fraud_assets.storage.records import Records
 
 SAMPLE_QUERY = "select hour(a) <= 6 as b, (c / nullif(d, 0.5))::float as e from t"
 SAMPLE_DIGEST = "20e6c9919f4bdfe5"
@@ -81,7 +81,7 @@ def _carry_digests_over(home: Home, records: Records) -> None:
         for name, definition in history_definitions(settings).items()
     }
     is_same_parser = digest(_bare(RowQuery("sample", SAMPLE_QUERY).tree)) == SAMPLE_DIGEST
-    for query in parse_queries(bundled.texts(QUERIES, home.root)):
+    for query in parse_queries(bundled.texts(bundled.ROW_FEATURES, home.root)):
         for name, newest in _newest_features(records).items():
             today = query.definition(name, settings).digest
             if is_same_parser:

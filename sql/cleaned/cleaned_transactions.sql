@@ -15,6 +15,7 @@ typed as not materialized (
     where false
 ),
 
+-- `reverses` is a macro from base/schema.py.
 movements as not materialized (
     select
         transaction_id,
@@ -22,7 +23,7 @@ movements as not materialized (
         card_id,
         merchant_id,
         abs(amount) as size,
-        coalesce(type = 'reversal', false) or amount < 0 as is_reversal,
+        reverses(type, amount) as is_reversal,
         coalesce(type = 'purchase', true) and amount >= 0 as is_purchase
     from typed
 ),

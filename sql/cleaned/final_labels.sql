@@ -6,8 +6,8 @@ with changed as (
     from labels
     where
         transaction_id in (
-            select news.transaction_id from labels as news
-            where news.source in ('report', 'verdict')
+            select statements.transaction_id from labels as statements
+            where statements.source in ('report', 'verdict')
         )
     group by transaction_id
 ),

@@ -1,4 +1,5 @@
 -- One row per change of belief about a transaction. Its label at a time is the latest row by then.
+-- The review queue shows who spoke last, and so asks `with_repeats` for beliefs that agree too.
 
 with transactions as (
     select transaction_id, occurred_at, occurred_at + $label_delay as due_at
@@ -57,13 +58,14 @@ judged as (
     group by all
 ),
 
-news as (
+-- A statement is what someone has said of a transaction: a report or a verdict.
+statements as (
     select *, 'report' as source from reports
     union all
     select *, 'verdict' as source from judged
 ),
 
--- What holds once the delay has passed, unless news came first. Silence speaks only of the
+-- What holds once the delay has passed, unless a report or a verdict came first. Silence speaks only of the
 -- period that the reports cover.
 by_default as (
     select
@@ -73,11 +75,11 @@ by_default as (
         if(label_columns.is_fraud is null, 'silence', 'label column') as source
     from transactions
     left join label_columns on transactions.transaction_id = label_columns.transaction_id
-    anti join news
+    anti join statements
         on
-            transactions.transaction_id = news.transaction_id
-            and transactions.due_at >= news.counts_from
-            and (news.source = 'report' or label_columns.is_fraud is not true)
+            transactions.transaction_id = statements.transaction_id
+            and transactions.due_at >= statements.counts_from
+            and (statements.source = 'report' or label_columns.is_fraud is not true)
     left join suspects on transactions.transaction_id = suspects.transaction_id
     where
         label_columns.is_fraud is not null
@@ -90,18 +92,19 @@ by_default as (
 beliefs as (
     select * from by_default
     union all by name
-    select transaction_id, is_fraud, counts_from as known_at, source from news
+    select transaction_id, is_fraud, counts_from as known_at, source from statements
 ),
 
--- Only a transaction with news can have a second belief, so only those are sorted.
+-- Only a transaction with a statement can have a second belief, so only those are sorted.
 changes as (
     select * from beliefs
-    where transaction_id not in (select news.transaction_id from news)
+    where transaction_id not in (select statements.transaction_id from statements)
     union all
     select * from beliefs
-    where transaction_id in (select news.transaction_id from news)
+    where transaction_id in (select statements.transaction_id from statements)
     qualify
         is_fraud is distinct from lag(is_fraud) over (partition by transaction_id order by known_at)
+        or $with_repeats
 )
 
 select * from changes

@@ -17,11 +17,11 @@ with flagged as (
     where scores.is_alert
 ),
 
--- A transaction without a card is a case of its own.
+-- `case_of` is a macro from base/schema.py.
 cases as (
     select *, count(*) over same_case as flagged_transactions
     from flagged
-    window same_case as (partition by day, card_id, if(card_id is null, transaction_id, null))
+    window same_case as (partition by day, case_of(card_id, transaction_id))
     qualify row_number() over (same_case order by score desc, transaction_id asc) = 1
 )
 

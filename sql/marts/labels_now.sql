@@ -6,7 +6,7 @@ with known as not materialized (
 ),
 
 -- Only a transaction with a report or a verdict can have a second belief.
-news as (
+statements as (
     select transaction_id from known
     where source in ('report', 'verdict')
 ),
@@ -14,7 +14,7 @@ news as (
 changed as (
     select known.transaction_id, max(known.known_at) as last_known_at
     from known
-    semi join news on known.transaction_id = news.transaction_id
+    semi join statements on known.transaction_id = statements.transaction_id
     group by known.transaction_id
 )
 

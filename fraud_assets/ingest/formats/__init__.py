@@ -3,7 +3,7 @@
 import re
 from collections.abc import Set
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.formats.delimited import read_delimited
 from fraud_assets.ingest.formats.json_rows import read_json_array, read_json_objects
 from fraud_assets.ingest.formats.parquet import read_parquet

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow
 import pyarrow.csv
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.formats.stacking import SAMPLE_ROWS, check_above, check_below, shape
 from fraud_assets.ingest.formats.table import (
     HEADER_SEARCH_ROWS,

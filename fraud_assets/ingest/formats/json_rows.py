@@ -9,11 +9,11 @@ from typing import NamedTuple
 import duckdb
 import polars as pl
 
-from fraud_assets.database import Connection, connect
-from fraud_assets.errors import BadFile
+from fraud_assets.base.database import Connection, connect
+from fraud_assets.base.errors import BadFile
+from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.formats.table import BrokenLine, Table, check_width
 from fraud_assets.ingest.limits import CUT_SHORT, MAX_JSON_DEPTH
-from fraud_assets.schema import plain_name
 
 STRETCH_CHARACTERS = 2**24
 Keys = tuple[str, ...]
@@ -27,7 +27,7 @@ SHAPES = """
 
 
 class Objects(NamedTuple):
-    """Those of one stretch of lines."""
+    """Those of one part of the file."""
 
     paths: list[Keys]
     cells: pl.DataFrame
@@ -74,13 +74,13 @@ def read_json_lines(text: str) -> Table:
         _check_depth(documents)
         return _read_objects(documents, database), len(documents)
 
-    # In stretches, the copies that parsing makes stay small, and all cores have work.
-    stretches, last = [], 0
+    # In parts, the copies that parsing makes stay small, and all cores have work.
+    parts, last = [], 0
     with connect() as database, ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         for one, count in pool.map(read, _spans(text, line_end)):
-            stretches.append(one._replace(lines=one.lines + last, broken=one.broken + last))
+            parts.append(one._replace(lines=one.lines + last, broken=one.broken + last))
             last += count
-    table = _joined(stretches)
+    table = _joined(parts)
     if table.broken_lines and table.broken_lines[-1].line == last:
         raise BadFile(CUT_SHORT)
     return table
@@ -126,16 +126,16 @@ def _read_objects(documents: pl.Series, database: Connection) -> Objects:
     return Objects(paths, cells, objects["line"], rows["line"].filter(~is_object))
 
 
-def _joined(stretches: Sequence[Objects]) -> Table:
-    if not (paths := _columns(path for one in stretches for path in one.paths)):
+def _joined(parts: Sequence[Objects]) -> Table:
+    if not (paths := _columns(path for one in parts for path in one.paths)):
         raise BadFile("it holds neither a JSON object on each line, nor an array of them.")
-    rows = pl.concat([pl.DataFrame([*one.cells, one.lines]) for one in stretches], how="diagonal")
+    rows = pl.concat([pl.DataFrame([*one.cells, one.lines]) for one in parts], how="diagonal")
     return Table.of(
         [".".join(path) for path in paths],
         pl.DataFrame([rows.get_column(_pointer(path)) for path in paths]),
         rows["line"],
         broken_lines=[
-            BrokenLine(line, "is not a JSON object") for one in stretches for line in one.broken
+            BrokenLine(line, "is not a JSON object") for one in parts for line in one.broken
         ],
         decimal_mark=".",
     )

@@ -10,7 +10,7 @@ import pyarrow
 import pyarrow.compute
 import pyarrow.parquet
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.confinement import DECODER, OverBudget
 from fraud_assets.ingest.formats.table import Table, check_width
 from fraud_assets.ingest.limits import (

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
-from fraud_assets.schema import plain_name
+from fraud_assets.base.errors import BadFile
+from fraud_assets.base.schema import plain_name
 
 Row = Sequence[str | None]
 SAMPLE_ROWS = 20

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
+from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.limits import MAX_COLUMNS
-from fraud_assets.schema import plain_name
 
 HEADER_SEARCH_ROWS = 50
 

@@ -8,7 +8,7 @@ from functools import partial
 import fastexcel
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.confinement import DECODER, OverBudget
 from fraud_assets.ingest.formats.stacking import SAMPLE_ROWS, check_above, check_below
 from fraud_assets.ingest.formats.table import (

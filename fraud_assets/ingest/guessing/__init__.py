@@ -4,12 +4,12 @@ import re
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table, is_plain
 from fraud_assets.ingest.guessing import details, identity, labels, money, reports, times
 from fraud_assets.ingest.guessing.guess import Column, Guess
-from fraud_assets.storage.deliveries import FileKind
+from fraud_assets.records.deliveries import FileKind
 
 
 def guess_kind(table: Table, *, export_is_mapped: bool, fits_export: bool) -> FileKind:

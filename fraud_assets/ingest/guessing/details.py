@@ -1,10 +1,10 @@
 """Finds the columns that a mapping can do without, by their names."""
 
+from fraud_assets.base.schema import TRANSACTION_FIELDS
 from fraud_assets.ingest.guessing.guess import Column, Guess
 from fraud_assets.ingest.guessing.money import MONEY
 from fraud_assets.ingest.guessing.times import DATE
 from fraud_assets.ingest.values import words
-from fraud_assets.schema import TRANSACTION_FIELDS
 
 MERCHANTS_CATEGORY = "mcc(code)?$|merchant.*category(code)?$|^branche$"
 # Patterns for a header's plain name, the surest first.

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import polars as pl
 
+from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.values import words
-from fraud_assets.schema import plain_name
-from fraud_assets.storage.deliveries import FileKind
+from fraud_assets.records.deliveries import FileKind
 
 SAMPLE_ROWS = 5_000
 NEARLY_ALL = 0.9

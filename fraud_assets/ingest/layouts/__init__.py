@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fraud_assets.digest import digest
-from fraud_assets.errors import BadFile, FraudError, did_you_mean
+from fraud_assets.base.digest import digest
+from fraud_assets.base.errors import BadFile, FraudError, did_you_mean
+from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.card_paths import for_a_shell
 from fraud_assets.ingest.formats.table import Table
-from fraud_assets.schema import plain_name
+from fraud_assets.records.deliveries import FileKind
+from fraud_assets.records.home import Home
+from fraud_assets.records.records import Records
 from fraud_assets.settings import Settings, read_toml, validate
 from fraud_assets.settings.mappings import FileMapping, TransactionMapping
-from fraud_assets.storage.deliveries import FileKind
-from fraud_assets.storage.home import Home
-from fraud_assets.storage.records import Records
 
 OWN = "own"
 ESSENTIAL = {

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.values.spellings import first_match, spaced, split
 from fraud_assets.ingest.values.words import read_text
-from fraud_assets.storage.journal import wall_clock
+from fraud_assets.records.journal import wall_clock
 
 # Tried on dates whose separators have become spaces. %B also reads short month names.
 PLAIN_DATES = ("%d %B %y", "%B %d %y", "%d %B %Y", "%B %d %Y", "%Y %B %d")

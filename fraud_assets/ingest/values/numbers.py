@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.values.words import any_match
 
 MONEY = pl.Decimal(18, 3)

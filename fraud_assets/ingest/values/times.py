@@ -8,14 +8,14 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from fraud_assets.errors import FraudError
+from fraud_assets.base.errors import FraudError
+from fraud_assets.base.zones import to_utc
 from fraud_assets.ingest.values.dates import DateReader
 from fraud_assets.ingest.values.spellings import split
 from fraud_assets.ingest.values.words import read_text
 from fraud_assets.ingest.values.zone_names import likely_zones, minutes_east
 from fraud_assets.settings.mappings import FileMapping
 from fraud_assets.settings.section import UNIT_SECONDS
-from fraud_assets.zones import to_utc
 
 END_OF_DAY = time.max
 ISO = "%Y-%m-%d %H:%M:%S%.f"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from fraud_assets.errors import BadFile
+from fraud_assets.base.errors import BadFile
 
 TRUE_WORDS = ("1", "true", "t", "yes", "y", "fraud")
 FALSE_WORDS = ("0", "false", "f", "no", "n", "genuine")

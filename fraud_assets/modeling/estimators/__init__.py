@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from fraud_assets import extras
-from fraud_assets.errors import FraudError
+from fraud_assets.base import extras
+from fraud_assets.base.errors import FraudError
 from fraud_assets.modeling.examples import Columns, Examples, Predictor
 from fraud_assets.settings.recipe import EstimatorName, Parameters, Scaling
 

@@ -1,0 +1,67 @@
+"""Cleans the transactions, labels them, and describes them."""
+
+import dagster as dg
+
+from fraud_assets.assets.resources import WarehouseResource
+from fraud_assets.assets.results import Results, page_path, results
+from fraud_assets.assets.specs import Check, asset_specs
+from fraud_assets.reports.gather import read_data_status
+from fraud_assets.warehouse.cleaning import write_cleaned
+from fraud_assets.warehouse.labels import write_labels
+from fraud_assets.warehouse.raw import extra_comments
+
+ROWS_RECONCILED = Check(
+    "cleaned_transactions", "rows_reconciled", "Holds one row for each raw id.", is_blocking=True
+)
+
+
+@dg.multi_asset(
+    specs=asset_specs("cleaned_transactions", deps=["raw_transactions"], group="cleaning"),
+    check_specs=[ROWS_RECONCILED.spec()],
+)
+def cleaned_transactions(
+    context: dg.AssetExecutionContext, warehouse: WarehouseResource
+) -> Results:
+    with warehouse.draft(context) as draft:
+        tables, comments = draft.warehouse, extra_comments(draft.records.deliveries)
+        write_cleaned(tables, draft.settings, comments, draft.rebuild_from)
+        rows = tables.count("cleaned_transactions")
+        ids = tables.value("select count(distinct transaction_id) from raw_transactions")
+        replaced = tables.count("raw_transactions") - ids
+        note = f"; {replaced:,} more rows repeated or corrected these" if replaced else ""
+        checks = [ROWS_RECONCILED.counts_agree(rows, ids)]
+        yield from results(context, draft, f"{rows:,} transactions{note}", checks)
+
+
+@dg.multi_asset(
+    specs=asset_specs(
+        "labels",
+        *("coverage", "matched_reports", "report_gaps", "label_counts"),
+        *("labels_now", "final_labels", "label_states"),
+        deps=["raw_labels", "cleaned_transactions"],
+        group="cleaning",
+    ),
+    can_subset=True,
+)
+def labels(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Results:
+    with warehouse.draft(context) as draft:
+        draft.rebuild_from = write_labels(draft.warehouse, draft.settings, draft.rebuild_from)
+        yield from results(context, draft, f"{draft.warehouse.count('labels'):,} changes of belief")
+
+
+@dg.multi_asset(
+    specs=asset_specs(
+        "profile", deps=["cleaned_transactions", "labels"], group="cleaning", page="data.html"
+    )
+)
+def profile(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Results:
+    """Also draws the data page."""
+    from fraud_assets.reports.data_page import render_data_page
+
+    with warehouse.draft(context) as draft:
+        data = read_data_status(draft.warehouse, draft.records, draft.settings)
+        draft.warehouse.write("profile", data.columns)
+        draft.pages["data.html"] = render_data_page(data)
+        counts = {name: getattr(data.counts, name) for name in ("frauds", "genuine", "not_known")}
+        summary, path = f"{data.columns.height} columns", page_path(draft, "data.html")
+        yield from results(context, draft, summary, path=path, **counts)

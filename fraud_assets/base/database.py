@@ -1,0 +1,40 @@
+"""Opens DuckDB the same way everywhere."""
+
+from pathlib import Path
+
+import duckdb
+
+from fraud_assets.base.schema import CASE_OF, IS_REVERSAL
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
+    """Without a path the database never touches the disk, so it may hold card numbers."""
+    connection = duckdb.connect(
+        path or ":memory:",
+        read_only=read_only,
+        config={
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            # So that older DuckDB clients can open the warehouse.
+            "storage_compatibility_version": "v1.0.0",
+        },
+    )
+    connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    # Polars' own form of text, so that handing a table over converts nothing.
+    connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
+    connection.execute(f"create temp macro case_of(card_id, transaction_id) as {CASE_OF}")
+    connection.execute(f"create temp macro reverses(type, amount) as {IS_REVERSAL}")
+    if path is None:
+        connection.execute("set temp_directory = ''; set enable_external_access = false")
+    return connection
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """For the few statements, such as `comment on`, that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"

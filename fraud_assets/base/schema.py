@@ -1,0 +1,86 @@
+"""The one schema that every layout is mapped to."""
+
+import re
+from typing import Literal, NamedTuple
+from unicodedata import normalize
+
+Kind = Literal["id", "text", "code", "time", "date", "month", "money", "number", "flag", "secret"]
+
+
+class Field(NamedTuple):
+    kind: Kind
+    description: str
+
+
+TRANSACTION_FIELDS = {
+    "transaction_id": Field("id", "The transaction's id, or a hash of the row where it has none."),
+    "occurred_at": Field("time", "When the transaction took place, in UTC."),
+    "amount": Field("money", "The amount. Money back to the cardholder may be negative."),
+    "currency": Field("text", "The currency in which the file gave the amount."),
+    "card_id": Field("id", "The card: an opaque id, or the keyed token of its number."),
+    "card_number": Field("secret", "Stored only as a keyed token and its last four digits."),
+    "card_last4": Field("id", "The last four digits of the card number."),
+    "merchant_id": Field("id", "The merchant or terminal."),
+    "category": Field("text", "The merchant's category."),
+    "type": Field("text", "`purchase`, `reversal`, or the file's own word in lower case."),
+    "entry_mode": Field("code", "How the card was read."),
+    "condition_code": Field("code", "The point-of-sale condition code."),
+    "merchant_country": Field("text", "The merchant's country."),
+    "acquirer_country": Field("text", "The acquirer's country."),
+    "is_card_present": Field("flag", "Whether the card was physically there."),
+    "cvv": Field("secret", "The card's CVV. Stored only as `cvv_matches`."),
+    "entered_cvv": Field("secret", "The CVV that was entered. Stored only as `cvv_matches`."),
+    "cvv_matches": Field("flag", "Whether the entered CVV was the card's."),
+    "expiry_matches": Field("flag", "Whether the entered expiry date was the card's."),
+    "credit_limit": Field("money", "The account's credit limit."),
+    "available_credit": Field("money", "The credit left before this transaction."),
+    "balance": Field("money", "The credit used before this transaction."),
+    "account_opened_on": Field("date", "The day the account was opened."),
+    "address_changed_on": Field("date", "The day the address was last changed."),
+    "card_expires_on": Field("month", "The last day of the month in which the card expires."),
+    "home_latitude": Field("number", "The cardholder's latitude."),
+    "home_longitude": Field("number", "The cardholder's longitude."),
+    "merchant_latitude": Field("number", "The merchant's latitude."),
+    "merchant_longitude": Field("number", "The merchant's longitude."),
+    "is_fraud": Field("flag", "Whether the transaction is a fraud."),
+}
+
+# A file may have these two in place of `amount`. They become it, and are not stored.
+AMOUNT_PARTS = {
+    "debit": Field("money", "Money spent, where money back has a column of its own."),
+    "credit": Field("money", "Money back to the cardholder, with either sign."),
+}
+
+REPORT_FIELDS = {
+    "transaction_id": Field("id", "The transaction that is reported."),
+    "known_at": Field("time", "When it was reported. A date alone means the end of that day."),
+    "is_fraud": Field("flag", "False withdraws an earlier report. Default: true."),
+    "occurred_at": Field("time", "When the transaction took place. Needed where ids are reused."),
+    "reason": Field("text", "Read only to apply `fraud_reasons`, and not stored."),
+}
+
+# Columns that the pipeline adds to a file's own.
+CLEANING_COLUMNS = ("local_time", "is_reversal", "reverses_id", "is_multi_swipe")
+DERIVED_COLUMNS = ("delivery", "line", "row_hash", "day", "label", "labels", *CLEANING_COLUMNS)
+REUSED_ID_SUFFIX = "~[0-9a-f]{8}$"
+"""It sets a transaction's id apart where another transaction came with that id first."""
+
+# Polars reads these two with `sql_expr`, and DuckDB has them as macros.
+CASE_OF = "coalesce(card_id, 'without card ' || transaction_id)"
+"""A case is what an analyst reviews as one: a card, or a transaction that has no card."""
+IS_REVERSAL = "coalesce(type = 'reversal', false) or amount < 0"
+
+
+def plain_name(header: str) -> str:
+    """A header without what differs between saves: letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", normalize("NFC", header).casefold())
+
+
+def extra_name(header: str) -> str:
+    """Our name for one of the mapping's extra columns."""
+    name = re.sub(r"[\W_]+", "_", header.lower()).strip("_")
+    return name if name[:1].isalpha() and is_extra(name) else f"extra_{name}"
+
+
+def is_extra(column: str) -> bool:
+    return column not in TRANSACTION_FIELDS and column not in DERIVED_COLUMNS

@@ -1,0 +1,54 @@
+"""A second process, in which Great Expectations and MLflow run.
+
+Each takes seconds to import, on one core, so it loads there while the run does its own work. The
+executor is loky's, because the standard one would import the caller's main module again.
+"""
+
+import os
+from collections.abc import Callable
+from threading import Thread
+from typing import Any, ParamSpec, TypeVar, cast
+
+import psutil
+from loky import BrokenProcessPool, get_reusable_executor
+
+from fraud_assets.base.errors import FraudError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class WorkerEnded(FraudError):
+    """The worker process has died. The next call starts another."""
+
+
+def call(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Runs the function after all that was begun, and returns or raises as it does."""
+    try:
+        return cast(R, _executor().submit(function, *args, **kwargs).result())
+    except BrokenProcessPool:
+        raise WorkerEnded(
+            "The process for Great Expectations and MLflow has ended. "
+            "Check that memory has not run out, and run again."
+        ) from None
+
+
+def begin(function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+    """Starts work that nobody waits for. If it fails, so will the call that needs it."""
+    _executor().submit(function, *args, **kwargs)
+
+
+def end_with(parent: int) -> None:
+    """Ends this process as soon as its parent is gone, even after a `kill -9`."""
+
+    def watch() -> None:
+        try:
+            psutil.Process(parent).wait()
+        finally:
+            os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
+
+
+def _executor() -> Any:
+    return get_reusable_executor(1, timeout=None, initializer=end_with, initargs=(os.getpid(),))

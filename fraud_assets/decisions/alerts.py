@@ -1,0 +1,38 @@
+"""Builds the table `alerts`, and exports it as CSV that is safe to open in a spreadsheet."""
+
+from datetime import date
+
+import polars as pl
+
+from fraud_assets.base import bundled
+from fraud_assets.warehouse import clock
+from fraud_assets.warehouse.tables import Warehouse
+
+BY_RISK = "order by score desc, transaction_id"
+
+
+def write_alerts(warehouse: Warehouse) -> None:
+    warehouse.build("alerts", bundled.sql("marts/alerts"))
+
+
+def alerts_of_day(warehouse: Warehouse, day: date) -> pl.DataFrame:
+    return warehouse.query(f"from alerts where day = $day {BY_RISK}", day=day)
+
+
+def newest_alerts(warehouse: Warehouse) -> pl.DataFrame:
+    """All since the last whole day began and all of the last 24 hours, so no night omits any."""
+    return warehouse.query(
+        f"from alerts where day >= $day or occurred_at + interval 1 day > $now {BY_RISK}",
+        day=clock.last_whole_day(warehouse),
+        now=clock.now(warehouse),
+    )
+
+
+def alerts_csv(alerts: pl.DataFrame) -> str:
+    """A cell that a spreadsheet would run as a formula, or round as a number, starts with '."""
+    plain = alerts.with_columns(pl.col("reasons").list.join("; "))
+    risky = r"^([=+\-@\t\r\n]|0\d+$|\d{12,}$|\d+[eE]\d+$)"
+    guarded = plain.with_columns(pl.col(pl.String).str.replace(risky, "'${1}"))
+    return guarded.write_csv(
+        include_bom=True, quote_style="non_numeric", datetime_format="%Y-%m-%d %H:%M:%S"
+    )

@@ -1,0 +1,86 @@
+"""One past decision, from the records."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from fraud_assets.base.errors import FraudError
+from fraud_assets.base.schema import REUSED_ID_SUFFIX
+from fraud_assets.decisions.reasons import reasons
+from fraud_assets.records import live
+from fraud_assets.records.decisions import BATCHED, Batch
+from fraud_assets.records.integrity import verify_records
+from fraud_assets.records.records import Records
+from fraud_assets.registry.champions import load_model
+from fraud_assets.warehouse.tables import Warehouse
+
+NAMESAKES = """
+    select transaction_id as id from cleaned_transactions
+    where starts_with(id, $id || '~') and regexp_matches(id, $suffix)
+    order by occurred_at
+"""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    transaction: dict[str, Any]
+    batch: Batch
+    decided_at: datetime
+    score: float
+    is_alert: bool
+    reasons: list[str]
+    features: dict[str, Any]
+    """As they were when it was scored."""
+    labels: pl.DataFrame
+    namesakes: list[str]
+    """The ids of other transactions that came with this one's."""
+
+
+def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Explanation:
+    verify_records(records)
+    of_it = "where transaction_id = $id"
+    transaction = warehouse.query(f"from cleaned_transactions {of_it}", id=transaction_id)
+    found = records.decisions.find(transaction_id, records.deliveries.withdrawn_positions())
+    if transaction.is_empty():
+        transaction, found = _not_yet_taken_in(records, transaction_id)
+    if not found:
+        raise FraudError(
+            "That transaction has no score: it is older than the first model, or came in since the "
+            "last run with a champion. `fraud backtest` scores older ones."
+        )
+    batch, decision, features = found
+    if (given := decision["reasons"]) is None:
+        # Reasons are recorded only for alerts. The same model and values give the others.
+        given = []
+        if entry := records.models.entry(batch.model_version):
+            descriptions = {name: one.description for name, one in entry.features.items()}
+            given = reasons(load_model(records, entry.number), features, descriptions)[0].to_list()
+    return Explanation(
+        transaction.row(0, named=True),
+        batch,
+        decision.get("decided_at", batch.recorded_at),
+        decision["score"],
+        decision["is_alert"],
+        given,
+        features.drop("transaction_id").row(0, named=True),
+        warehouse.query(f"from labels {of_it} order by known_at", id=transaction_id),
+        warehouse.query(NAMESAKES, id=transaction_id, suffix=REUSED_ID_SUFFIX)["id"].to_list(),
+    )
+
+
+def _not_yet_taken_in(
+    records: Records, transaction_id: str
+) -> tuple[pl.DataFrame, tuple[Batch, dict[str, Any], pl.DataFrame] | None]:
+    """What the service has answered since the last run."""
+    with live.opened(records.folder) as log:
+        if not (one := log.find(transaction_id)):
+            raise FraudError(
+                "There is no such transaction. The table `scores` lists the scored ones."
+            )
+    decision = one.decisions.row(0, named=True)
+    if decision["score"] is None:
+        return one.rows, None
+    batch = Batch(**{name: decision[name] for name in BATCHED})
+    return one.rows, (batch, decision, one.features)

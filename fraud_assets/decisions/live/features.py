@@ -1,0 +1,113 @@
+"""The features of new transactions, by the night's own SQL and Polars on their cards' rows."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from string import Template
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraud_assets.base import bundled
+from fraud_assets.base.database import literal
+from fraud_assets.decisions.live.history import History
+from fraud_assets.decisions.live.snapshot import Snapshot
+from fraud_assets.features.build import aligned, extra_features
+from fraud_assets.features.history import PASSES, inputs_of, shard_features
+from fraud_assets.features.merchant import CARD_INPUTS
+from fraud_assets.records.live import LiveLog
+
+ID = "transaction_id"
+SWIPE_COLUMNS = (ID, "occurred_at", "card_id", "merchant_id", "amount", "type")
+
+
+class LiveFeatures:
+    def __init__(self, history: History) -> None:
+        self.history, self.snapshot = history, history.snapshot
+        self._cleaning = _cleaning(self.snapshot)
+        # DuckDB lets go of Python's lock, so the row features are made beside the others.
+        self._sql_thread = ThreadPoolExecutor(1)
+        for query in self.snapshot.queries:
+            # For a few rows, finding the best plan takes longer than running any.
+            query.connection.execute("set threads = 1; pragma disable_optimizer").fetchall()
+
+    def of(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
+        """Row for row. `new` are mapped transactions, with different ids."""
+        earlier = {
+            key: self.history.rows_of(key, [one for one in new[key] if one is not None], logs)
+            for key in self.snapshot.keys
+        }
+        row_features = self._sql_thread.submit(self._row_features, new, earlier.get("card_id"))
+        shaped = self.history.shaped(new)
+        columns: list[pl.Series] = []
+        for key, rows in earlier.items():
+            found = _history_features(shaped, rows, key)
+            columns += found.get_columns()
+            for name in set(CARD_INPUTS) & set(found.columns):
+                shaped.replace_column(shaped.get_column_index(name), found[name])
+        columns = [new[ID], *row_features.result(), *columns]
+        extras = extra_features(list(self.snapshot.columns), [one.name for one in columns])
+        return pl.DataFrame([*columns, *(new[one].alias(name) for one, name in extras.items())])
+
+    def _row_features(self, new: pl.DataFrame, of_cards: pl.DataFrame | None) -> list[pl.Series]:
+        """The new rows are delivery 1, and those that they may be a repeat swipe of, 0."""
+        delivery = pl.Series("delivery", [1] * new.height, pl.Int32)
+        rows = pl.DataFrame([delivery, *map(new.get_column, self.snapshot.columns)])
+        if of_cards is not None:
+            since = new["occurred_at"].min() - self.snapshot.settings.multi_swipe_window  # type: ignore[operator]
+            if (is_recent := of_cards["occurred_at"] >= since).any():
+                kept = [name for name in SWIPE_COLUMNS if name in of_cards.columns]
+                recent = of_cards.filter(is_recent).select(*kept, delivery=0)
+                rows = pl.concat([rows, recent], how="diagonal")
+        ids = new[ID].to_frame()
+        return [
+            column
+            for query in self.snapshot.queries
+            for column in aligned(query.run(rows, self._cleaning), ids, query.file)
+        ]
+
+
+def _cleaning(snapshot: Snapshot) -> str:
+    """The night's cleaning as the body of a view, which can have no parameters."""
+    seconds = snapshot.settings.multi_swipe_window.total_seconds()
+    cleaning = Template(bundled.sql("cleaned/cleaned_transactions")).substitute(
+        timezone=literal(snapshot.settings.timezone), multi_swipe_window=f"to_seconds({seconds})"
+    )
+    keyless = [key for key in PASSES if key not in snapshot.keys]
+    return f"""
+        with raw_transactions as (select *, 0 as line from given)
+        select * exclude ({", ".join(["reverses_id", *keyless])}) from ({cleaning})
+        where transaction_id in (select transaction_id from given where delivery = 1)
+    """
+
+
+def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, key: str) -> pl.DataFrame:
+    rows = earlier.vstack(new)
+    keys = rows[key].hash()
+    order = _in_order(keys.to_numpy(), rows["occurred_at"].to_numpy(), rows[ID])
+    inputs = pl.DataFrame([keys, *map(rows.get_column, inputs_of(key, rows.columns))])
+    features, _ = shard_features(inputs.rechunk()[order], key)
+    # The new rows were the last. One without a card has no history.
+    places = pl.Series(np.flatnonzero(is_new := order >= earlier.height)[order[is_new].argsort()])
+    if new[key].has_nulls():
+        return features.select(pl.all().gather(places.set(new[key].is_null(), None)))
+    return features[places]
+
+
+def _in_order(keys: NDArray[Any], times: NDArray[Any], ids: pl.Series) -> NDArray[np.intp]:
+    """By (key, time, id), with each id once. Sorting text is slow, so only ties look at it."""
+    order = np.lexsort((times, keys))
+    is_tie = (np.diff(keys[order]) == 0) & (np.diff(times[order]) == np.timedelta64(0))
+    if not is_tie.any():
+        return order
+    tied = np.union1d(at := np.flatnonzero(is_tie), at + 1)
+    rows = pl.DataFrame(
+        {"key": keys[order[tied]], "time": times[order[tied]], "id": ids[order[tied]]}
+    )
+    ranked = rows.with_columns(row=order[tied]).sort("key", "time", "id", "row")
+    # A row that both the warehouse and the request hold is tied with itself.
+    order[tied] = ranked.select(
+        pl.when(pl.col("id").is_last_distinct()).then("row").otherwise(-1)
+    ).to_series()
+    return order[order >= 0]

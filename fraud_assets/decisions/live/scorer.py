@@ -1,0 +1,212 @@
+"""Scores transactions as they come, and follows the home as runs and people change it."""
+
+import json
+import os
+import shutil
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+import polars as pl
+
+from fraud_assets.base.errors import FraudError, advice_on
+from fraud_assets.decisions.live.features import LiveFeatures
+from fraud_assets.decisions.live.history import History
+from fraud_assets.decisions.live.snapshot import Snapshot
+from fraud_assets.decisions.reasons import decide
+from fraud_assets.ingest.live_log import delivered_ids, sealed_until
+from fraud_assets.ingest.messages import BadMessage
+from fraud_assets.ingest.reused_ids import distinct_ids, traits_of
+from fraud_assets.modeling.model import Model
+from fraud_assets.modeling.windows import Window
+from fraud_assets.records.decisions import SCORES
+from fraud_assets.records.home import Home
+from fraud_assets.records.journal import wall_clock
+from fraud_assets.records.live import LiveLog
+from fraud_assets.records.records import Records
+from fraud_assets.registry.champions import Registry, load_model
+from fraud_assets.warehouse.generations import newest_name
+
+ID = "transaction_id"
+ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
+DRILL_ROWS = 20_000
+NEARLY_FULL_BYTES = 2**20
+
+
+class Unavailable(FraudError):
+    """For now: the request can be sent again."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    answers: list[dict[str, Any]]
+    counts: Counter[str]
+    """`scored`, `retry` and `unscored` transactions, and the `alerts` among the first."""
+
+
+class Scorer:
+    """One request works at a time, so each sees all that came before it."""
+
+    def __init__(self, home: Home) -> None:
+        self.home, self._lock = home, Lock()
+        self._models: dict[int, Model] = {}
+        self._write_failed = False
+        self.log = self.drills = LiveLog(None)
+        self.reload()
+
+    def is_behind(self) -> bool:
+        return newest_name(self.home) != self.snapshot.generation
+
+    def reload(self) -> None:
+        """Requests go on with the last warehouse while the new one is read."""
+        snapshot = Snapshot.load(self.home)
+        history = History(snapshot)
+        features, records = LiveFeatures(history), snapshot.records
+        with self._lock:
+            self.log.close()
+            self.log, self.drills = LiveLog(records.folder), LiveLog(None)
+            self.log.number_after(sealed_until(records))
+            # A sealed row stays only while it is on its way to the warehouse.
+            sealed = self.log.numbered_until(sealed_until(records))
+            due = delivered_ids(records, since=min(sealed.values(), default=None))
+            due -= set(snapshot.by[ID].find(list(due))[ID])
+            self.log.remove(list(sealed.keys() - due))
+            history.read_verdicts()
+            self.snapshot, self.history, self.features = snapshot, history, features
+            self._models, self._changes = {}, -1
+            self._follow_promotions()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._lock:
+            if self.snapshot.records.is_built_in and self.home.has_own_data:
+                raise Unavailable("The home's first real file is being loaded. Try again soon.")
+            self._follow_promotions()
+            yield
+
+    def champion(self) -> int:
+        """Returns the version of the champion. The caller holds the lock."""
+        if not self._periods:
+            raise Unavailable("No model can score any more. `fraud run` trains a new one.")
+        return self._periods[0][0]
+
+    def check_can_record(self) -> None:
+        """A trial write costs a flush, so it is made only where there is cause for doubt."""
+        if self._write_failed or shutil.disk_usage(self.home.root).free < NEARLY_FULL_BYTES:
+            with self._writing():
+                self.log.probe()
+            self._write_failed = False
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            self._write_failed = True
+            raise Unavailable(f"Nothing can be recorded: {error}. {advice_on(error)}") from None
+
+    def score(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
+        with self.locked():
+            return self._score(self.snapshot.reader.read(objects), [self.log])
+
+    def drill(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
+        """Drills see the real history and each other. Nothing real sees them."""
+        with self.locked():
+            rows = self.snapshot.reader.read_drill(objects, list(self.snapshot.columns))
+            self.drills.keep_newest(DRILL_ROWS)
+            return self._score(
+                rows.with_columns(pl.format("drill-{}", ID)), [self.log, self.drills]
+            )
+
+    def _score(self, rows: pl.DataFrame, logs: Sequence[LiveLog]) -> Scored:
+        self.champion()
+        ids = sent = rows[ID].to_list()
+        if (namesakes := self.history.namesakes(sent, logs)) or len(set(sent)) < len(sent):
+            ids = distinct_ids(traits_of(rows), namesakes)
+            rows = rows.with_columns(pl.Series(ID, ids))
+        given = [*self.snapshot.decisions.find(ids).rows(named=True)]
+        given += map(json.loads, logs[-1].answers(ids))
+        answers = {one[ID]: one for one in given}
+        firsts = {one: at for at, one in reversed(list(enumerate(ids))) if one not in answers}
+        counts = Counter(retry=len(ids) - len(firsts))
+        if firsts:
+            new = rows if len(firsts) == len(ids) else rows[sorted(firsts.values())]
+            self._check_ids_are_free(new, firsts)
+            new = self._with_every_column(new)
+            features = self.features.of(new, logs)
+            decisions = self._decide(new["occurred_at"].to_frame(), features)
+            recalled = self.history.recalled(new, features)
+            with self._writing():
+                logs[-1].append(self.snapshot.reading, new, features, decisions, recalled)
+            answers |= {one[ID]: one for one in decisions.rows(named=True)}
+            scores = decisions["score"]
+            counts.update(scored=scores.count(), unscored=scores.null_count())
+            counts.update(alerts=int(decisions["is_alert"].sum()))
+        return Scored(
+            [_answer(answers[own]) | {ID: given} for own, given in zip(ids, sent, strict=True)],
+            counts,
+        )
+
+    def _check_ids_are_free(self, new: pl.DataFrame, places: Mapping[str, int]) -> None:
+        """A delivered row without a score may be sent, but its id must not go to another."""
+        if (known := self.snapshot.by[ID].find(list(places))).height:
+            others = known.join(new, on=[ID, "occurred_at", "amount"], how="anti")
+            for taken in others[ID]:
+                field = self.snapshot.reader.id_field
+                raise BadMessage("is that of another, delivered transaction", field, places[taken])
+
+    def _with_every_column(self, new: pl.DataFrame) -> pl.DataFrame:
+        """An extra column without a value is not mapped."""
+        given = set(new.columns)
+        absent = [(name, kind) for name, kind in self.snapshot.columns.items() if name not in given]
+        return new.hstack([pl.Series(name, dtype=kind).clear(new.height) for name, kind in absent])
+
+    def _decide(self, times: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+        """Each row by a model that had not seen it. One that is older than all has no score."""
+        unscored = dict.fromkeys(SCORES) | {"is_alert": False, "decided_at": wall_clock()}
+        decisions = [unscored | {ID: one} for one in features[ID]]
+        moments = times.to_series().to_list()
+        for version, period in self._periods:
+            if places := [at for at, one in enumerate(moments) if period.start <= one < period.end]:
+                model = self._model(version)
+                rows = features if len(places) == features.height else features[places]
+                made = decide(model, rows, self.snapshot.descriptions).rows(named=True)
+                for place, one in zip(places, made, strict=True):
+                    decisions[place] |= one | {
+                        "model_version": version,
+                        "threshold": model.threshold,
+                        "threshold_policy": model.manifest.policy.name(),
+                    }
+        return pl.DataFrame(decisions, SCORES)
+
+    def _follow_promotions(self) -> None:
+        """Before each request, so that a rollback holds as soon as its command has said so."""
+        folders = (self.snapshot.records.folder / name for name in ("promotions", "withdrawals"))
+        changes = sum(
+            not name.startswith(".")
+            for one in folders
+            if one.exists()
+            for name in os.listdir(one)  # noqa: PTH208
+        )
+        if changes != self._changes:
+            registry = Registry(Records(self.home), self.snapshot.feature_digests)
+            self._periods: list[tuple[int, Window]] = [
+                (entry.number, period) for entry, period in registry.periods()
+            ]
+            self._models, self._changes = {}, changes
+            for version, _ in self._periods[:1]:
+                self._model(version)
+
+    def _model(self, version: int) -> Model:
+        if version not in self._models:
+            policy = self.snapshot.settings.threshold
+            self._models[version] = load_model(self.snapshot.records, version, policy)
+        return self._models[version]
+
+
+def _answer(decision: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: decision[name] for name in ANSWER} | {"reasons": decision["reasons"] or []}

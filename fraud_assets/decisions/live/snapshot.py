@@ -1,0 +1,172 @@
+"""What the service keeps of one published warehouse: enough of each row to be history."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from fraud_assets.base import bundled
+from fraud_assets.base.digest import digest
+from fraud_assets.base.errors import FraudError
+from fraud_assets.base.schema import CLEANING_COLUMNS, REUSED_ID_SUFFIX
+from fraud_assets.decisions.live.index import Index
+from fraud_assets.features.build import Features, build_features
+from fraud_assets.features.history import PASSES, label_lists
+from fraud_assets.features.merchant import CARD_INPUTS
+from fraud_assets.features.rows import RowQuery, parse_queries
+from fraud_assets.ingest.cards import long_id_forms
+from fraud_assets.ingest.layouts import Layout, layout_of, settings_of
+from fraud_assets.ingest.messages import MessageReader
+from fraud_assets.ingest.reused_ids import GIVEN_ID
+from fraud_assets.ingest.transactions import Precedent
+from fraud_assets.quality.suites import SUITES, hard_bounds
+from fraud_assets.records.home import Home
+from fraud_assets.records.integrity import verify_records
+from fraud_assets.records.key import token_key
+from fraud_assets.records.live import Reading
+from fraud_assets.records.records import Records
+from fraud_assets.registry.champions import Registry
+from fraud_assets.settings import Settings
+from fraud_assets.warehouse.generations import newest_name
+from fraud_assets.warehouse.labels import Coverage
+from fraud_assets.warehouse.tables import Warehouse
+from fraud_assets.warehouse.time_span import TimeSpan
+
+IS_REUSED = pl.col("transaction_id").str.contains(REUSED_ID_SUFFIX)
+KEPT = ("transaction_id", "occurred_at", "card_id", "type", *PASSES["card_id"].reads)
+ROWS = """
+    select {columns}, label_columns.is_fraud as column_label
+    from cleaned_transactions as transactions
+    inner join (select transaction_id{features} from features) using (transaction_id)
+    left join (
+        select transaction_id, arg_max(is_fraud, (delivery, line)) as is_fraud
+        from raw_labels where known_at is null group by transaction_id
+    ) as label_columns using (transaction_id)
+"""
+# Enough for every feature to exist, as it does on all rows.
+FEW_ROWS = """
+    (from cleaned_transactions where card_id is not null limit 1)
+    union (from cleaned_transactions where merchant_id is not null limit 1)
+    union (from cleaned_transactions limit 1)
+    order by occurred_at, transaction_id
+"""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    generation: str | None
+    records: Records
+    settings: Settings
+    reader: MessageReader
+    reading: Reading
+    columns: pl.Schema
+    """Of a mapped transaction."""
+    queries: list[RowQuery]
+    feature_digests: dict[str, str]
+    descriptions: dict[str, str]
+    rows: pl.DataFrame
+    by: dict[str, Index]
+    keys: list[str]
+    """Those of card and merchant that the layout has."""
+    decisions: Index
+    reports: pl.DataFrame
+    report_gaps: pl.DataFrame
+    verdicts: pl.DataFrame
+    """Those that `labels` in `rows` take account of."""
+    span: TimeSpan
+    coverage: Coverage
+    """The warehouse's, but with silence as far as the reports reach: later rows are to come."""
+    reused: Index
+    """The rows whose id has a suffix, by the id that they came with."""
+
+    @classmethod
+    def load(cls, home: Home) -> "Snapshot":
+        generation = newest_name(home)
+        with closing(Warehouse.published(home, needs="features")) as warehouse:
+            verify_records(records := Records(home))
+            layout = layout_of(home, records)
+            settings, few = settings_of(home, records), warehouse.query(FEW_ROWS)
+            queries = parse_queries(bundled.texts(bundled.ROW_FEATURES, home.root))
+            built = build_features(few, warehouse.query("from labels limit 0"), queries, settings)
+            digests = {one.name: one.digest for one in built.definitions}
+            _check_can_score(built, Registry(records, digests))
+            reports, gaps = warehouse.read("matched_reports"), warehouse.read("report_gaps")
+            span = TimeSpan.of(warehouse, "cleaned_transactions", "occurred_at")
+            coverage = Coverage.read(warehouse)
+            if coverage.reports_until:
+                until = coverage.reports_until - settings.label_delay
+                coverage = coverage._replace(silence_until=until)
+            verdicts = records.verdicts.table()
+            rows = _history(warehouse, [*few.columns, *digests], settings, coverage, verdicts)
+        keys = [key for key in PASSES if rows[key].count()]
+        decisions = records.decisions.scores(records.deliveries.withdrawn_positions())
+        has_numbers = "card_number" in layout.mapping("transactions").columns
+        key = token_key(home, records.deliveries.key_digest()) if has_numbers else None
+        reader = _reader(home, records, layout, key, rows.select("transaction_id", *keys))
+        return cls(
+            generation=generation,
+            records=records,
+            settings=settings,
+            reader=reader,
+            reading=Reading(
+                layout=reader.layout.name,
+                mapping_digest=reader.layout.mapping_digest("transactions"),
+                key_digest=digest(key) if key else None,
+            ),
+            columns=few.drop(CLEANING_COLUMNS).schema,
+            queries=queries,
+            feature_digests=digests,
+            descriptions={one.name: one.description for one in built.definitions},
+            rows=rows,
+            by={key: Index(rows, key) for key in ("transaction_id", *keys)},
+            keys=keys,
+            decisions=Index(decisions.rechunk(), "transaction_id"),
+            reports=reports,
+            report_gaps=gaps,
+            verdicts=verdicts,
+            span=span,
+            coverage=coverage,
+            reused=Index(rows.filter(IS_REUSED).with_columns(GIVEN_ID), "given_id"),
+        )
+
+
+def _check_can_score(built: Features, registry: Registry) -> None:
+    """With the features as they are defined now, which may be since the last run."""
+    if built.leaks:
+        raise FraudError(f"{built.leaks[0]} looks at other rows. Fix it.")
+    if not registry.champion():
+        cause = registry.problem() or "There is no champion to score with."
+        raise FraudError(f"{cause} Run `fraud run` first.")
+
+
+def _history(
+    warehouse: Warehouse,
+    available: Sequence[str],
+    settings: Settings,
+    coverage: Coverage,
+    verdicts: pl.DataFrame,
+) -> pl.DataFrame:
+    columns = ", ".join(name for name in (*KEPT, *CARD_INPUTS) if name in available)
+    features = "".join(f", {name}" for name in CARD_INPUTS if name in available)
+    rows = warehouse.query(ROWS.format(columns=columns, features=features))
+    with warehouse.seeing(verdicts=verdicts):
+        silence = coverage.silence(settings.label_delay)
+        labels = warehouse.query(bundled.sql("cleaned/labels"), with_repeats=False, **silence)
+    return rows.hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
+
+
+def _reader(
+    home: Home, records: Records, layout: Layout, key: str | None, ids: pl.DataFrame
+) -> MessageReader:
+    def real_key() -> str:
+        assert key, "a layout with card numbers has a key"
+        return key
+
+    forms = {column.name: long_id_forms(column) for column in ids.tail(10_000)}
+    if "transaction_id" not in layout.mapping("transactions").columns:
+        # The ids there are our own hashes, of which a few have no letter.
+        forms["transaction_id"] = frozenset()
+    precedent = Precedent.of(records.deliveries, records.deliveries.in_force("transactions"))
+    bounds = hard_bounds(bundled.texts(SUITES, home.root))
+    return MessageReader(layout, real_key, replace(precedent, long_id_forms=forms), bounds)

@@ -1,0 +1,158 @@
+"""Builds the table `features`: in memory, in parts, or on Spark."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from fraud_assets.base import bundled
+from fraud_assets.features import spilled
+from fraud_assets.features.build import assemble
+from fraud_assets.features.feature import Definition, comment
+from fraud_assets.features.history import PASSES, history_features
+from fraud_assets.features.rows import parse_queries
+from fraud_assets.quality.schemas import check_features
+from fraud_assets.settings import Settings
+from fraud_assets.warehouse.tables import Warehouse
+
+MOST_ROWS_IN_MEMORY = 2_500_000
+LABELS = "select transaction_id, is_fraud, known_at from labels"
+# The table is in (time, id) order, so its row ids are too, but deleted rows leave gaps in them.
+PARTS = """
+    select min(place), max(place) + 1, min(id), max(id)
+    from (select rowid as id, row_number() over () - 1 as place from cleaned_transactions)
+    group by place // $size
+    order by 1
+"""
+CHUNK = "from cleaned_transactions where rowid between $low and $high"
+CHUNK_LABELS = f"{LABELS} semi join ({CHUNK}) using (transaction_id)"
+
+
+@dataclass
+class Written:
+    sql_files: int
+    definitions: list[Definition] = field(default_factory=list)
+    leaks: list[str] = field(default_factory=list)
+    violations: list[str] = field(default_factory=list)
+
+
+def write_features(
+    warehouse: Warehouse,
+    settings: Settings,
+    home: Path,
+    scratch: Path,
+    since: datetime | None,
+) -> Written:
+    """The rows before `since` are kept as they are."""
+    keys = [
+        key for key in PASSES if warehouse.value(f"select count({key}) from cleaned_transactions")
+    ]
+    queries, kept = parse_queries(bundled.texts(bundled.ROW_FEATURES, home)), 0
+    # The first row with a card, or with a merchant, brings features that earlier rows lack.
+    if since and keys == [key for key in PASSES if _has_features_of(warehouse, key)]:
+        warehouse.cut("features", "occurred_at", since)
+        kept = warehouse.count("features")
+    written = Written(len(queries))
+    for transactions, history in _parts(warehouse, keys, kept, settings, home, scratch):
+        built = assemble(transactions, history, queries, settings)
+        with ThreadPoolExecutor() as pool:
+            violations = pool.submit(check_features, built.table)
+            if kept or written.definitions:
+                warehouse.append("features", built.table)
+            else:
+                comments = {one.name: comment(one.description) for one in built.definitions}
+                warehouse.write("features", built.table, comments)
+        written.definitions = built.definitions
+        written.leaks += [leak for leak in built.leaks if leak not in written.leaks]
+        written.violations += violations.result()
+    warehouse.write("feature_definitions", pl.DataFrame(written.definitions))
+    return written
+
+
+def definitions(warehouse: Warehouse) -> list[Definition]:
+    return [Definition(*row) for row in warehouse.read("feature_definitions").rows()]
+
+
+def feature_digests(warehouse: Warehouse) -> dict[str, str]:
+    return {definition.name: definition.digest for definition in definitions(warehouse)}
+
+
+def feature_groups(warehouse: Warehouse) -> dict[str, str]:
+    return {definition.name: definition.group for definition in definitions(warehouse)}
+
+
+def write_training_set(warehouse: Warehouse) -> None:
+    comments = warehouse.comments("features")
+    warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)
+
+
+def _has_features_of(warehouse: Warehouse, key: str) -> bool:
+    return key.removesuffix("_id") in feature_groups(warehouse).values()
+
+
+def _parts(
+    warehouse: Warehouse,
+    keys: Sequence[str],
+    first: int,
+    settings: Settings,
+    home: Path,
+    scratch: Path,
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Consecutive transactions from the `first` on, each part with its history features."""
+    count, keyless = warehouse.count("cleaned_transactions"), PASSES.keys() - keys
+    if first == count:
+        # With no row to build, the features are only defined.
+        nothing = warehouse.query("from cleaned_transactions limit 0").drop(keyless)
+        yield nothing, history_features(nothing, warehouse.query(f"{LABELS} limit 0"))[0]
+    elif count <= MOST_ROWS_IN_MEMORY and settings.engine == "local":
+        transactions = warehouse.read("cleaned_transactions").drop(keyless)
+        yield (
+            transactions[first:],
+            history_features(transactions, warehouse.query(LABELS), first)[0],
+        )
+    else:
+        parts = warehouse.query(PARTS, size=spilled.PART_ROWS).rows()
+        chunks = (
+            (
+                warehouse.query(CHUNK, low=low, high=high).drop(keyless),
+                warehouse.query(CHUNK_LABELS, low=low, high=high),
+            )
+            for _, _, low, high in parts
+        )
+        with _spilled_history(keys, chunks, settings, home, scratch) as history:
+            for start, end, low, high in parts:
+                if end > first:
+                    transactions = warehouse.query(CHUNK, low=low, high=high).drop(keyless)
+                    skipped = max(first - start, 0)
+                    yield transactions[skipped:], history.of(start + skipped, end)
+
+
+@contextmanager
+def _spilled_history(
+    keys: Sequence[str],
+    chunks: Iterable[tuple[pl.DataFrame, pl.DataFrame]],
+    settings: Settings,
+    home: Path,
+    scratch: Path,
+) -> Iterator[spilled.SpilledHistory]:
+    is_spark = settings.engine == "spark"
+    if is_spark and settings.spark.folder:
+        (scratch := home / settings.spark.folder).mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=scratch, prefix="features-") as folder:
+        history = spilled.SpilledHistory(Path(folder), keys)
+        with ExitStack() as stack:
+            engine: spilled.Engine = spilled.on_this_machine
+            if is_spark:
+                from fraud_assets.features.spark import on_spark
+
+                # Workers may run as another user than the driver.
+                Path(folder).chmod(scratch.stat().st_mode)
+                engine = stack.enter_context(on_spark(settings.spark))
+            if keys:
+                history.build(chunks, engine)
+        yield history

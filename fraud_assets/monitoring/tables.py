@@ -1,0 +1,70 @@
+"""Builds the tables of monitoring."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from fraud_assets.base import bundled
+from fraud_assets.features.table import definitions
+from fraud_assets.monitoring import drift, health
+from fraud_assets.records.journal import wall_clock
+from fraud_assets.registry.champions import Registry, load_as_of
+from fraud_assets.settings import Settings
+from fraud_assets.warehouse import clock
+from fraud_assets.warehouse.tables import Warehouse
+
+VIEWS = ("transaction_details", "daily_fraud", "riskiest_merchants")
+RECENT_DAYS = timedelta(days=60)
+
+
+def write_monitoring(
+    warehouse: Warehouse, registry: Registry, settings: Settings
+) -> list[health.HealthCheck]:
+    warehouse.write("drift", _drift(warehouse, registry, settings))
+    warehouse.build("null_rates", bundled.sql("marts/null_rates"))
+    warehouse.build("monitoring", bundled.sql("marts/monitoring"))
+    days, now = warehouse.read("monitoring"), clock.now(warehouse)
+    whole_days = days.filter(pl.col("day") <= pl.lit(clock.last_whole_day(warehouse), pl.Date))
+    age = None if registry.records.is_built_in or days.is_empty() else wall_clock() - now
+    checks = [
+        health.freshness(age, settings),
+        health.volume(whole_days),
+        health.null_rates(warehouse.read("null_rates"), days),
+        health.label_delay(warehouse.query(bundled.sql("marts/report_delays"))["days"], settings),
+        health.label_feed(days, settings),
+        health.report_gaps(warehouse.read("report_gaps")),
+        health.drift(warehouse.read("drift"), settings),
+        health.alert_rate(whole_days),
+        health.performance(days, settings),
+    ]
+    warehouse.write("health", pl.DataFrame(checks, schema_overrides={"observed": pl.Float64}))
+    comments = warehouse.comments("features")
+    for view in VIEWS:
+        warehouse.build_view(view, bundled.sql(f"marts/{view}"), comments)
+    return checks
+
+
+def _drift(warehouse: Warehouse, registry: Registry, settings: Settings) -> pl.DataFrame:
+    if not (champion := registry.champion()):
+        return pl.DataFrame(schema=drift.COLUMNS)
+    # The champion has seen even the newest days, so they are held against what its twin knew.
+    model = load_as_of(registry.records, champion, datetime.min, settings.threshold)
+    training, now = model.manifest.training, clock.now(warehouse)
+    period, has_settled = drift.reference_period(
+        warehouse.value("select first_at from coverage"),
+        training.train_from,
+        min(training.train_until, training.as_of - settings.label_delay),
+        settings.label_delay,
+    )
+    steady = [one for one in definitions(warehouse) if not one.grows]
+    watched = [one.name for one in steady if has_settled or one.group in ("row", "extra")]
+    sample = bundled.sql("marts/drift_sample")
+    reference = warehouse.query(sample, start=period.start, end=period.end)
+    recent = warehouse.query(sample, start=max(period.end, now - RECENT_DAYS), end=now)
+    if len(watched) == len(steady) and reference.height and recent.height:
+        watched.append(drift.SCORE)
+        reference, recent = (
+            one.with_columns(model.score(one)["score"].alias(drift.SCORE))
+            for one in (reference, recent)
+        )
+    return drift.daily_drift(reference, recent, watched)

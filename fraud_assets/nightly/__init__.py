@@ -1,1 +1,0 @@
-"""The steps that join storage to the modelling code: train, promote, score and sum up."""

@@ -1,0 +1,1 @@
+"""The home, and all that is only appended to. Every table can be rebuilt from these records."""

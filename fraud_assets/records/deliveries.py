@@ -1,0 +1,123 @@
+"""The records of files: accepted, refused and withdrawn."""
+
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel
+
+from fraud_assets.quality.findings import Finding
+from fraud_assets.records.journal import Entry, Journal
+
+FileKind = Literal["transactions", "reports"]
+
+
+class SourceColumn(BaseModel, frozen=True):
+    """What is kept of each column of a file, whether or not its values are."""
+
+    name: str
+    stored_as: str | None
+    rows: int
+    nulls: int
+    distinct: int
+
+
+class Delivery(Entry, frozen=True):
+    """Beside it lie rows.parquet (mapped, typed and tokenised) and rejected.parquet."""
+
+    file: str
+    path: str
+    """Where to look for the file if the mapping changes; relative if it is inside the home."""
+    sha256: str
+    kind: FileKind
+    layout: str
+    mapping_digest: str
+    key_digest: str | None
+    rereads: int | None
+    """The first delivery of this file, if this one reads it again under a changed mapping."""
+    rows_accepted: int
+    rows_rejected: int
+    rows_labelled: int
+    frauds: int
+    total_amount: Decimal | None
+    first_at: datetime | None
+    currencies: list[str]
+    extra_is_number: dict[str, bool]
+    source_columns: list[SourceColumn]
+    findings: list[Finding]
+    live: tuple[int, int] | None = None
+    """If it came through the service: its first and last numbers in the live log."""
+    size: int | None = None
+    """The bytes of its unpacked content, by which a longer copy of it is recognised."""
+
+    @property
+    def position(self) -> int:
+        """A later position corrects an earlier one. Reading a file again keeps its place."""
+        return self.rereads or self.number
+
+
+class Refusal(Entry, frozen=True):
+    file: str
+    sha256: str
+    rules_digest: str
+    reason: str
+    findings: list[Finding]
+
+    @property
+    def message(self) -> str:
+        return f"{self.file} was refused: {self.reason}"
+
+
+class Withdrawal(Entry, frozen=True):
+    sha256: str
+    position: int
+
+
+class DeliveryRecords:
+    def __init__(self, folder: Path) -> None:
+        self.accepted = Journal(
+            folder / "deliveries", Delivery, "its rows are then gone until you load its file again"
+        )
+        self.refused = Journal(folder / "refusals", Refusal, "its file is then tried again")
+        self.withdrawn = Journal(
+            folder / "withdrawals", Withdrawal, "its file is then back until you forget it again"
+        )
+        self.padding_mark = folder / "tokens-of-numbers-as-written"
+        """Format 1 tokenised a number with its padding. A home that has such tokens goes on so."""
+
+    def withdrawn_positions(self) -> set[int]:
+        return {withdrawal.position for withdrawal in self.withdrawn.entries}
+
+    def in_force(self, kind: FileKind | None = None) -> list[Delivery]:
+        """The latest reading of each file that was not withdrawn, oldest file first."""
+        latest = {delivery.position: delivery for delivery in self.accepted.entries}
+        withdrawn = self.withdrawn_positions()
+        return [
+            delivery
+            for position, delivery in sorted(latest.items())
+            if position not in withdrawn and kind in (None, delivery.kind)
+        ]
+
+    def key_digest(self) -> str | None:
+        """Of the key that the cards were tokenised with, if any were."""
+        return next((one.key_digest for one in self.in_force() if one.key_digest), None)
+
+    def lacked_key(self, delivery: Delivery) -> bool:
+        """Whether it has tokens that the service of format 1 made with an empty key."""
+        return delivery.live is not None and self.would_lack_key(
+            delivery.mapping_digest, delivery.key_digest, self.scan(delivery, "rows")
+        )
+
+    def would_lack_key(self, mapping: str, key_digest: str | None, rows: pl.LazyFrame) -> bool:
+        """If a file of that mapping needed no key, the service's rows needed none either."""
+        is_needless = (
+            (one.mapping_digest, one.key_digest, one.live) == (mapping, None, None)
+            for one in self.accepted.entries
+        )
+        return not key_digest and not any(is_needless) and "card_last4" in rows.collect_schema()
+
+    def scan(self, delivery: Delivery, name: Literal["rows", "rejected"]) -> pl.LazyFrame:
+        rows = self.accepted.scan(delivery, f"{name}.parquet")
+        return rows.select(pl.lit(delivery.position, pl.Int32).alias("delivery"), pl.all())

@@ -1,0 +1,46 @@
+"""The secret that keys the card tokens."""
+
+import os
+import secrets
+
+from fraud_assets.base.digest import digest
+from fraud_assets.base.errors import FraudError
+from fraud_assets.records.durable import write_whole
+from fraud_assets.records.home import Home
+
+VARIABLE = "FRAUD_TOKEN_KEY"
+MIN_LENGTH = 16
+
+
+def token_key(home: Home, recorded_digest: str | None) -> str:
+    """Makes a key only for a home without tokens: another key would split each card in two."""
+    key = os.environ.get(VARIABLE, "").strip() or _stored_key(home)
+    if recorded_digest and digest(key) != recorded_digest:
+        cause = "is not the one that" if key else "is missing, and"
+        raise FraudError(
+            f"The token key {cause} this home's cards were tokenised with{'' if key else ' it'}. "
+            f"Restore {home.key_file} from your backup, or set {VARIABLE} to its content."
+        )
+    key = key or _new_key(home)
+    check_key(key)
+    return key
+
+
+def check_key(key: str) -> None:
+    """Anyone could trace tokens that were made with a short key, or with none."""
+    if len(key) < MIN_LENGTH:
+        raise FraudError(f"The token key is too short. Give {VARIABLE} {MIN_LENGTH}+ characters.")
+
+
+def _stored_key(home: Home) -> str:
+    return home.key_file.read_text().strip() if home.key_file.exists() else ""
+
+
+def _new_key(home: Home) -> str:
+    """The service does not take the home's lock, so it and a run may both come here at once."""
+    from filelock import FileLock
+
+    with FileLock(home.root / ".key.lock"):
+        if not _stored_key(home):
+            write_whole(home.key_file, f"{secrets.token_hex(32)}\n".encode(), mode=0o600)
+        return _stored_key(home)

@@ -1,0 +1,227 @@
+"""The service's log: each transaction with its decision, on the disk before the reply.
+
+It is SQLite, which one process can read while another writes. A run seals its rows into the other
+records, and the service removes them once the warehouse holds them.
+"""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+from pydantic import BaseModel
+
+from fraud_assets.records.damage import mark_in_use, verify_database
+from fraud_assets.records.decisions import SCORES
+
+NAME = "live.sqlite"
+LOSS = "what the service took since the last run is then gone until an export brings it"
+TABLES = """
+    pragma fullfsync = on;
+    pragma journal_mode = wal;
+    pragma synchronous = full;
+    create table if not exists shapes (
+        shape integer primary key, reading text, row blob, features blob,
+        unique (reading, row, features)
+    );
+    create table if not exists log (
+        number integer primary key autoincrement, transaction_id text unique, card_id text,
+        merchant_id text, occurred_at text, is_alert integer, shape integer, recalled text,
+        row text, features text, decision text
+    );
+    create table if not exists probe (id integer primary key, filler blob);
+    create index if not exists by_card on log (card_id);
+    create index if not exists by_merchant on log (merchant_id);
+    create index if not exists by_time on log (occurred_at);
+    create index if not exists alerts on log (number) where is_alert;
+"""
+AMONG = "in (select value from json_each(?))"
+NAMESAKES = """
+    select recalled from json_each(?1) cross join log on transaction_id = value
+    union all
+    select recalled from json_each(?1) cross join log
+        on transaction_id between value || '~0' and value || '~g'
+"""
+PROBE_BYTES = 2**16
+
+
+class Reading(BaseModel, frozen=True):
+    """How the rows were mapped."""
+
+    layout: str
+    mapping_digest: str
+    key_digest: str | None
+
+
+class LoggedRows(NamedTuple):
+    """Consecutive rows that were mapped alike."""
+
+    numbers: tuple[int, int]
+    reading: Reading
+    rows: pl.DataFrame
+    features: pl.DataFrame
+    decisions: pl.DataFrame
+
+
+class LiveLog:
+    """Without a folder, it is in memory. One thread uses it at a time."""
+
+    def __init__(self, folder: Path | None) -> None:
+        if folder:
+            verify_database(folder / NAME, LOSS, thoroughly=False)
+        path = folder / NAME if folder else ":memory:"
+        self.database = sqlite3.connect(path, timeout=30, check_same_thread=False)
+        self.database.executescript(TABLES)
+        if folder:
+            mark_in_use(folder / NAME)
+        self._shapes: dict[str, int] = {}
+
+    def close(self) -> None:
+        self.database.close()
+
+    def number_after(self, sealed_until: int) -> None:
+        """A new log would count from 1, and runs would take its rows for sealed ones."""
+        with self.database:
+            self.database.execute(
+                "insert into sqlite_sequence select 'log', ? "
+                "where not exists (select 1 from sqlite_sequence)",
+                [sealed_until],
+            )
+
+    def append(
+        self,
+        reading: Reading,
+        rows: pl.DataFrame,
+        features: pl.DataFrame,
+        decisions: pl.DataFrame,
+        recalled: pl.DataFrame,
+    ) -> None:
+        """All are row for row. `recalled` is the little that later requests need of each."""
+        shape = [self._shape(reading, rows, features)] * rows.height
+        keys = (rows[name] for name in ("transaction_id", "card_id", "merchant_id"))
+        texts = map(_texts_of, (recalled, rows, features, decisions))
+        with self.database:
+            self.database.executemany(
+                "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                zip(
+                    *keys,
+                    map(str, rows["occurred_at"]),
+                    decisions["is_alert"],
+                    shape,
+                    *texts,
+                    strict=True,
+                ),
+            )
+
+    def answers(self, ids: Sequence[str]) -> list[str]:
+        """The decisions on those of them that it holds, as JSON."""
+        return self._texts(f"select decision from log where transaction_id {AMONG}", ids)
+
+    def rows_of(
+        self, key: str, values: Sequence[str], columns: Mapping[str, pl.DataType]
+    ) -> pl.DataFrame | None:
+        """What was given as `recalled`."""
+        assert key in ("transaction_id", "card_id", "merchant_id")
+        found = self._texts(f"select recalled from log where {key} {AMONG}", values)
+        return parse(found, columns) if found else None
+
+    def namesakes(
+        self, ids: Sequence[str], columns: Mapping[str, pl.DataType]
+    ) -> pl.DataFrame | None:
+        """What is recalled of the rows that came with these ids, whether or not with a suffix."""
+        found = self._texts(NAMESAKES, ids)
+        return parse(found, columns) if found else None
+
+    def alerts(self) -> pl.DataFrame:
+        return parse(self._texts("select decision from log where is_alert"), SCORES)
+
+    def newest_times(self, count: int) -> list[datetime]:
+        query = "select occurred_at from log order by occurred_at desc limit ?"
+        return [datetime.fromisoformat(text) for (text,) in self.database.execute(query, [count])]
+
+    def probe(self) -> None:
+        """Writes as much as a request does, and so raises if a request would."""
+        with self.database:
+            self.database.execute("replace into probe values (1, randomblob(?))", [PROBE_BYTES])
+
+    def batches(self, after: int) -> Iterator[LoggedRows]:
+        return self._batches("number > ?", after)
+
+    def find(self, transaction_id: str) -> LoggedRows | None:
+        return next(self._batches("transaction_id = ?", transaction_id), None)
+
+    def _batches(self, condition: str, value: object) -> Iterator[LoggedRows]:
+        query = f"select shape, number, row, features, decision from log where {condition}"
+        found = self.database.execute(f"{query} order by number", [value]).fetchall()
+        starts = [at for at in range(len(found)) if not at or found[at][0] != found[at - 1][0]]
+        for start, end in zip(starts, [*starts[1:], len(found)], strict=False):
+            shapes, numbers, *texts = zip(*found[start:end], strict=True)
+            query = "select reading, row, features from shapes where shape = ?"
+            reading, *blobs = self.database.execute(query, shapes[:1]).fetchone()
+            schemas = [*(pl.read_parquet(blob).schema for blob in blobs), SCORES]
+            yield LoggedRows(
+                (numbers[0], numbers[-1]),
+                Reading.model_validate_json(reading),
+                *map(parse, texts, schemas),
+            )
+
+    def numbered_until(self, number: int) -> dict[str, int]:
+        query = "select transaction_id, number from log where number <= ?"
+        return dict(self.database.execute(query, [number]))
+
+    def remove(self, ids: Sequence[str]) -> None:
+        with self.database:
+            self.database.execute(
+                f"delete from log where transaction_id {AMONG}", [json.dumps(ids)]
+            )
+
+    def keep_newest(self, count: int) -> None:
+        with self.database:
+            query = "delete from log where number <= (select max(number) from log) - ?"
+            self.database.execute(query, [count])
+
+    def _texts(self, query: str, *values: Sequence[str]) -> list[str]:
+        return [text for (text,) in self.database.execute(query, list(map(json.dumps, values)))]
+
+    def _shape(self, reading: Reading, *frames: pl.DataFrame) -> int:
+        """JSON has no types, so the columns are kept as Parquet files without rows."""
+        name = str((reading, [(frame.columns, frame.dtypes) for frame in frames]))
+        if name not in self._shapes:
+            shape: list[str | bytes] = [reading.model_dump_json()]
+            for frame in frames:
+                frame.clear().write_parquet(content := io.BytesIO())
+                shape.append(content.getvalue())
+            with self.database:
+                self.database.execute("insert or ignore into shapes values (null, ?, ?, ?)", shape)
+            query = "select shape from shapes where (reading, row, features) = (?, ?, ?)"
+            (self._shapes[name],) = self.database.execute(query, shape).fetchone()
+        return self._shapes[name]
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[LiveLog]:
+    """For others than the service. In a home that was never served, it is empty."""
+    with closing(LiveLog(folder if (folder / NAME).exists() else None)) as log:
+        yield log
+
+
+def _texts_of(rows: pl.DataFrame) -> list[str]:
+    # The writer of lines takes longer to start than one row takes to write.
+    return [rows.write_json()[1:-1]] if rows.height == 1 else rows.write_ndjson().split("\n")[:-1]
+
+
+def parse(texts: Sequence[str], columns: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """From JSON objects as Polars writes them."""
+    if not texts:
+        return pl.DataFrame(schema=columns)
+    decimals = {name: kind for name, kind in columns.items() if kind.is_decimal()}
+    schema = {**columns, **dict.fromkeys(decimals, pl.String())}
+    rows = pl.read_json(f"[{','.join(texts)}]".encode(), schema=schema)
+    for name, kind in decimals.items():
+        rows.replace_column(rows.get_column_index(name), rows[name].cast(kind))
+    return rows

@@ -1,0 +1,111 @@
+"""The records of models: each one trained, and each outcome of the gate."""
+
+from collections.abc import Mapping, Set
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from fraud_assets.records.journal import Entry, Journal
+
+TWIN = "twin."
+"""The files of a model's twin lie beside its own, and their names begin so."""
+KEPT_CANDIDATES = 5
+"""Of the models that were never promoted, so many of the newest are kept."""
+
+
+class FeatureRecord(BaseModel, frozen=True):
+    description: str
+    digest: str
+    is_float: bool
+
+
+class ModelEntry(Entry, frozen=True):
+    """Its number is the model's version, and the model's files lie beside it."""
+
+    as_of: datetime
+    inputs_digest: str
+    """Of the rows, labels, features, settings and code. The same are not trained on twice."""
+    features: dict[str, FeatureRecord]
+    deliveries: list[int]
+    settings: dict[str, Any]
+    code_version: str
+    twin_as_of: datetime | None = None
+    """Its twin was fitted alike as of then, so that there are labelled days to test it on."""
+    twin_digest: str | None = None
+    """Of the code, the settings and the files that its twin was fitted on."""
+    stand_in: int | None = None
+    """The twin's own version, where no fresh champion could score the days that this has seen."""
+    doubt: str | None = None
+    """Why its new labels look spoiled."""
+
+    def why_unusable(self, feature_digests: Mapping[str, str], withdrawn: Set[int]) -> str | None:
+        if withdrawn & set(self.deliveries):
+            return "it was fitted on a file that has since been forgotten"
+        for name, feature in self.features.items():
+            if feature_digests.get(name) != feature.digest:
+                change = "redefined" if name in feature_digests else "removed"
+                return f"its feature {name} has since been {change}"
+        return None
+
+
+class Promotion(Entry, frozen=True):
+    version: int
+    outcome: Literal["promoted", "rejected", "waiting", "restored"]
+    """`waiting` passed the gate and needs a person; `restored` is the target of a rollback."""
+    reason: str
+    by_person: bool = False
+    person: str | None = None
+    metrics: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def message(self) -> str:
+        if self.outcome == "waiting":
+            return f"Model {self.version} waits for `fraud promote {self.version}`: {self.reason}."
+        return f"Model {self.version} was {self.outcome}: {self.reason}."
+
+
+class ModelRecords:
+    def __init__(self, folder: Path) -> None:
+        self.trained = Journal(
+            folder / "models", ModelEntry, "the champion before it then stands in"
+        )
+        self.promotions = Journal(
+            folder / "promotions", Promotion, "`fraud models` then shows which model is in charge"
+        )
+
+    def entry(self, version: int) -> ModelEntry | None:
+        return next((entry for entry in self.trained.entries if entry.number == version), None)
+
+    def champions(self) -> list[ModelEntry]:
+        """The champion, then the one before it, and so on, without those that were rolled back."""
+        line: list[int] = []
+        for one in self.promotions.entries:
+            if one.outcome == "promoted":
+                line = [one.version, *(version for version in line if version != one.version)]
+            elif one.outcome == "restored":
+                line = line[line.index(one.version) :] if one.version in line else [one.version]
+        return [entry for version in line if (entry := self.entry(version))]
+
+    def is_held(self) -> bool:
+        """Whether a rollback stands, so that only a person may promote."""
+        by_people = [one.outcome for one in self.promotions.entries if one.by_person]
+        return by_people[-1:] == ["restored"]
+
+    def last_rejection(self) -> str | None:
+        """Returns its message, if the newest outcome is a rejection."""
+        newest = self.promotions.entries[-1:]
+        return next((one.message for one in newest if one.outcome == "rejected"), None)
+
+    def outcomes(self, version: int) -> list[Promotion]:
+        return [one for one in self.promotions.entries if one.version == version]
+
+    def ever_promoted(self) -> set[int]:
+        return {one.version for one in self.promotions.entries if one.outcome == "promoted"}
+
+    def prune(self) -> None:
+        promoted = self.ever_promoted()
+        others = [entry for entry in self.trained.entries if entry.number not in promoted]
+        for entry in others[:-KEPT_CANDIDATES]:
+            self.trained.remove(entry)

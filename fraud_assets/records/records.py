@@ -1,0 +1,48 @@
+"""All that a home keeps. Every table can be rebuilt from it."""
+
+from typing import Any
+
+from fraud_assets.records import live, verdicts
+from fraud_assets.records.damage import verify_database
+from fraud_assets.records.decisions import DecisionRecords
+from fraud_assets.records.deliveries import DeliveryRecords
+from fraud_assets.records.home import Home
+from fraud_assets.records.journal import Journal
+from fraud_assets.records.models import ModelRecords
+
+
+class Records:
+    def __init__(self, home: Home) -> None:
+        self.is_built_in = home.built_in.exists() and not home.has_own_data
+        self.folder = home.built_in / "records" if self.is_built_in else home.records
+        self.deliveries = DeliveryRecords(self.folder)
+        self.models = ModelRecords(self.folder)
+        self.decisions = DecisionRecords(self.folder)
+        self.verdicts = verdicts.VerdictRecords(self.folder)
+
+    def journals(self) -> dict[Journal[Any], tuple[str, ...]]:
+        """Each journal, with the tables that lie beside its entries."""
+        return {
+            self.deliveries.accepted: ("rows.parquet", "rejected.parquet"),
+            self.deliveries.refused: (),
+            self.deliveries.withdrawn: (),
+            self.models.promotions: (),
+            self.models.trained: (),
+            self.decisions.batches: ("scores.parquet", "features.parquet"),
+        }
+
+    def add_missing_checksums(self) -> None:
+        """Format 1 had none, and a rewriting that is cut off leaves none."""
+        for journal in self.journals():
+            for entry in [one for one in journal.entries if not journal.has_checksums(one)]:
+                journal.rewrite(entry)
+
+    def verify(self, changed_since: float = 0) -> None:
+        """Raises for the first record that is missing or damaged."""
+        for journal, tables in self.journals().items():
+            is_pruned = journal is self.models.trained
+            journal.verify_none_missing(self.models.ever_promoted() if is_pruned else None)
+            for entry in journal.entries:
+                journal.verify(entry, *tables, changed_since=changed_since)
+        verify_database(self.verdicts.path, verdicts.LOSS)
+        verify_database(self.folder / live.NAME, live.LOSS)

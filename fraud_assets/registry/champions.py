@@ -1,0 +1,180 @@
+"""Which model is in charge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from fraud_assets.base.errors import FraudError
+from fraud_assets.features.table import feature_digests
+from fraud_assets.modeling.windows import Window
+from fraud_assets.records.models import TWIN, ModelEntry, Promotion
+from fraud_assets.records.records import Records
+from fraud_assets.settings import ThresholdPolicy
+from fraud_assets.warehouse.tables import Warehouse
+
+if TYPE_CHECKING:
+    from fraud_assets.modeling.model import Manifest, Model
+
+HELD = "A rollback holds: no model is promoted until you run `fraud promote VERSION`."
+
+
+def load_model(
+    records: Records, version: int, policy: ThresholdPolicy | None = None, prefix: str = ""
+) -> "Model":
+    """Without a policy, it has the threshold that it was fitted with."""
+    from fraud_assets.modeling.model import Model
+
+    journal = records.models.trained
+    if entry := records.models.entry(version):
+        journal.verify(entry)
+    try:
+        return Model.load(journal.folder_of(version), policy, prefix)
+    except (OSError, ValueError):
+        raise journal.damaged(version, "one of its files is missing or cut short") from None
+
+
+def load_as_of(
+    records: Records, entry: ModelEntry, moment: datetime, policy: ThresholdPolicy
+) -> "Model":
+    """The model or, if it has seen the rows from that moment on, its twin."""
+    has_seen = entry.twin_as_of and entry.as_of > moment
+    return load_model(records, entry.number, policy, TWIN if has_seen else "")
+
+
+def load_manifest(records: Records, version: int, policy: ThresholdPolicy) -> "Manifest":
+    from fraud_assets.modeling.model import Manifest
+
+    return Manifest.load(records.models.trained.folder_of(version), policy)
+
+
+@dataclass(frozen=True)
+class Registry:
+    """The models, held against today's features and deliveries."""
+
+    records: Records
+    feature_digests: dict[str, str]
+
+    @classmethod
+    def of(cls, warehouse: Warehouse, records: Records) -> "Registry":
+        return cls(records, feature_digests(warehouse))
+
+    def why_unusable(self, entry: ModelEntry) -> str | None:
+        withdrawn = self.records.deliveries.withdrawn_positions()
+        return entry.why_unusable(self.feature_digests, withdrawn)
+
+    def line(self) -> list[ModelEntry]:
+        """The champion and those before it, as far as they can still score."""
+        return [entry for entry in self.records.models.champions() if not self.why_unusable(entry)]
+
+    def periods(self) -> Iterator[tuple[ModelEntry, Window]]:
+        """The champion takes the rows from its `as_of` on, and those before it the older ones."""
+        end = datetime.max
+        for entry in self.line():
+            if entry.as_of < end:
+                yield entry, Window(entry.as_of, end)
+                end = entry.as_of
+
+    def champion(self) -> ModelEntry | None:
+        return next(iter(self.line()), None)
+
+    def problem(self) -> str | None:
+        """Why the model that was last put in charge is not."""
+        for entry in self.records.models.champions()[:1]:
+            if cause := self.why_unusable(entry):
+                return f"Model {entry.number} can no longer score: {cause}."
+        return None
+
+    def statuses(self) -> dict[int, tuple[str, str]]:
+        """For each version, a word for where it stands, and the reason."""
+        line = [entry.number for entry in self.line()]
+        promotions = self.records.models.promotions.entries
+        last_outcomes = {one.version: one for one in promotions}
+        parents = {one.stand_in: one.number for one in self.records.models.trained.entries}
+
+        def why_rolled_back(promotion: Promotion) -> str:
+            later = (one for one in promotions if one.number > promotion.number)
+            return next((one for one in later if one.outcome == "restored"), promotion).reason
+
+        def status(entry: ModelEntry) -> tuple[str, str]:
+            if cause := self.why_unusable(entry):
+                return "unusable", cause
+            if not (promotion := last_outcomes.get(entry.number)):
+                if parent := parents.get(entry.number):
+                    return "stand-in", f"it will score the days that model {parent} has seen"
+                return "candidate", "it has not been judged yet"
+            if promotion.outcome in ("rejected", "waiting"):
+                return promotion.outcome, promotion.reason
+            if entry.number not in line:
+                return "rolled back", why_rolled_back(promotion)
+            return "champion" if entry.number == line[0] else "former champion", promotion.reason
+
+        return {entry.number: status(entry) for entry in self.records.models.trained.entries}
+
+    def promote(self, version: int, person: str, why: str | None) -> str:
+        """A person's promotion needs no gate, and ends a rollback's hold."""
+        if not (entry := self.records.models.entry(version)):
+            raise FraudError(f"There is no model {version}. `fraud models` lists them.")
+        if cause := self.why_unusable(entry):
+            raise FraudError(
+                f"Model {version} cannot be promoted: {cause}. `fraud run` trains anew."
+            )
+        self.put_stand_in_first(entry)
+        reason = f"promoted by {person}" + (f": {why}" if why else "")
+        self.records.models.promotions.append(
+            Promotion(
+                version=version, outcome="promoted", reason=reason, by_person=True, person=person
+            )
+        )
+        return f"Model {version} is the champion."
+
+    def put_stand_in_first(self, entry: ModelEntry) -> None:
+        """No model scores a row that it has seen, so those rows go to the champion before it."""
+        models, champion = self.records.models, self.champion()
+        stand_in = models.entry(entry.stand_in or 0)
+        if stand_in and not (champion and champion.as_of >= stand_in.as_of):
+            reason = f"it scores the days that model {entry.number} has seen"
+            models.promotions.append(
+                Promotion(version=stand_in.number, outcome="promoted", reason=reason)
+            )
+
+    def roll_back(self, person: str, why: str | None) -> str:
+        champions, champion = self.records.models.champions(), self.champion()
+        earlier = champions[champions.index(champion) + 1 :] if champion else champions[1:]
+        # A stand-in came with the same night's data and recipe, and so would undo little.
+        stand_ins = {one.stand_in for one in champions}
+        earlier = [one for one in earlier if one.number not in stand_ins] or earlier
+        if not earlier:
+            raise FraudError(
+                "There is no earlier champion to go back to. `fraud models` lists all."
+            )
+        version = earlier[0].number
+        if cause := self.why_unusable(earlier[0]):
+            raise FraudError(f"The rollback to model {version} is refused: {cause}.")
+        reason = f"{person} rolled back to model {version}" + (f": {why}" if why else "")
+        self.records.models.promotions.append(
+            Promotion(
+                version=version, outcome="restored", reason=reason, by_person=True, person=person
+            )
+        )
+        return f"Model {version} is the champion again. {HELD}"
+
+    def history(self) -> pl.DataFrame:
+        champion, models = self.champion(), self.records.models
+        in_force = models.outcomes(champion.number)[-1] if champion else None
+        columns = {
+            "model_version": pl.Int32(),
+            "outcome": pl.String(),
+            "reason": pl.String(),
+            "by_person": pl.Boolean(),
+            "is_champion": pl.Boolean(),
+            "recorded_at": pl.Datetime("us"),
+            "person": pl.String(),
+        }
+        outcomes = [
+            one.model_dump() | {"model_version": one.version, "is_champion": one == in_force}
+            for one in models.promotions.entries
+        ]
+        return pl.DataFrame(outcomes, columns)

@@ -1,0 +1,51 @@
+"""Whether the candidate takes over. A newer model is the better bet, unless there is evidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fraud_assets.evaluation.bootstrap import card_copies, interval, with_card_index
+from fraud_assets.evaluation.metrics import RULE, Ranking, largest_amounts_first
+from fraud_assets.modeling.examples import Floats
+
+FEWEST_CARDS = 5
+"""With frauds on fewer cards, even losing on all of them may be chance."""
+
+
+class GateResult(NamedTuple):
+    is_promoted: bool
+    reason: str
+
+
+def gate(candidate: pl.DataFrame, champion: pl.DataFrame | None, tolerance: float) -> GateResult:
+    """Both have scored the same rows, in the same order. They are compared by average precision."""
+    candidate = with_card_index(candidate)
+    cards = candidate.filter("is_fraud")["card"].n_unique()
+    if cards < (1 if champion is None else FEWEST_CARDS):
+        reason = f"the newest labelled days hold frauds on {cards} cards, too few to judge it"
+        return GateResult(champion is not None, reason)
+    rivals = {RULE: largest_amounts_first(candidate)}
+    # While both share one twin, a comparison of the two would say nothing.
+    if champion is not None and not champion["score"].equals(candidate["score"]):
+        rivals["the champion"] = champion
+    own, *others = _precisions(candidate, *rivals.values())
+    stated = f"its average precision of {own[0]:.3f}"
+    for name, theirs in zip(rivals, others, strict=True):
+        gain, low, high = interval(own - theirs)
+        rival = f"{name} ({theirs[0]:.3f})"
+        if champion is None and gain <= 0:
+            return GateResult(False, f"{stated} does not beat {rival}")
+        if gain < -tolerance and high < 0:
+            return GateResult(False, f"{stated} is below {rival}, by {-high:.3f} to {-low:.3f}")
+    return GateResult(True, f"{stated} {'beats' if gain > 0 else 'is within noise of'} {rival}")
+
+
+def _precisions(first: pl.DataFrame, *others: pl.DataFrame) -> list[Floats]:
+    """For each scorer, as it is and then under each resample of the cards."""
+    rankings, card_of_row = list(map(Ranking, (first, *others))), first["card"].to_numpy()
+    draws = [
+        [ranking.measure(copies[card_of_row]).average_precision for ranking in rankings]
+        for copies in card_copies(first["card"].n_unique())
+    ]
+    return list(np.transpose(draws))

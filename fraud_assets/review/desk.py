@@ -1,0 +1,70 @@
+"""What an analyst sees and does, on the batch's alerts and the service's own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from fraud_assets.base.database import connect
+from fraud_assets.decisions.live.scorer import Scorer
+from fraud_assets.ingest.cards import masked_note
+from fraud_assets.review.queue import RECENT, open_alerts, with_labels
+
+ID = "transaction_id"
+MAX_NOTE_LENGTH, MAX_NAME_LENGTH = 2_000, 100
+
+
+@dataclass(frozen=True)
+class Work:
+    rows: pl.DataFrame
+    """The recent rows of the cards with an alert."""
+    alerts: pl.DataFrame
+    """The open ones, in review order."""
+    verdicts: pl.DataFrame
+    now: datetime
+
+
+def read_work(scorer: Scorer) -> Work:
+    with scorer.locked():
+        snapshot, history, logs = scorer.snapshot, scorer.history, [scorer.log]
+        now = history.now(scorer.log)
+        flagged = pl.concat([snapshot.decisions.rows.filter("is_alert"), scorer.log.alerts()])
+        rows = history.rows_of(ID, flagged[ID].to_list(), logs)
+        rows = rows.filter(pl.col("occurred_at") >= now - RECENT)
+        if "card_id" in snapshot.keys:
+            of_cards = history.rows_of(
+                "card_id", rows["card_id"].drop_nulls().unique().to_list(), logs
+            )
+            rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
+        rows = rows.unique(ID, keep="last").drop("labels")
+    with connect() as connection:
+        labels, verdicts = history.labels_of(rows, connection, with_repeats=True), history.verdicts
+    decisions = flagged.unique(ID, keep="last").select(ID, "score", "is_alert", "reasons")
+    rows = with_labels(rows.join(decisions, on=ID, how="left"), labels, verdicts, now)
+    return Work(rows.sort("occurred_at", ID), open_alerts(rows, now), verdicts, now)
+
+
+def judge(
+    scorer: Scorer, ids: Sequence[str], is_fraud: bool, analyst: str, note: str
+) -> int | None:
+    """The verdict's number, or None if one of the transactions is unknown."""
+    with scorer.locked():
+        if set(scorer.history.rows_of(ID, ids, [scorer.log])[ID]) != set(ids):
+            return None
+        number = scorer.snapshot.records.verdicts.add(
+            sorted(set(ids)),
+            is_fraud,
+            masked_note(analyst)[:MAX_NAME_LENGTH],
+            masked_note(note) or None,
+        )
+        scorer.history.read_verdicts()
+    return number
+
+
+def undo(scorer: Scorer, verdict: int, analyst: str) -> list[str]:
+    """Returns the transactions that it was about."""
+    with scorer.locked():
+        scorer.snapshot.records.verdicts.undo(verdict, masked_note(analyst)[:MAX_NAME_LENGTH])
+        scorer.history.read_verdicts()
+        return scorer.history.verdicts.filter(verdict=verdict)[ID].to_list()

@@ -1,1 +1,0 @@
-"""A home on disk: the records, and the warehouse derived from them."""

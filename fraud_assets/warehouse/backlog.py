@@ -1,0 +1,64 @@
+"""What has come in since the last load, so that a night need not build all of history again.
+
+Nothing sees the future, so whatever is new changes no row before the first moment that it speaks
+of. The tables keep those rows, and the same code as ever builds the rest. When anything else has
+changed, such as a setting, the code or a forgotten file, there is no backlog, and all is built.
+"""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+import polars as pl
+
+from fraud_assets.records.deliveries import DeliveryRecords
+from fraud_assets.warehouse.fingerprints import LOADED, Fingerprints
+from fraud_assets.warehouse.tables import Warehouse
+
+# The earliest row that a new one corrects, or verdict that was given or undone.
+FIRST_CHANGE = """
+    select min(moment) from (
+        select occurred_at as moment
+        from cleaned_transactions semi join arrived using (transaction_id)
+        union all
+        select judged_at from (from verdicts_now except from verdicts)
+        union all
+        select judged_at from (from verdicts except from verdicts_now)
+    )
+"""
+
+
+class Backlog(NamedTuple):
+    after_delivery: int
+    """The raw tables hold the deliveries up to this one."""
+    since: datetime
+    """No new row, report or verdict speaks of an earlier moment."""
+
+
+def take_backlog(
+    warehouse: Warehouse,
+    fingerprints: Fingerprints,
+    records: DeliveryRecords,
+    columns: pl.Schema,
+    verdicts: pl.DataFrame,
+) -> Backlog | None:
+    """There is one if every loaded table is current but for new files and verdicts.
+
+    Call it before any of them changes. `columns` are those of all the delivered transactions.
+    """
+    if not all(map(warehouse.has, LOADED)):
+        return None
+    count, files = warehouse.count("deliveries"), records.in_force()
+    loaded, new = files[:count], files[count:]
+    before = replace(fingerprints, deliveries=loaded)
+    if not all(before.is_current(table, warehouse) for table in LOADED):
+        return None
+    if warehouse.query("from raw_transactions limit 0").schema != columns:
+        return None
+    ids = {"transaction_id": pl.String}
+    scans = [records.scan(one, "rows") for one in new if one.kind == "transactions"]
+    arrived = pl.concat([pl.LazyFrame(schema=ids), *(scan.select(*ids) for scan in scans)])
+    with warehouse.seeing(arrived=arrived.collect(), verdicts_now=verdicts):
+        moments = [warehouse.value(FIRST_CHANGE), *(one.first_at for one in new)]
+    last = max((one.position for one in loaded), default=0)
+    return Backlog(last, min(filter(None, moments), default=datetime.max))

@@ -1,0 +1,129 @@
+"""The raw tables, derived from the records alone."""
+
+import polars as pl
+
+from fraud_assets.base.schema import TRANSACTION_FIELDS
+from fraud_assets.ingest.mapped import REJECTED
+from fraud_assets.ingest.values.numbers import MONEY
+from fraud_assets.records.deliveries import DeliveryRecords
+from fraud_assets.warehouse.tables import Warehouse
+
+# This is a whole number of DuckDB's row groups.
+BATCH_ROWS = 16 * 122_880
+PLACE = {"delivery": pl.Int32(), "line": pl.Int64(), "transaction_id": pl.String()}
+ALWAYS_THERE = PLACE | {
+    "occurred_at": pl.Datetime("us"),
+    "card_id": pl.String(),
+    "merchant_id": pl.String(),
+    "amount": MONEY,
+}
+
+
+def write_transactions(
+    warehouse: Warehouse, records: DeliveryRecords, after_delivery: int | None
+) -> None:
+    """Appends the files after that one or, without one, writes the table whole."""
+    rows = raw_transactions(records, after_delivery or 0)
+    if after_delivery is None:
+        warehouse.write("raw_transactions", rows.clear().collect(), extra_comments(records))
+    _append(warehouse, "raw_transactions", rows)
+    warehouse.write("deliveries", deliveries(records))
+    warehouse.write("rejected_rows", rejected_rows(records))
+    warehouse.write("refused_files", refused_files(records))
+
+
+def write_labels(
+    warehouse: Warehouse,
+    records: DeliveryRecords,
+    verdicts: pl.DataFrame,
+    after_delivery: int | None,
+) -> None:
+    rows = raw_labels(records, after_delivery or 0)
+    if after_delivery is None:
+        warehouse.write("raw_labels", rows.clear().collect())
+    _append(warehouse, "raw_labels", rows)
+    warehouse.write("verdicts", verdicts)
+
+
+def extra_comments(records: DeliveryRecords) -> dict[str, str]:
+    extras = [name for one in records.in_force() for name in one.extra_is_number]
+    return dict.fromkeys(extras, "One of the mapping's extra columns.")
+
+
+def _append(warehouse: Warehouse, table: str, rows: pl.LazyFrame) -> None:
+    for batch in rows.collect_batches(chunk_size=BATCH_ROWS):
+        warehouse.append(table, batch)
+
+
+def raw_transactions(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
+    scans = [
+        records.scan(delivery, "rows")
+        for delivery in records.in_force("transactions")
+        if delivery.position > after_delivery
+    ]
+    rows = pl.concat([pl.LazyFrame(schema=ALWAYS_THERE), *scans], how="diagonal_relaxed")
+    found = rows.collect_schema().names()
+    order = dict.fromkeys([*ALWAYS_THERE, *TRANSACTION_FIELDS, *found])
+    return rows.select(
+        name for name in order if name in found and name not in ("is_fraud", "row_hash")
+    )
+
+
+def raw_labels(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
+    columns = PLACE | {"is_fraud": pl.Boolean()}
+    columns |= dict.fromkeys(("known_at", "occurred_at"), pl.Datetime("us"))
+    scans = []
+    for delivery in (one for one in records.in_force() if one.position > after_delivery):
+        rows = records.scan(delivery, "rows")
+        if delivery.kind == "reports":
+            scans.append(rows)
+        elif delivery.rows_labelled:
+            scans.append(rows.select(*PLACE, "is_fraud").drop_nulls("is_fraud"))
+    return pl.concat([pl.LazyFrame(schema=columns), *scans], how="diagonal")
+
+
+def rejected_rows(records: DeliveryRecords) -> pl.DataFrame:
+    scans = [
+        records.scan(delivery, "rejected").with_columns(file=pl.lit(delivery.file))
+        for delivery in records.in_force()
+        if delivery.rows_rejected
+    ]
+    empty = pl.LazyFrame(schema={"delivery": pl.Int32(), "file": pl.String(), **REJECTED})
+    return pl.concat([empty, *scans], how="diagonal").collect()
+
+
+def deliveries(records: DeliveryRecords) -> pl.DataFrame:
+    columns = pl.Schema(
+        {
+            "delivery": pl.Int32(),
+            "file": pl.String(),
+            "sha256": pl.String(),
+            "kind": pl.String(),
+            "layout": pl.String(),
+            "recorded_at": pl.Datetime("us"),
+            "first_at": pl.Datetime("us"),
+            "rows_read": pl.Int64(),
+            "rows_accepted": pl.Int64(),
+            "rows_rejected": pl.Int64(),
+            "total_amount": pl.Decimal(38, MONEY.scale),
+        }
+    )
+    rows = [
+        dict(one) | {"delivery": one.position, "rows_read": one.rows_accepted + one.rows_rejected}
+        for one in records.in_force()
+    ]
+    return pl.DataFrame([[row[name] for name in columns] for row in rows], columns, orient="row")
+
+
+def refused_files(records: DeliveryRecords) -> pl.DataFrame:
+    accepted_at = {one.sha256: one.recorded_at for one in records.accepted.entries}
+    latest = {refusal.sha256: refusal for refusal in records.refused.entries}
+    rows = [
+        (refusal.file, refusal.recorded_at, refusal.reason)
+        for refusal in latest.values()
+        if accepted_at.get(refusal.sha256, refusal.recorded_at) <= refusal.recorded_at
+    ]
+    columns = pl.Schema(
+        {"file": pl.String(), "recorded_at": pl.Datetime("us"), "reason": pl.String()}
+    )
+    return pl.DataFrame(rows, columns, orient="row")
