@@ -10,10 +10,23 @@ from urllib.error import URLError
 from urllib.request import Request, urlopen
 
 import dagster as dg
+import httpx
 import polars as pl
 import pytest
+from dagster._core.definitions.run_request import InstigatorType
+from dagster._core.remote_origin import (
+    RegisteredCodeLocationOrigin,
+    RemoteInstigatorOrigin,
+    RemoteRepositoryOrigin,
+)
+from dagster._core.scheduler.instigation import (
+    InstigatorState,
+    InstigatorStatus,
+    ScheduleInstigatorData,
+)
 
-from fraud_assets.assets.automation import inbox_sensor, nightly_schedule
+from fraud_assets.assets.automation import SCHEDULE, inbox_sensor, nightly_schedule
+from fraud_assets.assets.environment import DEFINITIONS
 from fraud_assets.assets.jobs import pipeline
 from tests.support import Result, free_port, wait_for
 
@@ -136,29 +149,61 @@ def is_loaded(url):
         return time.sleep(0.5)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("command", [("dagster", "dev"), ("fraud", "ui")])
-def test_the_ui_shows_the_assets_and_materializes(trained, start, page, command):
-    for path in trained.inbox.iterdir():
-        path.unlink()
-    port, published = free_port(), trained.warehouse.resolve()
-    start(
-        *command, "--port", port, env={"FRAUD_HOME": str(trained.root)}, stdout=subprocess.DEVNULL
-    )
+def open_ui(home, start, page, *command):
+    port, environment = free_port(), {"FRAUD_HOME": str(home.root)}
+    start(*command, "--port", port, env=environment, stdout=subprocess.DEVNULL)
     url = f"http://127.0.0.1:{port}"
     wait_for(lambda: is_loaded(url))
     page.set_default_timeout(90_000)
-    page.goto(f"{url}/assets/raw_transactions?view=checks&checkDetail=nulls")
-    page.get_by_text("expectations/nulls.json").first.wait_for()
     page.goto(f"{url}/assets/alerts")
     page.get_by_text("The probability of fraud.").first.wait_for()
     page.get_by_text("Row count").first.wait_for()
-    if command == ("dagster", "dev"):
-        page.get_by_role("button", name="Materialize").first.click()
-        wait_for(
-            lambda: page.wait_for_timeout(500) or ("__ASSET_JOB", "SUCCESS") in history(trained)
-        )
-        assert trained.warehouse.resolve() != published
+    return url
+
+
+@pytest.mark.slow
+def test_dagster_dev_shows_the_checks_and_materializes(trained, start, page):
+    for path in trained.inbox.iterdir():
+        path.unlink()
+    published = trained.warehouse.resolve()
+    url = open_ui(trained, start, page, "dagster", "dev")
+    page.get_by_role("button", name="Materialize").first.click()
+    wait_for(lambda: page.wait_for_timeout(500) or ("__ASSET_JOB", "SUCCESS") in history(trained))
+    assert trained.warehouse.resolve() != published
+    page.goto(f"{url}/assets/raw_transactions?view=checks&checkDetail=nulls")
+    page.get_by_text("expectations/nulls.json").first.wait_for()
+
+
+def switch_on_since_yesterday(home):
+    """The scheduler makes up for the last tick that it has missed."""
+    code = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(DEFINITIONS), "__repository__")
+    state = InstigatorState(
+        RemoteInstigatorOrigin(code, SCHEDULE),
+        InstigatorType.SCHEDULE,
+        InstigatorStatus.RUNNING,
+        ScheduleInstigatorData("0 2 * * *", start_timestamp=time.time() - 25 * 3_600),
+    )
+    with dg.DagsterInstance.from_config(str(home.dagster)) as instance:
+        instance.add_instigator_state(state)
+
+
+@pytest.mark.slow
+def test_fraud_ui_runs_the_night_on_a_real_tick_and_links_to_the_pages(trained, start, page):
+    for path in trained.inbox.iterdir():
+        path.unlink()
+    published = trained.warehouse.resolve()
+    switch_on_since_yesterday(trained)
+    url = open_ui(trained, start, page, "fraud", "ui")
+    page.goto(f"{url}/assets/report")
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="index.html").first.click()
+    opened.value.get_by_text("How the decisions turned out").wait_for()
+    assert httpx.get(opened.value.url, headers={"Host": "elsewhere.example"}).status_code == 400
+
+    wait_for(lambda: history(trained) == [("nightly", "SUCCESS")] * 2, pause=1)
+    assert trained.warehouse.resolve() != published
+    with dg.DagsterInstance.from_config(str(trained.dagster)) as instance:
+        assert instance.get_runs()[0].tags["dagster/schedule_name"] == SCHEDULE
 
 
 @pytest.mark.slow

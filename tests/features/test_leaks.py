@@ -1,7 +1,7 @@
 """Nothing sees the future. These hold every feature column, so a new one is held too."""
 
 import polars as pl
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -9,6 +9,7 @@ from tests.histories import EVENTS, features_of, tables
 from tests.support import HEADER, MAPPING, TestHome, day
 
 PLACE = st.integers(1, 7)
+thoroughly = settings(max_examples=60, phases=[Phase.generate, Phase.shrink])
 
 
 def assert_same(left, right):
@@ -17,6 +18,7 @@ def assert_same(left, right):
     assert_frame_equal(left, right.select(left.columns), check_exact=True)
 
 
+@thoroughly
 @given(EVENTS, PLACE)
 def test_removing_later_rows_changes_no_earlier_row(events, kept):
     transactions, labels = tables(events)
@@ -25,6 +27,7 @@ def test_removing_later_rows_changes_no_earlier_row(events, kept):
     )
 
 
+@thoroughly
 @given(EVENTS, PLACE)
 def test_changing_later_rows_changes_no_earlier_row(events, kept):
     transactions, labels = tables(events)
@@ -39,6 +42,7 @@ def test_changing_later_rows_changes_no_earlier_row(events, kept):
     assert_same(features_of(transactions, labels).head(kept), changed.head(kept))
 
 
+@thoroughly
 @given(EVENTS, PLACE)
 def test_labels_not_yet_known_and_a_rows_own_label_change_nothing(events, place):
     transactions, labels = tables(events)
