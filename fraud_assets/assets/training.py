@@ -89,7 +89,7 @@ def champion(
     """A candidate takes over unless it tests worse beyond chance, or its labels look spoiled."""
     with warehouse.draft(context) as draft:
         models, records = Registry.of(draft.warehouse, draft.records), draft.records.models
-        lines, rejection = [models.problem()], records.last_rejection()
+        lines, rejection = [models.why_champion_unusable()], records.last_rejection()
         # The run that follows a person's choice must not undo it.
         if options.change:
             draft.changes.append(options.change)
@@ -107,7 +107,9 @@ def champion(
         lines.append(f"Model {version} is the champion." if entry else "No champion, so no scores.")
         summary = " ".join(filter(None, [*lines, HELD if records.is_held() else None]))
         checks = [
-            CHAMPION_IN_PLACE.result([] if entry and not models.problem() else [summary], summary),
+            CHAMPION_IN_PLACE.result(
+                [] if entry and not models.why_champion_unusable() else [summary], summary
+            ),
             NOT_REJECTED.result([*filter(None, [records.last_rejection()])], "It has not."),
         ]
         yield from results(context, draft, summary, checks, model_version=version)

@@ -1,1 +1,1 @@
-"""A score and a threshold make a decision. This package makes, explains and exports them."""
+"""Turns scores into decisions, in batch and live, and explains and exports them."""

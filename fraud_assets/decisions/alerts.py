@@ -20,7 +20,7 @@ def alerts_of_day(warehouse: Warehouse, day: date) -> pl.DataFrame:
 
 
 def newest_alerts(warehouse: Warehouse) -> pl.DataFrame:
-    """All since the last whole day began and all of the last 24 hours, so no night omits any."""
+    """Returns the alerts of the last whole day onward and of the last 24 hours, so none is lost."""
     return warehouse.query(
         f"from alerts where day >= $day or occurred_at + interval 1 day > $now {BY_RISK}",
         day=clock.last_whole_day(warehouse),
@@ -29,7 +29,7 @@ def newest_alerts(warehouse: Warehouse) -> pl.DataFrame:
 
 
 def alerts_csv(alerts: pl.DataFrame) -> str:
-    """A cell that a spreadsheet would run as a formula, or round as a number, starts with '."""
+    """Returns CSV, with ' before each cell that a spreadsheet would run as a formula or round."""
     plain = alerts.with_columns(pl.col("reasons").list.join("; "))
     risky = r"^([=+\-@\t\r\n]|0\d+$|\d{12,}$|\d+[eE]\d+$)"
     guarded = plain.with_columns(pl.col(pl.String).str.replace(risky, "'${1}"))

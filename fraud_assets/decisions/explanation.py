@@ -1,4 +1,4 @@
-"""One past decision, from the records."""
+"""Explains one past decision from the records."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -32,10 +32,10 @@ class Explanation:
     is_alert: bool
     reasons: list[str]
     features: dict[str, Any]
-    """As they were when it was scored."""
+    """These are the values that the features had when the transaction was scored."""
     labels: pl.DataFrame
     namesakes: list[str]
-    """The ids of other transactions that came with this one's."""
+    """These other transactions were delivered with the same id."""
 
 
 def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Explanation:
@@ -73,7 +73,7 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
 def _not_yet_taken_in(
     records: Records, transaction_id: str
 ) -> tuple[pl.DataFrame, tuple[Batch, dict[str, Any], pl.DataFrame] | None]:
-    """What the service has answered since the last run."""
+    """Finds a transaction that the service has answered since the last run."""
     with live.opened(records.folder) as log:
         if not (one := log.find(transaction_id)):
             raise FraudError(

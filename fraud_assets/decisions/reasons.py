@@ -1,4 +1,4 @@
-"""Why a transaction got its score, in words."""
+"""Says in words why a transaction got its score."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ NO_REASONS = pl.Series("reasons", [None], pl.List(pl.String))
 
 
 def decide(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.DataFrame:
-    """`score`, `is_alert`, and the `reasons` of the alerts."""
+    """Returns each row's `score` and `is_alert`, and the `reasons` of the alerts."""
     scores = model.score(rows)
     given = NO_REASONS.new_from_index(0, rows.height)
     if (is_alert := scores["is_alert"]).any():
@@ -26,7 +26,7 @@ def decide(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) 
 
 
 def reasons(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.Series:
-    """For each row, the features that raised its score most."""
+    """Describes, for each row, the features that raised its score most."""
     if rows.is_empty():
         return pl.Series("reasons", dtype=pl.List(pl.String))
     names = model.features

@@ -1,4 +1,4 @@
-"""Consecutive test windows, each scored by a model fitted on what was known at its start."""
+"""Scores consecutive test windows, each with a model fitted on what was known at its start."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -41,7 +41,7 @@ def lay_out_folds(
     test_days: float | None = None,
     folds: int | None = None,
 ) -> list[Window]:
-    """Given only a start, the folds share out the rest. With no start, they end the data."""
+    """Returns the test windows. They start at `test_from` or, without it, end with the labels."""
     covered = rows.filter(IS_COVERED)
     first, last = covered.select(first=TIME.min(), last=TIME.filter(~IS_FRAUD).max()).row(0)
     if last is None or last - first <= settings.label_delay:
@@ -79,15 +79,15 @@ def score_folds(
     settings: Settings,
     refit_days: float | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """Each fold's labelled rows with their scores. They are judged on their final labels."""
+    """Yields each fold's labelled rows with their scores and their final labels."""
     from fraud_assets.modeling.fitting import fit
 
     for number, fold in enumerate(folds, start=1):
         parts = []
-        for turn in fold.split(timedelta(days=refit_days)) if refit_days else [fold]:
+        for period in fold.split(timedelta(days=refit_days)) if refit_days else [fold]:
             with naming_fold(number):
-                model = fit(rows, features, turn.start, settings)
-            parts.append(scored_by(model, rows.filter(turn.holds(), IS_COVERED), number))
+                model = fit(rows, features, period.start, settings)
+            parts.append(scored_by(model, rows.filter(period.holds(), IS_COVERED), number))
         scored = pl.concat(parts)
         kept = without_compromised_cards(scored, rows, fold.start, settings)["transaction_id"]
         yield scored.with_columns(
@@ -110,7 +110,7 @@ def naming_fold(number: int) -> Iterator[None]:
 
 
 def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.DataFrame:
-    """One row for each population, scorer, fold and metric, and for the folds as a whole."""
+    """Returns one row for each population, scorer, fold and metric, and for all folds together."""
     scored = with_card_index(scored)
     populations = {ALL_ROWS: scored, UNCOMPROMISED: scored.filter(~pl.col("is_known_compromised"))}
     scorers: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {

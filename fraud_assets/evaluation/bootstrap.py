@@ -1,4 +1,4 @@
-"""How far the metrics would differ on other cards."""
+"""Estimates how far the metrics would differ on other cards, by resampling the cards."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,13 +31,13 @@ def metric_names(top_k: int) -> list[str]:
 def with_card_index(scored: pl.DataFrame) -> pl.DataFrame:
     """Adds `card`, the unit of resampling. Without cards, that is the transaction."""
     holder = pl.sql_expr(CASE_OF)
-    # Numbered as they appear, since tokens sort differently under each home's key.
+    # Cards are numbered as they appear, since tokens sort differently under each home's key.
     scored = scored.with_columns(card=holder.is_first_distinct().cum_sum() - 1)
     return scored.with_columns(pl.col("card").first().over(holder))
 
 
 def card_copies(cards: int) -> Iterator[Floats]:
-    """How often each card counts: first once, and then as in each resample.
+    """Yields how often each card counts: first once each, and then as in each resample.
 
     Whole cards are resampled, since a card's frauds come and are caught together.
     """
@@ -48,7 +48,7 @@ def card_copies(cards: int) -> Iterator[Floats]:
 
 
 def resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Floats]:
-    """For each fold and then the whole: the metrics as they are, then under each resample.
+    """Returns the observed and then the resampled metrics, for each fold and for the whole.
 
     The whole is the mean of the folds, but first frauds are few, and are counted together.
     """
@@ -66,7 +66,7 @@ def resampled(parts: Sequence[pl.DataFrame], cards: int, top_k: int) -> list[Flo
 
 
 def interval(draws: Floats) -> tuple[float, float, float]:
-    """The value, and the ends of its 95% interval."""
+    """Returns the observed value and the ends of its 95% interval."""
     defined = draws[1:][np.isfinite(draws[1:])]
     low, high = np.quantile(defined, (0.025, 0.975)) if len(defined) else (np.nan, np.nan)
     return float(draws[0]), float(low), float(high)

@@ -1,4 +1,4 @@
-"""Measures by card: the Fraud Detection Handbook's two, and how soon a card's fraud is caught."""
+"""Measures by card, as the Fraud Detection Handbook does, and how soon a card's fraud is caught."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ COMPROMISE_MEMORY = timedelta(days=7)
 def without_compromised_cards(
     tested: pl.DataFrame, history: pl.DataFrame, fold_start: datetime, settings: Settings
 ) -> pl.DataFrame:
-    """An issuer blocks a card once its fraud is known, so catching it again is worth nothing."""
+    """Drops the cards with a known fraud. An issuer blocks them, so catching them is worthless."""
     since = fold_start - settings.label_delay - COMPROMISE_MEMORY
     frauds = history.lazy().filter("is_fraud", pl.col("occurred_at") >= since)
     known = frauds.group_by("card_id").agg(pl.min("known_at")).collect()
@@ -30,7 +30,7 @@ def without_compromised_cards(
 
 
 class CardRanking:
-    """Each day's cards by their highest score. `card` numbers the cards from 0."""
+    """Ranks each day's cards by their highest score. `card` numbers the cards from 0."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
         cards = rows.group_by("day", "card").agg(pl.max("score"), pl.col("is_fraud").any())
@@ -41,9 +41,9 @@ class CardRanking:
         ]
 
     def precision_at(self, k: int, copies: Floats) -> float:
-        """The share of each day's top k cards that had a fraud. A caught card does not return.
+        """Returns the mean share of a day's top k cards with a fraud. A caught card drops out.
 
-        `copies` says how often each card counts: once, but for a bootstrap.
+        `copies` says how often each card counts, which is once except in a bootstrap resample.
         """
         copies, daily = copies.copy(), []
         for cards, had_fraud in self.days:
@@ -54,7 +54,7 @@ class CardRanking:
 
 
 class FirstFrauds:
-    """Catching a known victim again is worth little, so these measure the first catch."""
+    """Measures the first catch on each card, since catching a known victim is worth little."""
 
     def __init__(self, frauds: pl.DataFrame) -> None:
         self.card = frauds["card"].to_numpy()
@@ -64,7 +64,7 @@ class FirstFrauds:
 
     @classmethod
     def by_fold(cls, parts: Sequence[pl.DataFrame]) -> list["FirstFrauds"]:
-        """For each fold, and then for all. A card's money is lost until an alert in any of them."""
+        """Returns one for each fold and one for all. Money is lost until an alert in any fold."""
         rows = pl.concat(part.with_columns(part=place) for place, part in enumerate(parts))
         rows = rows.filter(pl.col("is_fraud") | pl.col("is_alert")).sort(
             "occurred_at", "transaction_id"

@@ -31,7 +31,7 @@ SUMMARY = pl.Schema(
 class Contender(NamedTuple):
     version: int
     model: "Model"
-    """That version or, where it has seen the rows, its twin."""
+    """This is that version's model or, if the model has seen the rows, its twin."""
 
     def figures(self) -> dict[str, object]:
         return {
@@ -44,7 +44,7 @@ class Contender(NamedTuple):
 def evaluate(
     rows: pl.DataFrame, contenders: Mapping[str, Contender]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One row of metrics for each role, and each model's scores. `rows` have their labels."""
+    """Returns one row of metrics for each role, and each model's scores of the labelled `rows`."""
     scores = {
         role: rows.select(CONTEXT).hstack(contender.model.score(rows))
         for role, contender in contenders.items()
@@ -74,7 +74,7 @@ def evaluate(
 
 
 def before_and_after(summary: pl.DataFrame) -> str:
-    """The champion's figures and then the candidate's, where there are both."""
+    """Describes the champion's metrics and then the candidate's, where there are both."""
     models = summary.drop_nulls(["model_version", "average_precision"]).reverse()
     changes = [
         f"{name.replace('_', ' ')} "

@@ -1,4 +1,4 @@
-"""The metrics of scored, labelled transactions."""
+"""Computes the metrics of scored, labelled transactions."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from fraud_assets.modeling.examples import Floats
 
 RULE = "largest amounts first"
 CONTEXT = ("transaction_id", "occurred_at", "card_id", "day", "amount", "is_fraud")
-"""What is kept of a tested row beside its score."""
+"""A tested row keeps these columns beside its score."""
 FALSE_POSITIVE_RATE = 0.01
 
 
 class Metrics(NamedTuple):
-    """NaN where a metric is undefined, as recall is without frauds."""
+    """A metric is NaN where it is undefined, as recall is without frauds."""
 
     roc_auc: float
     average_precision: float
@@ -34,7 +34,7 @@ class Metrics(NamedTuple):
 
 
 class Ranking:
-    """Rows sorted once, so that a bootstrap can measure them again under other weights.
+    """Sorts the rows once, so that a bootstrap can measure them again under other weights.
 
     Rows fall into steps: one for each score that a fraud has, and one for each gap between those.
     """
@@ -54,14 +54,14 @@ class Ranking:
         counts = np.bincount(self.cell, weights, 4 * self.steps).reshape(-1, 2, 2).astype(float)
         (tn, fn), (fp, tp) = counts.sum(axis=0)
         genuine, frauds = counts.sum(axis=1).T
-        caught, disturbed = frauds.cumsum(), genuine.cumsum()
+        caught, false_alarms = frauds.cumsum(), genuine.cumsum()
         money = self.fraud_money * (1 if weights is None else weights[self.frauds])
-        within_budget = caught[disturbed <= FALSE_POSITIVE_RATE * (fp + tn)]
+        within_budget = caught[false_alarms <= FALSE_POSITIVE_RATE * (fp + tn)]
         with np.errstate(divide="ignore", invalid="ignore"):
             f1 = 2 * tp / (2 * tp + fp + fn)
             return Metrics(
                 roc_auc=genuine @ (caught - frauds / 2) / ((tp + fn) * (fp + tn)),
-                average_precision=np.nansum(frauds * caught / (caught + disturbed)) / (tp + fn),
+                average_precision=np.nansum(frauds * caught / (caught + false_alarms)) / (tp + fn),
                 precision=tp / (tp + fp),
                 recall=tp / (tp + fn),
                 f1=f1,
@@ -79,6 +79,6 @@ class Ranking:
 
 
 def largest_amounts_first(scored: pl.DataFrame) -> pl.DataFrame:
-    """The rule to beat. It may flag as many rows as the model did."""
+    """Scores by the baseline rule, which flags as many of the largest amounts as the model did."""
     rank = pl.col("amount").rank("ordinal", descending=True)
     return scored.with_columns(score="amount", is_alert=rank <= pl.col("is_alert").sum())

@@ -1,1 +1,1 @@
-"""Row features in SQL; card and merchant history in Polars."""
+"""Computes the features: those of one row in SQL, and card and merchant history in Polars."""

@@ -1,4 +1,4 @@
-"""All the features of a set of transactions."""
+"""Puts the row features, the history features and the extra columns into one table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from fraud_assets.features.probe import history_definitions
 from fraud_assets.features.rows import RowQuery
 from fraud_assets.settings import Settings
 
-# Names that the views and the fitting use beside the features.
+# The views and the fitting use these names beside the features.
 RESERVED = (
     "transaction_id",
     "occurred_at",
@@ -46,7 +46,7 @@ class Features:
     table: pl.DataFrame
     definitions: list[Definition]
     leaks: list[str]
-    """The SQL features that look at other rows."""
+    """These SQL features look at other rows, and so could see the future."""
 
 
 def build_features(
@@ -55,7 +55,7 @@ def build_features(
     queries: Sequence[RowQuery],
     settings: Settings,
 ) -> Features:
-    """`transactions` are cleaned, and in (time, id) order."""
+    """Builds every feature in memory. `transactions` are cleaned, and in (time, id) order."""
     transactions = transactions.drop(key for key in PASSES if not transactions[key].count())
     return assemble(transactions, history_features(transactions, labels)[0], queries, settings)
 
@@ -95,7 +95,7 @@ def assemble(
 
 
 def extra_features(columns: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
-    """Each of the mapping's extra columns, with its name as a feature."""
+    """Maps each extra column to its name as a feature."""
     return {
         extra: f"extra_{extra}" if extra in (*RESERVED, *taken) else extra
         for extra in filter(is_extra, columns)

@@ -1,4 +1,4 @@
-"""Features of a card's history."""
+"""Defines the features of a card's history."""
 
 import math
 from collections.abc import Iterator

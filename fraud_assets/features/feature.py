@@ -1,4 +1,4 @@
-"""What a feature is: one expression with one description."""
+"""Defines a feature as one expression with one description."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,13 +9,13 @@ import polars as pl
 class Feature(NamedTuple):
     name: str
     description: str
-    """Plain words, with {} where the value goes."""
+    """The description is in plain words, with {} where the value goes."""
     expression: pl.Expr
     dtype: type[pl.DataType] = pl.Float32
     grows: bool = False
-    """Whether it shifts as history piles up, so that a shift is no sign of drift."""
+    """A growing feature shifts as history piles up, so its shift is no sign of drift."""
     reads: tuple[str, ...] = ()
-    """The columns that it reads besides its key, the time and the amount."""
+    """The feature reads these columns besides its key, the time and the amount."""
 
 
 class Definition(NamedTuple):
@@ -23,12 +23,12 @@ class Definition(NamedTuple):
     group: str
     description: str
     digest: str
-    """Changes with the feature's meaning, so that no model scores with a new one."""
+    """The digest changes with the feature's meaning, which stops older models from using it."""
     grows: bool = False
 
 
 def comment(description: str) -> str:
-    """A description as it stands in the warehouse and the docs."""
+    """Formats a description as a column comment for the warehouse and the docs."""
     text = description.replace("{}", "…")
     return f"{text[:1].upper()}{text[1:]}{'' if text.endswith('…') else '.'}"
 

@@ -23,7 +23,7 @@ LABELS = pl.List(pl.Struct({"is_fraud": pl.Boolean, "known_at": pl.Datetime("us"
 class Pass(NamedTuple):
     define: Callable[[Timeline], Iterator[Feature]]
     reads: Sequence[str]
-    """Where the layout has them."""
+    """The pass reads each of these columns that the layout has."""
 
 
 PASSES = {
@@ -43,7 +43,7 @@ PASSES = {
 *_, LAST_PASS = PASSES
 
 
-class About(NamedTuple):
+class FeatureMetadata(NamedTuple):
     description: str
     grows: bool
     reads: tuple[str, ...]
@@ -53,8 +53,8 @@ def inputs_of(key: str, columns: Sequence[str]) -> list[str]:
     return ["occurred_at", "labels", *(name for name in PASSES[key].reads if name in columns)]
 
 
-def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str, About]]:
-    """`rows` are those of whole cards or merchants, in (key, time, id) order, with `labels`."""
+def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str, FeatureMetadata]]:
+    """Computes the features of whole keys. `rows` are in (key, time, id) order, with `labels`."""
     inputs = [name for name in inputs_of(key, rows.columns) if name != "labels"]
     keys = rows[key].rle_id().cast(pl.Int64).alias("key")
     timeline = Timeline(pl.DataFrame([keys, *map(rows.get_column, inputs)]), rows["labels"])
@@ -62,34 +62,37 @@ def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str
     columns = [one.expression.cast(one.dtype).alias(one.name) for one in features]
     return (
         timeline.rows.lazy().select(columns).collect(engine="in-memory"),
-        {one.name: About(one.description, one.grows, (key, *one.reads)) for one in features},
+        {
+            one.name: FeatureMetadata(one.description, one.grows, (key, *one.reads))
+            for one in features
+        },
     )
 
 
 def history_features(
     transactions: pl.DataFrame, labels: pl.DataFrame, first: int = 0
-) -> tuple[pl.DataFrame, dict[str, About]]:
-    """Of `transactions`, in (time, id) order, from the `first` on. Also gives the descriptions."""
+) -> tuple[pl.DataFrame, dict[str, FeatureMetadata]]:
+    """Returns the features from row `first` on, and their metadata. Rows are by (time, id)."""
     keys = [key for key in PASSES if key in transactions.columns]
     rows = transactions.hstack(
         [label_lists(transactions["transaction_id"], labels)] if keys else []
     )
-    descriptions: dict[str, About] = {}
+    metadata: dict[str, FeatureMetadata] = {}
     features: list[pl.Series] = []
     for key in keys:
-        columns, about = in_shards(rows, key, first)
+        columns, described = in_shards(rows, key, first)
         rows = rows.with_columns(one for one in columns if one.name in CARD_INPUTS)
         features += [one.tail(rows.height - first) for one in columns]
-        descriptions |= about
-    return pl.DataFrame(features), descriptions
+        metadata |= described
+    return pl.DataFrame(features), metadata
 
 
 def label_lists(ids: pl.Series, labels: pl.DataFrame) -> pl.Series:
-    """For each transaction, its labels in the order they became known."""
+    """Lists each transaction's labels in the order they became known."""
     places = ids.to_frame().lazy().with_row_index("row")
     joined = labels.lazy().join(places, on="transaction_id").select("row", "is_fraud", "known_at")
     beliefs = joined.collect(engine="streaming").sort("row", "known_at").rechunk()
-    # Several times faster than a group_by into a million lists.
+    # This is several times faster than a group_by into a million lists.
     ends = np.bincount(beliefs["row"], minlength=len(ids)).cumsum()
     values = beliefs.drop("row").to_struct().to_arrow()
     return pl.Series("labels", pa.LargeListArray.from_arrays(np.append(0, ends), values))
@@ -97,10 +100,10 @@ def label_lists(ids: pl.Series, labels: pl.DataFrame) -> pl.Series:
 
 def in_shards(
     rows: pl.DataFrame, key: str, first: int = 0
-) -> tuple[list[pl.Series], dict[str, About]]:
-    """Shards of whole keys fit the processor's cache, and run side by side.
+) -> tuple[list[pl.Series], dict[str, FeatureMetadata]]:
+    """Computes the features in parallel, in shards of whole keys that fit the processor's cache.
 
-    Of the rows before the `first`, only what the next pass reads is returned.
+    For the rows before `first`, it returns only the columns that the next pass reads.
     """
     groups = rows.select(key).with_row_index("row").group_by(key, maintain_order=True).agg("row")
     if key == LAST_PASS:
@@ -109,11 +112,11 @@ def in_shards(
     keys, order = groups.select("row").with_row_index(key).explode("row", empty_as_null=False)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
     inputs = rows.select(inputs_of(key, rows.columns))
-    descriptions: dict[str, About] = {}
+    metadata: dict[str, FeatureMetadata] = {}
 
     def shard(start: int, end: int) -> pl.DataFrame:
-        columns, about = shard_features(inputs[order[start:end]].hstack([keys[start:end]]), key)
-        descriptions.update(about)
+        columns, described = shard_features(inputs[order[start:end]].hstack([keys[start:end]]), key)
+        metadata.update(described)
         return columns
 
     # A row without a card has no history: it is not one card with all other such rows.
@@ -128,4 +131,4 @@ def in_shards(
             # Popping frees each column as soon as its reordered copy exists.
             return by_key.pop(name).rechunk().gather(places[0 if name in CARD_INPUTS else first :])
 
-        return list(pool.map(by_time, descriptions)), descriptions
+        return list(pool.map(by_time, metadata)), metadata

@@ -1,4 +1,4 @@
-"""What gives a feature its meaning. A model scores only while that is unchanged."""
+"""Finds what gives a feature its meaning. A model scores only while that is unchanged."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ Tokens = list[str]
 
 
 def sources_of(columns: Iterable[str], settings: Settings) -> dict[str, object]:
-    """For each of these inputs, the files' columns and the settings that it comes from."""
+    """Returns the file columns and the settings that each input column comes from."""
     mapping = settings.transactions
 
     def headers(*ours: str) -> dict[str, list[str]]:
@@ -40,7 +40,7 @@ def sources_of(columns: Iterable[str], settings: Settings) -> dict[str, object]:
 
 
 def split_select(sql: str) -> tuple[list[Tokens], Tokens]:
-    """The items of the outermost select, and all the rest, without comments, case or layout."""
+    """Tokenises the outermost select's items, and the rest, without comments, case or layout."""
     items: list[Tokens] = []
     rest: Tokens = []
     depth, is_listing, previous = 0, False, ""

@@ -1,4 +1,4 @@
-"""Features of a merchant's history. They may read each row's card features."""
+"""Defines the features of a merchant's history. They may read each row's card features."""
 
 from collections.abc import Iterator
 

@@ -18,13 +18,13 @@ ROWS = 600
 
 
 def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`cleaned_transactions` with every input column, and `labels`."""
+    """Returns the fixed history: `cleaned_transactions` with every input column, and `labels`."""
     n = pl.int_range(ROWS)
 
     def scattered(step: int, size: int) -> pl.Expr:
         return (n * n * step + n) % 1_009 % size
 
-    # Gaps from a second to two days, so that the edge of any window matters.
+    # Gaps range from a second to two days, so that the edge of any window matters.
     seconds = (scattered(7, 56) ** 3 + 1).cum_sum()
     occurred_at = datetime(2024, 1, 1) + pl.duration(seconds=seconds)
     is_fraud = (scattered(11, 9) == 0) | n.is_between(300, 320)
@@ -65,23 +65,23 @@ def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def history_definitions(settings: Settings) -> dict[str, Definition]:
-    columns, abouts = history_features(*probe_history(settings))
+    columns, metadata = history_features(*probe_history(settings))
     return {
         name: Definition(
             name,
             "merchant" if name.startswith("merchant_") else "card",
-            about.description,
+            feature.description,
             digest(
                 values_digest(columns[name]),
-                sources_of(("occurred_at", "amount", *about.reads), settings),
+                sources_of(("occurred_at", "amount", *feature.reads), settings),
             ),
-            about.grows,
+            feature.grows,
         )
-        for name, about in abouts.items()
+        for name, feature in metadata.items()
     }
 
 
 def values_digest(column: pl.Series) -> str:
-    """Of one weighted sum to five digits, which the last bit of a float does not change."""
+    """Hashes a weighted sum to five digits, so that the last bit of a float cannot change it."""
     values = column.cast(pl.Float64).fill_null(-1).to_list()
     return digest(f"{sum(value * (place % 97 + 1) for place, value in enumerate(values)):.5g}")

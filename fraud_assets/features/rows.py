@@ -32,14 +32,14 @@ OPTIONAL_INPUTS = {
 }
 ROWS_TRIED_ALONE = 5
 FEW_ROWS = 10
-"""So few are fetched sooner as tuples than through Arrow."""
+"""Up to this many rows are fetched faster as tuples than through Arrow."""
 CAST_TO_FLOAT, CAST_TO_TEXT = (pl.Decimal, pl.Int128), (pl.Enum, pl.Categorical)
 
 Node = dict[str, Any]
 
 
 class RowQuery:
-    """One file. It runs where there is no table but the transactions, so it cannot read labels."""
+    """Runs one SQL file. Its database holds only the transactions, so it cannot read labels."""
 
     def __init__(self, name: str, text: str) -> None:
         self.file = f"sql/features/{name}.sql"
@@ -55,9 +55,9 @@ class RowQuery:
         self._bound_to: tuple[pl.Schema, str] | None = None
 
     def run(self, rows: pl.DataFrame, cleaning: str = "from given") -> pl.DataFrame:
-        """`transaction_id`, and the features whose inputs are there.
+        """Returns `transaction_id` and the features whose input columns are present.
 
-        `cleaning` makes cleaned transactions of the `given` rows, if they are not yet.
+        `cleaning` is the SQL that cleans the `given` rows, if they are not cleaned yet.
         """
         self.connection.register("given", rows.to_arrow(compat_level=pl.CompatLevel.newest()))
         try:
@@ -107,7 +107,7 @@ class RowQuery:
         )
 
     def looks_at_other_rows(self, transactions: pl.DataFrame, features: pl.DataFrame) -> list[str]:
-        """The culprits: by the query's form, and by whether a row alone gives the same result."""
+        """Names the features that use a window, or whose value differs on a row alone."""
         windowed = [name for name, item in self.items.items() if _has_window(item)]
         for place in range(0, features.height, max(features.height // ROWS_TRIED_ALONE, 1)):
             row = features[place]
@@ -141,7 +141,7 @@ class RowQuery:
         return " ".join(line.strip("- ") for line in reversed(list(comments)))
 
     def inputs(self, name: str) -> set[str]:
-        """The columns that a feature reads, also through other features of the same select."""
+        """Returns the columns that a feature reads, directly or through other features."""
         found: set[str] = set()
         pending = {name}
         while pending:

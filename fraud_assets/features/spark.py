@@ -1,4 +1,4 @@
-"""The Spark engine: it shuffles rows, and runs the local engine's own function on each shard."""
+"""Lets Spark shuffle the rows, and runs the local engine's own function on each shard."""
 
 import math
 import os

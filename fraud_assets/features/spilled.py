@@ -1,4 +1,4 @@
-"""History features through Parquet, for more rows than fit in memory.
+"""Computes history features through Parquet files, for more rows than fit in memory.
 
 Each pass reads one folder and writes another. An engine only has to bring whole cards, or whole
 merchants, to `pass_over`.
@@ -15,11 +15,11 @@ from fraud_assets.features.history import PASSES, in_shards, inputs_of, label_li
 
 PART_ROWS = 1_000_000
 Engine = Callable[[Path, Path, str, Sequence[str], int], None]
-"""Takes the source, the target, the key, the columns to read, and the number of rows."""
+"""An engine takes the source, the target, the key, the columns to read, and the row count."""
 
 
 def pass_over(rows: pl.DataFrame, key: str) -> pl.DataFrame:
-    """`rows` are whole cards or merchants, in any order. `row` is their (time, id) order."""
+    """Runs one pass over whole keys, in any order. The column `row` gives the (time, id) order."""
     rows = rows.sort("row")
     return rows.select(_carried(rows.columns, key)).hstack(in_shards(rows, key)[0])
 
@@ -49,7 +49,7 @@ class SpilledHistory:
     keys: Sequence[str]
 
     def build(self, chunks: Iterable[tuple[pl.DataFrame, pl.DataFrame]], engine: Engine) -> None:
-        """`chunks` are consecutive cleaned transactions, each with their labels."""
+        """Runs every pass. `chunks` are consecutive cleaned transactions with their labels."""
         source, count = self.folder / "inputs", 0
         source.mkdir()
         for transactions, labels in chunks:
@@ -67,7 +67,7 @@ class SpilledHistory:
             source = self.folder / key
 
     def of(self, start: int, end: int) -> pl.DataFrame:
-        """The features of so many rows, in their order."""
+        """Returns the features of the rows from `start` up to `end`, in their order."""
         columns: list[pl.Series] = []
         for key in self.keys:
             found = scan(self.folder / key).filter(pl.col("row").is_between(start, end - 1))
@@ -81,6 +81,6 @@ def _read(columns: Sequence[str], key: str) -> list[str]:
 
 
 def _carried(columns: Sequence[str], key: str) -> list[str]:
-    """What a pass hands on beside its features."""
+    """Returns the columns that a pass hands on beside its features."""
     later = [one for one in list(PASSES)[list(PASSES).index(key) + 1 :] if one in columns]
     return ["row", *later, *(["occurred_at", "labels"] if later else [])]

@@ -34,7 +34,7 @@ CHUNK_LABELS = f"{LABELS} semi join ({CHUNK}) using (transaction_id)"
 
 
 @dataclass
-class Written:
+class BuildSummary:
     sql_files: int
     definitions: list[Definition] = field(default_factory=list)
     leaks: list[str] = field(default_factory=list)
@@ -47,8 +47,8 @@ def write_features(
     home: Path,
     scratch: Path,
     since: datetime | None,
-) -> Written:
-    """The rows before `since` are kept as they are."""
+) -> BuildSummary:
+    """Writes the table `features`. The rows before `since` are kept as they are."""
     keys = [
         key for key in PASSES if warehouse.value(f"select count({key}) from cleaned_transactions")
     ]
@@ -57,21 +57,21 @@ def write_features(
     if since and keys == [key for key in PASSES if _has_features_of(warehouse, key)]:
         warehouse.cut("features", "occurred_at", since)
         kept = warehouse.count("features")
-    written = Written(len(queries))
+    summary = BuildSummary(len(queries))
     for transactions, history in _parts(warehouse, keys, kept, settings, home, scratch):
         built = assemble(transactions, history, queries, settings)
         with ThreadPoolExecutor() as pool:
             violations = pool.submit(check_features, built.table)
-            if kept or written.definitions:
+            if kept or summary.definitions:
                 warehouse.append("features", built.table)
             else:
                 comments = {one.name: comment(one.description) for one in built.definitions}
                 warehouse.write("features", built.table, comments)
-        written.definitions = built.definitions
-        written.leaks += [leak for leak in built.leaks if leak not in written.leaks]
-        written.violations += violations.result()
-    warehouse.write("feature_definitions", pl.DataFrame(written.definitions))
-    return written
+        summary.definitions = built.definitions
+        summary.leaks += [leak for leak in built.leaks if leak not in summary.leaks]
+        summary.violations += violations.result()
+    warehouse.write("feature_definitions", pl.DataFrame(summary.definitions))
+    return summary
 
 
 def definitions(warehouse: Warehouse) -> list[Definition]:
@@ -103,7 +103,7 @@ def _parts(
     home: Path,
     scratch: Path,
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Consecutive transactions from the `first` on, each part with its history features."""
+    """Yields the transactions from row `first` on in parts, each with its history features."""
     count, keyless = warehouse.count("cleaned_transactions"), PASSES.keys() - keys
     if first == count:
         # With no row to build, the features are only defined.

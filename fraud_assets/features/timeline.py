@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 HOUR, DAY = 3_600, 86_400
 KEY_SPAN = 2**34
-"""Seconds of the clock for each key: over 500 years, with 1970 in the middle."""
+"""Each key gets this many seconds of the clock: over 500 years, with 1970 in the middle."""
 EVER = KEY_SPAN // 4
-"""A window that reaches back past a key's first row."""
+"""This window reaches back past any key's first row."""
 NEVER = -1
-"""A moment before every key's range."""
+"""This moment lies before every key's range."""
 MERGE_FROM_ROWS = 20_000
 
 CLOCK, INDEX = pl.col("clock"), pl.col("index")
@@ -35,7 +35,7 @@ def _on_clock(keys: Integers, times: pa.Array, *, round_up: bool = False) -> Int
 
 
 def _search(ordered: Integers, moments: Integers) -> NDArray[np.int32]:
-    """How many of `ordered` are at or before each moment. Both rise, so one merge finds all."""
+    """Counts the `ordered` values at or before each moment. Both rise, so one merge finds all."""
     if len(moments) < MERGE_FROM_ROWS:
         return ordered.searchsorted(moments, "right").astype(np.int32)
     counted = pl.DataFrame({"at": ordered}).with_row_index("count", 1)
@@ -48,7 +48,7 @@ def _literal(values: NDArray[np.integer]) -> pl.Expr:
 
 
 class LabelSpans(NamedTuple):
-    """Labels in the order they became known. Each holds from `since` to `until`."""
+    """Lists labels in the order they became known. Each holds from `since` to `until`."""
 
     row: Integers
     clock: Integers
@@ -62,10 +62,10 @@ class LabelSpans(NamedTuple):
 
 
 class Timeline:
-    """Whole cards or whole merchants.
+    """Holds all the rows of some cards or merchants, and builds expressions over their past.
 
-    `rows` are in (key, time, id) order, and `key` counts up from 0. `labels` lists each row's, in
-    the order they became known.
+    `rows` are in (key, time, id) order, and `key` counts up from 0. `labels` lists each row's
+    labels in the order they became known.
     """
 
     def __init__(self, rows: pl.DataFrame, labels: pl.Series) -> None:
@@ -86,7 +86,7 @@ class Timeline:
         self.rows = self.rows.lazy().with_columns(**columns).collect(engine="in-memory")
 
     def count(self, window: int) -> pl.Expr:
-        """The rows of the last `window` seconds, up to and including this one."""
+        """Counts the rows of the last `window` seconds, up to and including this one."""
         return INDEX - self._start(window) + 1
 
     def sum(self, integers: pl.Expr, window: int) -> pl.Expr:
@@ -109,18 +109,18 @@ class Timeline:
         return pl.when(INDEX - steps >= pl.col("first_index")).then(value.shift(steps))
 
     def days_since(self, moment: pl.Expr) -> pl.Expr:
-        """Null where the moment on the clock is another key's."""
+        """Returns the days since a moment on the clock, or null if that is another key's."""
         return pl.when(moment >= pl.col("key") * KEY_SPAN).then((CLOCK - moment) / DAY)
 
     def known(self, is_fraud: bool | None = None, of: pl.Expr | None = None) -> "KnownLabels":
-        """The labels that say so, of the rows that meet a condition."""
+        """Selects the labels with this value of `is_fraud`, on the rows that meet `of`."""
         spans = self.spans if is_fraud is None else self.spans.take(self.spans.is_fraud == is_fraud)
         if of is not None:
             spans = spans.take(self.rows.select(of).to_series().to_numpy()[spans.row])
         return KnownLabels(self, spans)
 
     def as_of_last_label(self, values: Integers) -> pl.Expr:
-        """One value for each of `spans`, as it stood when each row took place."""
+        """Gives each row the value of its newest known label. `values` match `spans`."""
         return _literal(np.append(NEVER, values)[self._spans_begun])
 
     @cached_property
@@ -153,19 +153,19 @@ class Timeline:
 
 @dataclass
 class KnownLabels:
-    """Some of a timeline's labels. At each row, only those in force by then count."""
+    """Aggregates some of a timeline's labels. At each row, only those then in force count."""
 
     timeline: Timeline
     spans: LabelSpans
 
     def count(self, window: int = EVER) -> pl.Expr:
-        """The labels that became known in the last `window` seconds."""
+        """Counts the labels that became known in the last `window` seconds."""
         _, ended = self._superseded if window == EVER else self._ended(window)
         return _literal(self._begun - ended)
 
     def sum(self, column: str) -> pl.Expr:
         def total(rows: Integers, counts: NDArray[np.int32]) -> pl.Expr:
-            """Of the first so many rows. The place before them all holds a row that cancels out."""
+            """Sums the first `counts` rows. A placeholder row comes first, and cancels out."""
             running = pl.col(column).gather(_literal(np.append(0, rows))).cum_sum()
             return running.gather(_literal(counts))
 
@@ -175,7 +175,7 @@ class KnownLabels:
         return total(self.spans.row, self._begun) - total(self.spans.row[order], ended)
 
     def newest_transaction(self) -> pl.Expr:
-        """Its moment on the clock."""
+        """Returns the moment on the clock of the newest transaction with such a label."""
         clock, are_final = self.timeline.clock, self.spans.is_final.all()
         final = self.spans if are_final else self.spans.take(self.spans.is_final)
         best = np.maximum.accumulate(final.clock)
@@ -199,7 +199,7 @@ class KnownLabels:
         return self._ended(EVER)
 
     def _ended(self, window: int) -> tuple[Integers, NDArray[np.int32]]:
-        """The order in which the labels stop counting, and how many have at each row."""
+        """Returns the order in which the labels expire, and how many have by each row."""
         ends = np.minimum(self.spans.until, self.spans.since + window)
         order = ends.argsort(kind="stable")
         return order, _search(ends[order], self.timeline.clock)

@@ -13,7 +13,7 @@ from fraud_assets.evaluation.backtest import rows_needed
 from fraud_assets.features.table import feature_groups
 from fraud_assets.lab.leaderboard import Leaderboard
 from fraud_assets.lab.mlflow_log import log_trial
-from fraud_assets.lab.trials import Bench, Trial
+from fraud_assets.lab.trials import TrialRunner, Trial
 from fraud_assets.modeling.training_rows import study_rows
 from fraud_assets.modeling.windows import TooLittleData, Window
 from fraud_assets.records.durable import write_whole
@@ -43,9 +43,9 @@ class Comparison:
                 progress.info(f"{title}: kept from before")
                 continue
             progress.debug(title)
-            bench = self._bench
+            runner = self._runner
             try:
-                trial = bench.try_out(recipe)
+                trial = runner.run(recipe)
             except TooLittleData:
                 raise
             except FraudError as failure:
@@ -62,15 +62,17 @@ class Comparison:
         return Leaderboard(trials, failures, self.settings.model, self.folds, self.split)
 
     @cached_property
-    def _bench(self) -> Bench:
+    def _runner(self) -> TrialRunner:
         needed = rows_needed(self.folds, self.settings)
         table = study_rows(self.warehouse, needed, self.folds[0].start)
         features = feature_groups(self.warehouse)
-        return Bench(table, features, self.folds, self.settings, self.top_k, self.split == "card")
+        return TrialRunner(
+            table, features, self.folds, self.settings, self.top_k, self.split == "card"
+        )
 
     @cached_property
     def _saved(self) -> Path:
-        """Results on other data or code are of no more use, and are removed."""
+        """Returns the folder of saved trials, and removes those made on other data or code."""
         for old in self.home.lab.glob("*"):
             if old.name != self.fingerprint:
                 shutil.rmtree(old, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""How like real frauds a generator's are, and whether they are mere copies."""
+"""Measures how like real frauds a generator's are, and whether they are mere copies."""
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ class Histograms(BaseModel, frozen=True):
     real: list[float]
     synthetic: list[float]
     distance: float
-    """Kolmogorov and Smirnov's: the widest gap between the two cumulative distributions."""
+    """The Kolmogorov–Smirnov distance is the widest gap between the cumulative distributions."""
 
 
 class Fidelity(BaseModel, frozen=True):
@@ -26,9 +26,9 @@ class Fidelity(BaseModel, frozen=True):
     real_correlations: list[list[float]]
     synthetic_correlations: list[list[float]]
     nearest: Histograms
-    """Distances to the nearest fraud that was fitted on, from held-out and from synthetic ones."""
+    """This compares how far held-out and synthetic frauds lie from the nearest training fraud."""
     copied_share: float
-    """Of the synthetic frauds, those nearer than 99% of the held-out ones are."""
+    """This share of the synthetic frauds is nearer to one than 99% of the held-out frauds are."""
 
     @property
     def correlation_error(self) -> float:
@@ -37,7 +37,7 @@ class Fidelity(BaseModel, frozen=True):
 
 
 def study_generator(sample: pl.DataFrame, member: Member, recipe: Recipe) -> Fidelity:
-    """Fits it anew without some frauds, which show how near a real stranger comes."""
+    """Refits the generator without some frauds, which show how near an unseen real one comes."""
     from fraud_assets.modeling.generators import fit_gan, fit_vae
 
     frauds = np.random.default_rng(0).permutation(
@@ -61,7 +61,9 @@ def compare(
     from sklearn.neighbors import NearestNeighbors
 
     index = NearestNeighbors(n_neighbors=1).fit(fitted)
-    strangers, copies = (index.kneighbors(x)[0][:, 0] for x in (held_out[:MOST_ROWS], synthetic))
+    real_distances, synthetic_distances = (
+        index.kneighbors(x)[0][:, 0] for x in (held_out[:MOST_ROWS], synthetic)
+    )
     with np.errstate(invalid="ignore"):
         real, made = (np.nan_to_num(np.atleast_2d(np.corrcoef(x.T))) for x in (fitted, synthetic))
     return Fidelity(
@@ -69,8 +71,8 @@ def compare(
         columns=columns,
         real_correlations=real.round(3).tolist(),
         synthetic_correlations=made.round(3).tolist(),
-        nearest=_histograms(strangers, copies),
-        copied_share=np.mean(copies < np.quantile(strangers, 0.01)),
+        nearest=_histograms(real_distances, synthetic_distances),
+        copied_share=np.mean(synthetic_distances < np.quantile(real_distances, 0.01)),
     )
 
 

@@ -59,7 +59,7 @@ class Leaderboard:
         }
 
     def _row(self, rank: int, trial: Trial) -> dict[str, Any]:
-        """Every trial has the same resamples, so a gap between two has an interval of its own."""
+        """Builds a trial's row. All trials share their resamples, so a gap has an interval too."""
         current = next((one for one in self.trials if one.recipe == self.current), None)
         gain: Sequence[float | None] = (None, None, None)
         comparison = None

@@ -22,7 +22,7 @@ EXPERIMENT = "leaderboard"
 
 
 def log_trial(home: Home, trial: Trial, split: str, folds: Sequence[Window]) -> str | None:
-    """A run for the recipe, and under it one for each step of its search. Returns any problem."""
+    """Logs a run for the recipe, with a child run for each search step. Returns any problem."""
     try:
         client = open_client(home)
         found = client.get_experiment_by_name(EXPERIMENT)

@@ -1,4 +1,4 @@
-"""reports/leaderboard.html, and reports/synthetic.html on the frauds that a generator invents."""
+"""Renders leaderboard.html, and synthetic.html on the frauds that a generator invents."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ COLOURS = (BLUE, RED, "#23794b", "#d99a1b", "#7b4fa3", "#2aa5b8", "#1c2330", "#d
 
 
 def render_lab_pages(board: Leaderboard) -> dict[str, str]:
-    # One page's worth: of each kind of generator, that of the best recipe.
+    # To fit one page, each kind of generator is shown only for its best recipe.
     generators = {
         one.recipe.imbalance: (one.recipe.name(), one.fidelity, _fidelity_charts(one.fidelity))
         for one in {one.recipe.imbalance: one for one in reversed(board.ranked)}.values()
@@ -35,7 +35,7 @@ def render_lab_pages(board: Leaderboard) -> dict[str, str]:
 
 
 def _curves(ranked: Sequence[Trial]) -> dict[str, Markup]:
-    """The leaders have the colours that the table gives them, and the rest are grey."""
+    """Draws the leaders' curves in the colours that the table gives them, and the rest in grey."""
     styles = [(colour, 1.5) for colour in COLOURS] + [("#c9ced8", 0.8)] * len(ranked)
     last_first = list(zip(ranked, styles, strict=False))[::-1]
     with chart("Recall", "Precision") as precision:

@@ -1,4 +1,4 @@
-"""Which recipes a comparison tries."""
+"""Chooses the recipes that a comparison tries."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
@@ -25,7 +25,7 @@ SHORT_LIST = (
 
 
 def options(features: FeatureGroups) -> dict[str, Sequence[str]]:
-    """What `all` stands for, in each part of a recipe."""
+    """Returns what `all` stands for in each part of a recipe."""
     groups = list(dict.fromkeys(features.values()))
     return {
         "estimator": get_args(Recipe.model_fields["estimator"].annotation),
@@ -46,7 +46,7 @@ def plan(
     budget: Mapping[str, object],
     everything: bool,
 ) -> list[Recipe]:
-    """The current recipe comes first, since the others are measured against it."""
+    """Lists the recipes to try. The current one is first, since the rest are compared with it."""
     known = options(features)
     if everything:
         singly = ({part: [value]} for part, values in known.items() for value in values)
@@ -79,7 +79,7 @@ def _checked(
 def _combined(
     base: Recipe, choices: Mapping[str, Sequence[str]], budget: Mapping[str, object]
 ) -> Iterator[Recipe]:
-    """Each model plain, and with each combination of the treatments; a tuned one also untuned."""
+    """Yields each model plain and with each mix of treatments, and a tuned one also untuned."""
     treatments = {part: values for part, values in choices.items() if part != "estimator"}
     models = [Recipe().but(estimator=name) for name in choices.get("estimator", ())] or [base]
     for model, values in product(models, product(*treatments.values())):

@@ -1,4 +1,4 @@
-"""Models that read a card's last transactions. They are for comparison only, and never stored."""
+"""Fits models that read a card's last transactions. They are only compared, and never stored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The top of a decision tree, in the features' own names and units."""
+"""Describes the top of a decision tree in the features' own names and units."""
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,10 +11,10 @@ LEVELS = 3
 
 class Branch(BaseModel, frozen=True):
     fraud_share: float
-    """Of the training weight that reaches it."""
+    """Frauds have this share of the training weight that reaches the branch."""
     question: str | None = None
     answers: list["Branch"] = []
-    """For no and for yes. A question without answers is where the drawing stops."""
+    """The answers are for no and for yes. The drawing stops at a question without answers."""
 
 
 def top_of_tree(member: Member) -> Branch:

@@ -39,10 +39,10 @@ class Trial(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     chosen: Recipe
     tried: list[Tried]
     draws: dict[str, list[float]]
-    """Each metric as it is, and then under each resample of cards."""
+    """Each metric has its observed value first, and then one for each resample of the cards."""
     precision_curve: list[float]
     false_positive_curve: list[float]
-    """Both are at `RECALLS`, and the mean of the folds."""
+    """Both curves are measured at `RECALLS`, and averaged over the folds."""
     transactions: int
     frauds: int
     fit_seconds: float
@@ -57,16 +57,14 @@ class Trial(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         return np.array(self.draws["average_precision"])
 
 
-class Exam(NamedTuple):
-    """One model's training sample, and the rows that it is tested on."""
-
+class Split(NamedTuple):
     fold: int
     sample: Sample
     tested: pl.DataFrame
 
 
 @dataclass
-class Bench:
+class TrialRunner:
     rows: pl.DataFrame
     features: FeatureGroups
     folds: Sequence[Window]
@@ -78,11 +76,11 @@ class Bench:
         if self.by_card and self.rows["card_id"].n_unique() <= CARD_GROUPS:
             raise FraudError("A split by card needs cards, and this data has too few or none.")
 
-    def try_out(self, recipe: Recipe) -> Trial:
+    def run(self, recipe: Recipe) -> Trial:
         require_libraries(recipe)
         fitter = fit_sequence_blend if recipe.reads_sequences else fit_blend
         parts, tried, fitting, scoring = [], [], 0.0, 0.0
-        for fold, sample, tested in self.exams:
+        for fold, sample, tested in self.splits:
             with estimator_failures():
                 if recipe.reads_sequences:
                     known, week, tested = (
@@ -113,7 +111,7 @@ class Bench:
             false_positive_curve=curves[1],
             transactions=scored.height,
             frauds=scored["is_fraud"].sum(),
-            fit_seconds=fitting / len(self.exams),
+            fit_seconds=fitting / len(self.splits),
             score_seconds=scoring / scored.height * 1e6,
             fitted_rows=member.fitted_rows,
             train_rows=sample.training.train_rows,
@@ -122,21 +120,21 @@ class Bench:
         )
 
     @cached_property
-    def exams(self) -> list[Exam]:
-        exams = []
-        for number, fold, rows, tested in self._splits():
+    def splits(self) -> list[Split]:
+        splits = []
+        for number, fold, rows, tested in self._split_rows():
             with backtest.naming_fold(number):
                 sample = draw_sample(rows, self.features, fold.start, self.settings)
             if not self.settings.threshold.alerts_per_day:
                 # No other policy counts alerts, and some recipes are slow to score a week.
                 sample = replace(sample, week=sample.week.tail(1))
-            exams.append(Exam(number, sample, tested.filter(fold.holds(), IS_COVERED)))
-        if not any(exam.tested["is_fraud"].any() for exam in exams):
+            splits.append(Split(number, sample, tested.filter(fold.holds(), IS_COVERED)))
+        if not any(split.tested["is_fraud"].any() for split in splits):
             raise TooLittleData("The tested days hold no fraud. Give an earlier --test-from.")
-        return exams
+        return splits
 
-    def _splits(self) -> Iterator[tuple[int, Window, pl.DataFrame, pl.DataFrame]]:
-        """By card, the folds are one window, whose models know neither its cards nor its days."""
+    def _split_rows(self) -> Iterator[tuple[int, Window, pl.DataFrame, pl.DataFrame]]:
+        """Yields the rows to train and test on. By card, a model sees no tested card or day."""
         if not self.by_card:
             for number, fold in enumerate(self.folds, start=1):
                 yield number, fold, self.rows, self.rows
@@ -156,7 +154,7 @@ def card_groups(rows: pl.DataFrame) -> pl.Series:
 
 
 def _curves(scored: pl.DataFrame) -> tuple[Floats, Floats]:
-    """Precision and the false positive rate, at the strictest score that reaches each recall."""
+    """Returns precision and false positive rate at the strictest score that reaches each recall."""
     steps = scored.group_by("score").agg(IS_FRAUD.sum(), pl.len()).sort("score", descending=True)
     caught, flagged = (steps[name].cum_sum().to_numpy() for name in ("is_fraud", "len"))
     at = np.searchsorted(caught / caught[-1], RECALLS)

@@ -1,1 +1,1 @@
-"""Fitting a model on what was known at a given time, and using it."""
+"""Fits a model on what was known at a given time, and scores transactions with it."""

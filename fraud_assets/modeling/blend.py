@@ -1,4 +1,4 @@
-"""What a recipe fits: a weighted sum of its members' log-odds. Most have one member."""
+"""Fits a recipe as a weighted sum of its members' log-odds. Most recipes have one member."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -56,13 +56,13 @@ def fit_blend(sample: pl.DataFrame, features: Sequence[str], recipe: Recipe) -> 
     folds = list(time_ordered_folds(sample))[0 if recipe.estimator == "stacking" else -1 :]
     odds = [np.transpose([one.log_odds(later) for one in members(past)]) for past, later in folds]
     held_out = pl.concat(later for _, later in folds)
-    judge = LogisticRegression(max_iter=1_000)
-    judge.fit(np.vstack(odds), held_out["is_fraud"], held_out["weight"].sqrt())
-    return Blend(members(sample), judge.coef_[0].tolist(), float(judge.intercept_[0]))
+    meta_model = LogisticRegression(max_iter=1_000)
+    meta_model.fit(np.vstack(odds), held_out["is_fraud"], held_out["weight"].sqrt())
+    return Blend(members(sample), meta_model.coef_[0].tolist(), float(meta_model.intercept_[0]))
 
 
 def time_ordered_folds(sample: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Each period, after all before it. The periods hold equally many frauds."""
+    """Yields (earlier rows, next period) pairs. The periods hold equally many frauds."""
     period = IS_FRAUD.cum_sum() * (FOLDS + 1) // (IS_FRAUD.sum() + 1)
     for fold in range(1, FOLDS + 1):
         yield sample.filter(period < fold), sample.filter(period == fold)

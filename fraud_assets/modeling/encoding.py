@@ -1,4 +1,4 @@
-"""From named feature columns to the matrix that an estimator takes."""
+"""Turns named feature columns into the matrix that an estimator takes."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -27,9 +27,9 @@ class Encoder(BaseModel, frozen=True):
     features: list[str]
     categories: dict[str, list[str]]
     encoding: Encoding | None = None
-    """Without one, a category becomes its place in `categories`."""
+    """Without an encoding, a category becomes its index in `categories`."""
     fraud_rates: dict[str, list[float]] = {}
-    """For target encoding: of each category, and then of all others."""
+    """Target encoding uses the fraud rate of each category, and then that of all the others."""
     scale: Scale | None = None
     projection: Projection | None = None
 
@@ -42,7 +42,7 @@ class Encoder(BaseModel, frozen=True):
         scaling: Scaling | None = None,
         selection: Selection = "none",
     ) -> tuple[Self, Matrix]:
-        """Also returns the training rows' matrix, in which target encoding is cross-fitted."""
+        """Returns the encoder and the training matrix, whose target encoding is cross-fitted."""
         most = MAX_ONE_HOT if encoding == "one_hot" else MAX_CATEGORIES
         texts = [name for name in features if rows[name].dtype == pl.String]
         categories = {name: _most_common(rows[name], most) for name in texts}
@@ -72,7 +72,7 @@ class Encoder(BaseModel, frozen=True):
         return self.projection(x) if self.projection else x
 
     def columns(self) -> list[tuple[str, str]] | None:
-        """Each column's feature and its own name. None if each is a blend of all features."""
+        """Returns each column's feature and name, or None if they are principal components."""
         columns = [(name, name) for name in self.features]
         if self.encoding == "one_hot":
             columns = [column for column in columns if column[0] not in self.categories]
@@ -86,7 +86,7 @@ class Encoder(BaseModel, frozen=True):
         return None if self.projection.axes else [columns[at] for at in self.projection.kept]
 
     def unscaled(self, column: int, values: Floats) -> Floats:
-        """A column's values in the feature's own unit."""
+        """Returns a column's values in the feature's own unit."""
         if not self.scale or (self.projection and self.projection.axes):
             return values
         return self.scale.undo(self.projection.kept[column] if self.projection else column, values)

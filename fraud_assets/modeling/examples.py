@@ -1,4 +1,4 @@
-"""What an estimator learns from, and what it leaves behind."""
+"""Defines what an estimator learns from, and the interface of a fitted one."""
 
 from typing import NamedTuple, Protocol, Self
 
@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 
 
 class Examples(NamedTuple):
-    """Encoded training rows, oldest first."""
+    """Holds encoded training rows, oldest first."""
 
     x: Matrix
     is_fraud: NDArray[np.bool_]
@@ -20,7 +20,7 @@ class Examples(NamedTuple):
         return Examples(self.x[rows], self.is_fraud[rows], self.weight[rows])
 
     def at_most(self, limit: int | None) -> "Examples":
-        """Up to a quarter are frauds. Each class keeps its total weight."""
+        """Samples `limit` rows, up to a quarter of them frauds. Each class keeps its weight."""
         if limit is None or len(self.x) <= limit:
             return self
         random = np.random.default_rng(0)
@@ -33,17 +33,17 @@ class Examples(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """What some estimators want to know of the matrix's columns."""
+    """Describes the matrix's columns to the estimators that treat them differently."""
 
     is_category: list[bool]
     weights: list[float] | None = None
 
 
 class Predictor(Protocol):
-    """A fitted estimator. Its bytes are never a pickle, so they outlive a library upgrade."""
+    """A predictor is a fitted estimator. It is never pickled, so it outlives a library upgrade."""
 
     def log_odds(self, x: Matrix) -> Floats:
-        """Or anything else that rises with risk: calibration follows."""
+        """Returns log-odds, or any number that rises with risk, since calibration follows."""
 
     def to_bytes(self) -> bytes: ...
 

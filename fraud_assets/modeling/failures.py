@@ -8,7 +8,7 @@ from fraud_assets.base.errors import FraudError
 
 @contextmanager
 def estimator_failures() -> Iterator[None]:
-    """Each library has errors of its own, and none may stop the champion or the other recipes."""
+    """Raises any library's error as a `FraudError`, so that it stops only this one fit."""
     try:
         yield
     except FraudError:

@@ -1,4 +1,4 @@
-"""A GAN and a variational autoencoder that invent rows like those they are given.
+"""Fits a GAN or a variational autoencoder that invents rows like those it is given.
 
 Both work on each column's ranks, as normal scores. So skewed amounts and flags are alike to them,
 and every value that they give is one that its column has held.
@@ -22,7 +22,7 @@ NOISE, UNITS, BATCH, STEPS = 32, 128, 128, 2_000
 # Penalising the critic's slope at real rows keeps the generator from collapsing onto a few.
 SLOPE_PENALTY = 0.5
 VAE_ERROR = 0.5
-"""How far from the decoder's output a row is taken to lie."""
+"""A row is assumed to lie about this far from the decoder's output."""
 Table = NDArray[Any]
 
 
@@ -30,7 +30,7 @@ Table = NDArray[Any]
 class Generator:
     network: Any
     values: Table
-    """Each column's real values, sorted."""
+    """These are each column's real values, sorted."""
     blur: float = 0
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
@@ -42,7 +42,7 @@ class Generator:
 
 
 class _Learner:
-    """A Keras network as pure functions, so that JAX compiles a whole training loop at once."""
+    """Wraps a Keras network in pure functions, so that JAX compiles a whole training loop."""
 
     def __init__(self, inputs: int, outputs: int, rate: float) -> None:
         hidden = [layers.Dense(UNITS, "leaky_relu") for _ in range(2)]
@@ -52,7 +52,7 @@ class _Learner:
         self.optimizer.build(self.network.trainable_variables)
 
     def start(self) -> Any:
-        """Its state: the weights, and the optimizer's variables."""
+        """Returns the initial state: the weights, and the optimizer's variables."""
         parts = self.network.trainable_variables, self.optimizer.variables
         return tuple([variable.value for variable in part] for part in parts)
 
@@ -65,24 +65,24 @@ class _Learner:
 
 def fit_gan(rows: Table) -> Generator:
     keras.utils.set_random_seed(0)
-    forger, critic = _Learner(NOISE, rows.shape[1], 0.002), _Learner(rows.shape[1], 1, 0.002)
+    generator, critic = _Learner(NOISE, rows.shape[1], 0.002), _Learner(rows.shape[1], 1, 0.002)
 
-    def critic_loss(weights: Any, real: Any, forged: Any) -> Any:
+    def critic_loss(weights: Any, real: Any, fake: Any) -> Any:
         slopes = jax.grad(lambda x: critic(weights, x).sum())(real)
-        errors = jax.nn.softplus(-critic(weights, real)) + jax.nn.softplus(critic(weights, forged))
+        errors = jax.nn.softplus(-critic(weights, real)) + jax.nn.softplus(critic(weights, fake))
         return errors.mean() + SLOPE_PENALTY * jnp.square(slopes).sum(axis=1).mean()
 
-    def forger_loss(weights: Any, noise: Any, critics: Any) -> Any:
-        return jax.nn.softplus(-critic(critics, forger(weights, noise))).mean()
+    def generator_loss(weights: Any, noise: Any, critics: Any) -> Any:
+        return jax.nn.softplus(-critic(critics, generator(weights, noise))).mean()
 
-    def step(forging: Any, judging: Any, real: Any, noise: Any) -> tuple[Any, Any]:
-        forged = forger(forging[0], noise)
-        judging = critic.descend(judging, jax.grad(critic_loss)(judging[0], real, forged))
-        return forger.descend(
-            forging, jax.grad(forger_loss)(forging[0], noise, judging[0])
+    def step(generating: Any, judging: Any, real: Any, noise: Any) -> tuple[Any, Any]:
+        fake = generator(generating[0], noise)
+        judging = critic.descend(judging, jax.grad(critic_loss)(judging[0], real, fake))
+        return generator.descend(
+            generating, jax.grad(generator_loss)(generating[0], noise, judging[0])
         ), judging
 
-    return Generator(_train(forger, critic, step, rows), np.sort(rows, axis=0))
+    return Generator(_train(generator, critic, step, rows), np.sort(rows, axis=0))
 
 
 def fit_vae(rows: Table) -> Generator:
@@ -104,7 +104,7 @@ def fit_vae(rows: Table) -> Generator:
 
 
 def _train(maker: _Learner, other: _Learner, step: Callable[..., Any], rows: Table) -> Any:
-    """Returns the maker's network, trained."""
+    """Trains both networks, and returns the one that makes rows."""
     # Equal values take their ranks in a random order, which makes a flag a smooth column.
     order = np.lexsort((np.random.default_rng(0).random(rows.shape), rows), axis=0)
     scores = jnp.asarray(ndtri((order.argsort(axis=0) + 0.5) / len(rows)), jnp.float32)

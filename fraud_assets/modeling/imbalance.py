@@ -1,4 +1,4 @@
-"""The treatments of imbalance. Each takes the bounded sample, weighted by what rows stand for.
+"""Treats class imbalance. Each treatment takes the weighted training sample.
 
 Those that resample give unweighted rows, with `ratio` frauds for each genuine one, or the sample's
 own share if that is greater.
@@ -82,7 +82,7 @@ def vae(examples: Examples, ratio: float) -> Examples:
 class Treatment(NamedTuple):
     apply: Callable[[Examples, float], Examples]
     invents_rows: bool = False
-    """Which takes columns that are scaled and have no gaps."""
+    """Inventing rows needs columns that are scaled and have no missing values."""
     extra: str | None = None
 
 

@@ -1,4 +1,4 @@
-"""One estimator with its encoder: all of a model, or one member of an ensemble."""
+"""Fits one estimator with its encoder, as a whole model or as one member of an ensemble."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,9 +29,9 @@ class Member:
         return np.concatenate([np.empty(0), *map(self.predictor.log_odds, parts)])
 
     def contributions(self, rows: pl.DataFrame, typical: Mapping[str, Value]) -> Floats:
-        """How far each feature moves each row's log-odds.
+        """Returns how far each feature moves each row's log-odds.
 
-        Without SHAP values, it is how far they fall when the feature takes its typical value.
+        Without SHAP values, it measures their fall when the feature takes its typical value.
         """
         features = self.encoder.features
         if isinstance(self.predictor, Boosted) and (columns := self.encoder.columns()):
@@ -49,7 +49,7 @@ class Member:
 def fit_member(
     sample: pl.DataFrame, features: Sequence[str], recipe: Recipe, estimator: EstimatorName
 ) -> Member:
-    """Everything here is fitted, so `sample` holds training rows only."""
+    """Fits the encoder and the estimator, so `sample` must hold training rows only."""
     entry, treatment = ESTIMATORS[estimator], TREATMENTS[recipe.imbalance]
     needs_scale = treatment.invents_rows or recipe.selection != "none"
     scaling = recipe.scaling or entry.scaling or ("standard" if needs_scale else None)

@@ -1,4 +1,4 @@
-"""A fitted model, and its files: JSON, and each estimator in a format that outlives upgrades."""
+"""Holds a fitted model, and stores it as JSON and in formats that outlive library upgrades."""
 
 import io
 from dataclasses import dataclass, replace
@@ -24,8 +24,6 @@ MANIFEST, MEMBERS, POINTS = "model.json", "members.json", "operating_points.parq
 
 
 class Training(BaseModel, frozen=True):
-    """What a model was fitted on."""
-
     as_of: datetime
     train_from: datetime
     train_until: datetime
@@ -34,24 +32,23 @@ class Training(BaseModel, frozen=True):
 
 
 class Manifest(BaseModel, frozen=True):
-    """All of a model but its estimators."""
+    """Holds all of a model except its estimators."""
 
     recipe: Recipe
-    """With whatever a search or `auto` chose."""
+    """The recipe includes whatever a search or `auto` chose."""
     tried: list[Tried]
     typical: dict[str, Value]
-    """Each feature that the model reads, with its value in a typical genuine row."""
+    """This maps each feature that the model reads to its value in a typical genuine row."""
     calibration: Calibration
     policy: ThresholdPolicy = ThresholdPolicy()
     threshold: float
-    """What that policy gives."""
     training: Training
     importances: dict[str, float] = {}
-    """Each feature's share of what moves the scores of frauds, the greatest first."""
+    """These are the features' shares in what moves the scores of frauds, the greatest first."""
 
     @classmethod
     def load(cls, folder: Path, policy: ThresholdPolicy | None = None, prefix: str = "") -> Self:
-        """Under another policy than it was fitted with, it has another threshold."""
+        """Reads a manifest, and picks the threshold anew if `policy` is not the fitted one."""
         manifest = cls.model_validate_json((folder / (prefix + MANIFEST)).read_bytes())
         if policy is None or policy.name() == manifest.policy.name():
             return manifest
@@ -79,7 +76,7 @@ class Model:
     manifest: Manifest
     blend: Blend
     operating_points: pl.DataFrame
-    """From held-out predictions. Any policy can pick its threshold among them."""
+    """The points come from held-out predictions. Any policy can pick its threshold among them."""
 
     def but(self, **changes: object) -> Self:
         return replace(self, manifest=self.manifest.model_copy(update=changes))
@@ -93,12 +90,12 @@ class Model:
         return self.manifest.threshold
 
     def score(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """`score`, the probability of fraud, and `is_alert` for each row."""
+        """Returns `score`, the probability of fraud, and `is_alert` for each row."""
         scores = self.manifest.calibration(self.blend.log_odds(rows))
         return pl.DataFrame({"score": scores, "is_alert": scores >= self.threshold})
 
     def contributions(self, rows: pl.DataFrame) -> Floats:
-        """How far each feature moves each row's log-odds."""
+        """Returns how far each feature moves each row's log-odds."""
         return self.blend.contributions(rows, self.manifest.typical)
 
     def files(self, prefix: str = "") -> dict[str, bytes]:
@@ -144,6 +141,6 @@ class Model:
 
 
 def _read_points(folder: Path, prefix: str) -> pl.DataFrame:
-    """A model of format 1 has none unless it could score when its home was upgraded."""
+    """Reads the operating points. A format 1 model that was unusable at its upgrade has none."""
     path = folder / (prefix + POINTS)
     return pl.read_parquet(path.read_bytes()) if path.exists() else pl.DataFrame()

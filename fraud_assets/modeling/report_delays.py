@@ -1,4 +1,4 @@
-"""How likely it is that a fraud of a given age has been reported."""
+"""Estimates how likely it is that a fraud of a given age has been reported."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,13 +13,13 @@ from fraud_assets.modeling.windows import MIN_FRAUDS, REPORTED_AT, TIME
 
 @dataclass(frozen=True)
 class ReportDelays:
-    """Lynden-Bell's estimate, which allows for the slow reports that have had no time to come."""
+    """Holds Lynden-Bell's estimate, which allows for slow reports that have yet to come."""
 
     newest_report: datetime
-    """Ages count up to it, so a feed that has stalled vouches for no later transaction."""
+    """Ages count up to this report, so a stalled feed vouches for no later transaction."""
     seconds: Floats
     shares: Floats
-    """Of the frauds that are ever reported, these shares take at most those seconds."""
+    """Each share of the frauds that are ever reported takes at most the matching `seconds`."""
 
     @classmethod
     def of(cls, frauds: pl.DataFrame) -> Self:
@@ -35,7 +35,7 @@ class ReportDelays:
         )
         seconds, counts = np.unique(delays, return_counts=True)
         as_fast = counts.cumsum()
-        # These took at most so long, and are old enough to have shown if they took that long.
+        # These frauds took at most this long, and are old enough to show a delay of this length.
         comparable = as_fast - np.searchsorted(ages, seconds)
         # The oldest few frauds alone must not decide that most reports are still to come.
         comparable = np.maximum(comparable, np.minimum(as_fast, MIN_FRAUDS))
@@ -43,6 +43,6 @@ class ReportDelays:
         return cls(newest, seconds, np.append(faster[:0:-1].cumprod()[::-1], 1))
 
     def share_reported(self, times: pl.Series) -> Floats:
-        """For transactions of those times."""
+        """Returns the chance that a fraud at each of these times has been reported by now."""
         ages = (self.newest_report - times).dt.total_seconds()
         return np.append(0, self.shares)[np.searchsorted(self.seconds, ages, "right")]

@@ -27,7 +27,7 @@ PILOT = Recipe(
 
 
 def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
-    """Every fraud and a sample of the rest, whose `weight` grows by the rows they stand for.
+    """Keeps every fraud and samples the genuine rows, weighting each by the rows it stands for.
 
     Half of the sample is drawn evenly, and half by how much a quick model suspects the row.
     Precision is decided among the few genuine rows that look like fraud, and an even sample

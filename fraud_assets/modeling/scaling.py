@@ -16,11 +16,11 @@ class Scale(BaseModel, frozen=True):
     low: list[float]
     high: list[float]
     median: list[float]
-    """Stands in for a missing value."""
+    """The median stands in for a missing value."""
     origin: list[float]
     unit: list[float]
     gaps: list[int]
-    """The columns that get a flag for being missing: "no fraud so far" is worth knowing."""
+    """These columns get a flag for being missing, since "no fraud so far" is worth knowing."""
 
     @classmethod
     def fit(cls, x: Matrix, scaling: Scaling) -> Self:

@@ -1,4 +1,4 @@
-"""The ways of choosing or combining columns, which are scaled and have no gaps."""
+"""Selects or combines columns, which are already scaled and have no missing values."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,14 +13,14 @@ from fraud_assets.settings.recipe import Selection
 MAX_CORRELATION, MAX_VIF, KEPT_VARIANCE = 0.95, 10, 0.95
 L1_ROWS = 20_000
 L1_LENIENCY = 50
-"""The penalty is so many times weaker than the one that would leave no column."""
+"""The penalty is this many times weaker than the one that would leave no column."""
 Labels = NDArray[np.bool_]
 
 
 class Projection(BaseModel, frozen=True):
     kept: list[int]
     axes: list[list[float]] = []
-    """Principal components of the kept columns."""
+    """If there are axes, the kept columns are projected onto these principal components."""
 
     def __call__(self, x: Matrix) -> Matrix:
         kept = x[:, self.kept]

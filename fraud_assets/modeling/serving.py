@@ -1,4 +1,4 @@
-"""What `mlflow.pyfunc.load_model` loads: the pipeline's own model, behind a pandas interface."""
+"""Puts a model behind the pandas interface that `mlflow.pyfunc.load_model` expects."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class Probabilities:
     model: Model
 
     def predict(self, model_input: Any, params: object = None) -> NDArray[np.float64]:
-        """The probability of fraud for each row of the table `features`."""
+        """Returns the probability of fraud for each row of the table `features`."""
         texts = self.model.blend.members[0].encoder.categories
         columns = [
             pl.from_pandas(model_input[name].astype("string"))

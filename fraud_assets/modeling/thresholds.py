@@ -21,7 +21,7 @@ def newest_week(rows: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
 
 
 def operating_points(rows: pl.DataFrame, week: pl.DataFrame) -> pl.DataFrame:
-    """What flagging from each of many thresholds gives, strictest first.
+    """Returns what flagging from each of many thresholds gives, the strictest first.
 
     `rows` are held-out predictions. Alerts need no label, and are counted on the model's own
     scores of the newest `week`, since volume and scores both move over the months.
@@ -48,7 +48,7 @@ def _labelled_points(rows: pl.DataFrame) -> pl.DataFrame:
     step = (pl.col("flagged").log(2) * STEPS_PER_DOUBLING).floor()
     return (
         points.filter(threshold.is_last_distinct())
-        # Halfway to the next score: new rows fall anywhere in the gap.
+        # A threshold lies halfway to the next score, since new rows fall anywhere in the gap.
         .with_columns((threshold + threshold.shift(-1).fill_null(threshold)) / 2)
         # Between two frauds only the number of alerts changes, and a few steps show that.
         .filter(pl.col("recall").is_first_distinct() | step.is_last_distinct())
@@ -56,7 +56,7 @@ def _labelled_points(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def pick_threshold(points: pl.DataFrame, policy: ThresholdPolicy) -> float:
-    """Where a target cannot be met, the point that comes nearest."""
+    """Returns the policy's threshold or, if its target cannot be met, the nearest one."""
     if policy.score is not None:
         return policy.score
     precision, recall = pl.col("precision"), pl.col("recall")

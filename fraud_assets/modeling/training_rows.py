@@ -11,7 +11,7 @@ from fraud_assets.warehouse.tables import Warehouse
 
 MOST_ROWS = 2_000_000
 MOST_DRAWN_ROWS = 10_000_000
-"""Of a longer history, an even sample serves to lay out windows and to draw the data page."""
+"""A longer history is sampled evenly to lay out windows and to draw the data page."""
 THINNABLE = "select count(*) from features where occurred_at >= $start and occurred_at < $end"
 FIRST_FRAUDS = """
     select arg_min(transaction_id, (occurred_at, transaction_id)) as transaction_id
@@ -31,7 +31,7 @@ def drawn_one_in(warehouse: Warehouse) -> int:
 
 
 def training_rows(warehouse: Warehouse, window: Window, whole_from: datetime) -> pl.DataFrame:
-    """Before `whole_from`, genuine rows are thinned to a bounded number, and weigh more for it."""
+    """Reads a window. Before `whole_from`, genuine rows are thinned, and weigh more for it."""
     count = warehouse.value(THINNABLE, start=window.start, end=min(window.end, whole_from))
     return warehouse.query(
         bundled.sql("marts/thinned_rows"),

@@ -1,4 +1,4 @@
-"""Settles what a recipe leaves open, on time-ordered folds of the training rows."""
+"""Tunes what a recipe leaves open, on time-ordered folds of the training rows."""
 
 from collections.abc import Sequence
 from time import monotonic
@@ -37,7 +37,7 @@ class Tried(BaseModel, frozen=True):
 def settle(
     sample: pl.DataFrame, features: Sequence[str], recipe: Recipe
 ) -> tuple[Recipe, list[Tried]]:
-    """The best recipe, and all that were tried. The first is tried whatever the budget."""
+    """Returns the best recipe and all that were tried. The first is tried whatever the budget."""
     if recipe.search == "none" and recipe.estimator != "auto":
         return recipe, []
     from sklearn.metrics import average_precision_score

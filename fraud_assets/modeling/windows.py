@@ -1,4 +1,4 @@
-"""Which rows and labels a model may see at a given time."""
+"""Decides which rows and labels a model may see at a given time."""
 
 import math
 from dataclasses import dataclass
@@ -12,24 +12,24 @@ from fraud_assets.settings.section import spell_duration
 
 TIME, IS_FRAUD, REPORTED_AT = pl.col("occurred_at"), pl.col("is_fraud"), pl.col("fraud_reported_at")
 IS_COVERED = pl.col("is_covered")
-"""Other rows have a label only because they were reported or reviewed, and would bias anything."""
+"""An uncovered row has a label only if it was reported or reviewed, which would bias any result."""
 EVALUATION_DAYS = timedelta(days=7)
 INSTANT = timedelta(microseconds=1)
-# Of the days that are free to use: the usual share for evaluation, and the most.
+# Evaluation usually takes the first share of the usable days, and at most the second.
 EVALUATION_SHARE, WIDEST_SHARE = 0.2, 0.4
 MIN_FRAUDS = 20
-"""The fewest to fit a model on, and the fewest that can tell two models apart."""
+"""It takes at least this many frauds to fit a model, or to tell two models apart."""
 WANTED_CARDS = 8
 """Frauds come in bursts, and the gate's evidence is in the number of cards that had any."""
 
 
 class TooLittleData(FraudError):
-    """An outcome, not a fault: a model follows once more labels are in."""
+    """Too little data is no fault: a model follows once more labels are in."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """From `start`, up to but not including `end`."""
+    """A window runs from `start` up to, but not including, `end`."""
 
     start: datetime
     end: datetime
@@ -45,7 +45,7 @@ class Window:
 
 
 def label_at(moment: datetime) -> pl.Expr:
-    """The label of each row of the training set as it was believed then; null if not known."""
+    """Returns each training row's label as it was believed at that moment, or null if unknown."""
     earlier = pl.col("earlier_labels").list.filter(pl.element().struct["known_at"] <= moment)
     believed = earlier.list.last().struct["is_fraud"]
     return (
@@ -54,12 +54,12 @@ def label_at(moment: datetime) -> pl.Expr:
 
 
 def training_window(as_of: datetime, settings: Settings) -> Window:
-    """`train_days` whose labels are in, and the young rows after them."""
+    """Returns the `train_days` whose labels are in, and the newer days up to `as_of`."""
     return Window(as_of - settings.label_delay - timedelta(days=settings.train_days), as_of)
 
 
 def labelled_span(rows: pl.DataFrame, now: datetime, settings: Settings) -> Window:
-    """The period whose labels are in by `now`. It ends early if the reports have stalled."""
+    """Returns the period whose labels are in by `now`. It ends early if reports have stalled."""
     if rows.is_empty():
         raise TooLittleData("There are no transactions to train on.")
     is_in = IS_COVERED & label_at(now).not_() & (now - settings.label_delay >= TIME)
@@ -79,7 +79,7 @@ def labelled_span(rows: pl.DataFrame, now: datetime, settings: Settings) -> Wind
 
 
 def evaluation_window(rows: pl.DataFrame, now: datetime, settings: Settings) -> Window:
-    """The newest days whose labels are in, widened if they hold too few frauds to judge by."""
+    """Returns the newest days whose labels are in, widened if they hold too few frauds."""
     span = labelled_span(rows, now, settings)
     usable = span.end - span.start - settings.label_delay
     start = span.end - min(EVALUATION_DAYS, usable * EVALUATION_SHARE)

@@ -1,4 +1,4 @@
-"""How far each feature, and the score, has moved from the champion's training period."""
+"""Measures how far each feature, and the score, has moved from the champion's training period."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -16,27 +16,27 @@ REFERENCE = timedelta(days=28)
 LONGEST_WINDOW = timedelta(days=30)
 MIN_ROWS = 200
 MAX_CATEGORIES = 20
-# Stands in for a share of zero, whose logarithm is infinite.
+# This stands in for a share of zero, whose logarithm is infinite.
 SMALLEST_SHARE = 0.002
 
 
 def reference_period(
     first_at: datetime, train_from: datetime, train_until: datetime, label_delay: timedelta
 ) -> tuple[Window, bool]:
-    """The training period's last weeks, and whether history features had settled by then.
+    """Returns the training period's last weeks, and whether history features had warmed up.
 
     At the start of the data their windows are still filling up, which is no drift.
     """
     start = max(train_from, train_until - REFERENCE)
-    settled = max(start, first_at + LONGEST_WINDOW + label_delay)
-    has_settled = train_until - settled >= timedelta(days=WEEK - 1)
-    return Window(settled if has_settled else start, train_until), has_settled
+    warm_from = max(start, first_at + LONGEST_WINDOW + label_delay)
+    is_warmed_up = train_until - warm_from >= timedelta(days=WEEK - 1)
+    return Window(warm_from if is_warmed_up else start, train_until), is_warmed_up
 
 
 def daily_drift(
     reference: pl.DataFrame, recent: pl.DataFrame, names: Sequence[str]
 ) -> pl.DataFrame:
-    """The population stability index of the week that ends on each day."""
+    """Returns the population stability index of the week that ends on each day."""
     if min(reference.height, recent.height) < MIN_ROWS or reference["day"].n_unique() < WEEK:
         return pl.DataFrame(schema=COLUMNS)
     days = recent.select(pl.date_range(pl.min("day"), pl.max("day"))).to_series()
@@ -64,7 +64,7 @@ def daily_drift(
 
 
 def _binned(reference: pl.Series, recent: pl.Series) -> tuple[np.ndarray, np.ndarray, int]:
-    """By the reference's deciles or commonest values. Bin 0 is for missing values."""
+    """Bins both by the reference's deciles or commonest values. Bin 0 is for missing values."""
     both = pl.concat([reference, recent]).alias("value")
     if both.dtype == pl.String:
         counts = reference.drop_nulls().alias("value").value_counts()

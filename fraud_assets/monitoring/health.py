@@ -1,4 +1,4 @@
-"""Reads the tables of monitoring for signs that a person is needed."""
+"""Checks the monitoring tables for signs that a person is needed."""
 
 import math
 from datetime import timedelta
@@ -23,7 +23,7 @@ DESCRIPTIONS = {
     "alert_rate": "The newest whole day has at most three times the usual alerts.",
     "performance": "The newest precision and recall are at least two thirds of the earlier ones.",
 }
-OF_THE_DATA = ("freshness", "volume", "null_rates", "label_delay", "label_feed", "report_gaps")
+DATA_CHECKS = ("freshness", "volume", "null_rates", "label_delay", "label_feed", "report_gaps")
 DAY = timedelta(days=1)
 MOST_OVERDUE_DAYS = 7
 
@@ -146,7 +146,7 @@ def alert_rate(days: pl.DataFrame) -> HealthCheck:
 
 
 def performance(days: pl.DataFrame, settings: Settings) -> HealthCheck:
-    """The newest 14 days whose labels are in, against the 56 before them."""
+    """Compares the newest 14 days whose labels are in with the 56 before them."""
     if not label_feed(days, settings).passed:
         return HealthCheck(
             "performance", True, "Performance cannot be judged while labels are overdue."
@@ -170,7 +170,7 @@ def performance(days: pl.DataFrame, settings: Settings) -> HealthCheck:
 
 
 def _is_chance(found: float, usual: float) -> bool:
-    """Small counts swing widely by themselves."""
+    """Tells whether a count is within noise of the usual one, since small counts swing widely."""
     return abs(found - usual) <= 5 * math.sqrt(max(usual, 1))
 
 

@@ -1,4 +1,4 @@
-"""The settings that must outlast a typo in fraud.toml: when to run, and whom to tell."""
+"""Remembers the settings that must outlast a typo in fraud.toml: when to run, and whom to tell."""
 
 import json
 import tomllib
@@ -20,11 +20,11 @@ class LastGood(NamedTuple):
     timezone: str
     webhook_url: str | None
     fault: str | None
-    """What is wrong with fraud.toml now, if anything is."""
+    """This says what is wrong with fraud.toml now, if anything is."""
 
 
 def last_good(home: Home) -> LastGood:
-    """Never fails. A line that is right counts, and any other has the value that it last had."""
+    """Reads the settings without ever failing. A wrong line keeps its last good value."""
     copy = home.root / ".last-good-settings.json"
     remembered, fault = _remembered(copy), None
     try:
@@ -47,7 +47,7 @@ def _remembered(copy: Path) -> dict[str, Any]:
 
 
 def _top_lines(path: Path) -> dict[str, Any]:
-    """Each line above the first section is read on its own, so that a bad one spoils no other."""
+    """Parses each line above the first section on its own, so that a bad one spoils no other."""
     given: dict[str, Any] = {}
     with suppress(OSError):
         lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()

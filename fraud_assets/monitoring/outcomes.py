@@ -1,4 +1,4 @@
-"""How the decisions that were really made have turned out, and are likely to.
+"""Measures how the recorded decisions have turned out, and estimates it for the newest.
 
 Where labels are not in, each score stands for its share of a fraud, as in NannyML's
 confidence-based performance estimation. That holds as far as the scores stay calibrated, and is
@@ -14,29 +14,29 @@ from fraud_assets.evaluation.metrics import Metrics
 
 JUDGED_DAYS, JUDGED_WEEKS = 28, 12
 FEWEST_FRAUDS = 5
-"""A week with fewer says too little of an estimate's error."""
+"""A week with fewer frauds says too little of an estimate's error."""
 DAY, IS_JUDGED = pl.col("day"), pl.col("caught").is_not_null()
 
 
 @dataclass(frozen=True)
 class DecisionResults:
-    """Periods are rows of `totals`."""
+    """Holds precision and recall by period. Each period is a row of `totals`."""
 
     judged: dict[str, Any] | None
-    """The newest days whose labels are in."""
+    """This period is the newest days whose labels are in."""
     metrics: Metrics | None
     pending: dict[str, Any] | None
-    """The days after those."""
+    """This period is the days after those, whose labels are still to come."""
     weeks: pl.DataFrame
     errors: dict[str, Any]
-    """The mean absolute error of the estimated `precision` and `recall` over so many `weeks`.
+    """`precision` and `recall` are the estimates' mean absolute errors over that many `weeks`.
 
     `precision_bias` and `recall_bias` are the mean errors with their sign.
     """
 
     @classmethod
     def of(cls, days: pl.DataFrame, metrics: Metrics | None) -> "DecisionResults":
-        """`days` are those of `monitoring`, and `metrics` are of their `newest_judged`."""
+        """Summarises the `days` of `monitoring`. `metrics` cover their `newest_judged`."""
         judged, pending = judged_days(days).tail(7 * JUDGED_WEEKS), pending_days(days)
         # Weeks are counted from the last judged day, so that none is judged only in part.
         weeks = pl.concat(
@@ -69,7 +69,7 @@ def newest_judged(days: pl.DataFrame) -> pl.DataFrame:
 
 
 def pending_days(days: pl.DataFrame) -> pl.DataFrame:
-    """Those with decisions, after the last whose labels are in."""
+    """Returns the days with decisions that follow the last day whose labels are in."""
     scored = days.filter(pl.col("scored") > 0)
     return scored.filter((DAY.filter(IS_JUDGED).max() < DAY).fill_null(True))
 

@@ -1,4 +1,4 @@
-"""Builds the tables of monitoring."""
+"""Builds the monitoring tables and views, and runs the health checks."""
 
 from datetime import datetime, timedelta
 
@@ -50,14 +50,14 @@ def _drift(warehouse: Warehouse, registry: Registry, settings: Settings) -> pl.D
     # The champion has seen even the newest days, so they are held against what its twin knew.
     model = load_as_of(registry.records, champion, datetime.min, settings.threshold)
     training, now = model.manifest.training, clock.now(warehouse)
-    period, has_settled = drift.reference_period(
+    period, is_warmed_up = drift.reference_period(
         warehouse.value("select first_at from coverage"),
         training.train_from,
         min(training.train_until, training.as_of - settings.label_delay),
         settings.label_delay,
     )
     steady = [one for one in definitions(warehouse) if not one.grows]
-    watched = [one.name for one in steady if has_settled or one.group in ("row", "extra")]
+    watched = [one.name for one in steady if is_warmed_up or one.group in ("row", "extra")]
     sample = bundled.sql("marts/drift_sample")
     reference = warehouse.query(sample, start=period.start, end=period.end)
     recent = warehouse.query(sample, start=max(period.end, now - RECENT_DAYS), end=now)

@@ -13,7 +13,7 @@ from fraud_assets.records.outbox import Outbox
 SENDING_SECONDS = 10
 """No further event is begun after this long, so that a full outbox holds up no run."""
 REST_SECONDS = 300
-"""After a timeout, this process only keeps new events for so long: each would wait as well."""
+"""After a timeout, new events are only queued for this long, since each would time out too."""
 
 _resting_until: dict[str, float] = {}
 
@@ -45,7 +45,7 @@ def resend(home: Home) -> str | None:
 
 
 def _send_unkept(home: Home, url: str, event: Event) -> str | None:
-    """A full disk is one of the failures to tell of."""
+    """Sends an event that the outbox cannot hold, since a full disk must be told of too."""
     resend(home)
     try:
         post(url, *event, home.root.name)
@@ -75,7 +75,7 @@ def _send_waiting(home: Home, url: str) -> str | None:
 
 
 def _send_kept(home: Home, url: str, path: Path) -> str | None:
-    """An event that can never be sent is dropped, since all later ones would wait behind it."""
+    """Sends a queued event. One that can never be sent is dropped, or it would block the rest."""
     problem = None
     try:
         post(url, *Event(**json.loads(path.read_bytes())), home.root.name)

@@ -23,7 +23,7 @@ REJECTIONS = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTI
 
 
 class NotSent(Exception):
-    """Its text never comes from another error's, since that may quote the URL."""
+    """An event was not sent. The message never copies another error's, which may quote the URL."""
 
 
 class Rejected(NotSent):
@@ -31,7 +31,7 @@ class Rejected(NotSent):
 
 
 class NoAnswer(NotSent):
-    """The whole timeout was spent."""
+    """The receiver did not answer within the timeout."""
 
 
 def post(url: str, event: str, text: str, home: str) -> None:

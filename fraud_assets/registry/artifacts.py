@@ -1,4 +1,4 @@
-"""An MLflow plug-in for `fraud-home:` artifact URIs, which are relative to the database.
+"""Lets MLflow resolve `fraud-home:` artifact URIs, which are relative to its database.
 
 MLflow's own URIs are absolute paths, which break when a home is moved and, worse, keep pointing
 at the original when it is copied.

@@ -1,4 +1,4 @@
-"""Which model is in charge."""
+"""Keeps track of the champion, and promotes and rolls back models."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ HELD = "A rollback holds: no model is promoted until you run `fraud promote VERS
 def load_model(
     records: Records, version: int, policy: ThresholdPolicy | None = None, prefix: str = ""
 ) -> "Model":
-    """Without a policy, it has the threshold that it was fitted with."""
+    """Loads a model. Without a policy, it keeps the threshold that it was fitted with."""
     from fraud_assets.modeling.model import Model
 
     journal = records.models.trained
@@ -39,7 +39,7 @@ def load_model(
 def load_as_of(
     records: Records, entry: ModelEntry, moment: datetime, policy: ThresholdPolicy
 ) -> "Model":
-    """The model or, if it has seen the rows from that moment on, its twin."""
+    """Loads the model or, if it has seen the rows from that moment on, its twin."""
     has_seen = entry.twin_as_of and entry.as_of > moment
     return load_model(records, entry.number, policy, TWIN if has_seen else "")
 
@@ -52,7 +52,7 @@ def load_manifest(records: Records, version: int, policy: ThresholdPolicy) -> "M
 
 @dataclass(frozen=True)
 class Registry:
-    """The models, held against today's features and deliveries."""
+    """Tells which models can score, given today's features and deliveries."""
 
     records: Records
     feature_digests: dict[str, str]
@@ -65,31 +65,31 @@ class Registry:
         withdrawn = self.records.deliveries.withdrawn_positions()
         return entry.why_unusable(self.feature_digests, withdrawn)
 
-    def line(self) -> list[ModelEntry]:
-        """The champion and those before it, as far as they can still score."""
+    def usable_champions(self) -> list[ModelEntry]:
+        """Returns the champion and the former champions that can still score, newest first."""
         return [entry for entry in self.records.models.champions() if not self.why_unusable(entry)]
 
     def periods(self) -> Iterator[tuple[ModelEntry, Window]]:
-        """The champion takes the rows from its `as_of` on, and those before it the older ones."""
+        """Yields the period that each champion scores: from its `as_of` until the next one's."""
         end = datetime.max
-        for entry in self.line():
+        for entry in self.usable_champions():
             if entry.as_of < end:
                 yield entry, Window(entry.as_of, end)
                 end = entry.as_of
 
     def champion(self) -> ModelEntry | None:
-        return next(iter(self.line()), None)
+        return next(iter(self.usable_champions()), None)
 
-    def problem(self) -> str | None:
-        """Why the model that was last put in charge is not."""
+    def why_champion_unusable(self) -> str | None:
+        """Returns why the model that was last promoted can no longer score, if it cannot."""
         for entry in self.records.models.champions()[:1]:
             if cause := self.why_unusable(entry):
                 return f"Model {entry.number} can no longer score: {cause}."
         return None
 
     def statuses(self) -> dict[int, tuple[str, str]]:
-        """For each version, a word for where it stands, and the reason."""
-        line = [entry.number for entry in self.line()]
+        """Returns each version's status and the reason for it."""
+        usable = [entry.number for entry in self.usable_champions()]
         promotions = self.records.models.promotions.entries
         last_outcomes = {one.version: one for one in promotions}
         parents = {one.stand_in: one.number for one in self.records.models.trained.entries}
@@ -107,14 +107,14 @@ class Registry:
                 return "candidate", "it has not been judged yet"
             if promotion.outcome in ("rejected", "waiting"):
                 return promotion.outcome, promotion.reason
-            if entry.number not in line:
+            if entry.number not in usable:
                 return "rolled back", why_rolled_back(promotion)
-            return "champion" if entry.number == line[0] else "former champion", promotion.reason
+            return "champion" if entry.number == usable[0] else "former champion", promotion.reason
 
         return {entry.number: status(entry) for entry in self.records.models.trained.entries}
 
     def promote(self, version: int, person: str, why: str | None) -> str:
-        """A person's promotion needs no gate, and ends a rollback's hold."""
+        """Promotes a model by a person's choice, which skips the gate and ends any hold."""
         if not (entry := self.records.models.entry(version)):
             raise FraudError(f"There is no model {version}. `fraud models` lists them.")
         if cause := self.why_unusable(entry):
@@ -131,7 +131,7 @@ class Registry:
         return f"Model {version} is the champion."
 
     def put_stand_in_first(self, entry: ModelEntry) -> None:
-        """No model scores a row that it has seen, so those rows go to the champion before it."""
+        """Promotes the model's stand-in, which scores the days that the model has seen."""
         models, champion = self.records.models, self.champion()
         stand_in = models.entry(entry.stand_in or 0)
         if stand_in and not (champion and champion.as_of >= stand_in.as_of):

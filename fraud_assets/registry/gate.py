@@ -1,4 +1,4 @@
-"""Whether the candidate takes over. A newer model is the better bet, unless there is evidence."""
+"""Decides whether the candidate takes over. It does unless the evidence is against it."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class GateResult(NamedTuple):
 
 
 def gate(candidate: pl.DataFrame, champion: pl.DataFrame | None, tolerance: float) -> GateResult:
-    """Both have scored the same rows, in the same order. They are compared by average precision."""
+    """Compares both models by average precision. They scored the same rows, in the same order."""
     candidate = with_card_index(candidate)
     cards = candidate.filter("is_fraud")["card"].n_unique()
     if cards < (1 if champion is None else FEWEST_CARDS):
@@ -42,7 +42,7 @@ def gate(candidate: pl.DataFrame, champion: pl.DataFrame | None, tolerance: floa
 
 
 def _precisions(first: pl.DataFrame, *others: pl.DataFrame) -> list[Floats]:
-    """For each scorer, as it is and then under each resample of the cards."""
+    """Returns each scorer's average precision, observed and then in each resample of the cards."""
     rankings, card_of_row = list(map(Ranking, (first, *others))), first["card"].to_numpy()
     draws = [
         [ranking.measure(copies[card_of_row]).average_precision for ranking in rankings]

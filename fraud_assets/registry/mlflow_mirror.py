@@ -1,4 +1,4 @@
-"""Brings MLflow into line with the records. They are the truth, so it can be deleted at will."""
+"""Mirrors the records in MLflow. The records are the truth, so the mirror can be deleted."""
 
 import logging
 import os
@@ -53,7 +53,7 @@ def mirror(
     policy: ThresholdPolicy,
     charts_of: Callable[[int], Mapping[str, str]],
 ) -> None:
-    """`statuses` has each model's status and its reason."""
+    """Updates MLflow's model versions. `statuses` has each model's status and its reason."""
     client = open_client(home)
     found = client.search_model_versions(f"name = '{NAME}'")
     mirrored = {int(one.tags[VERSION_TAG]): one for one in found if VERSION_TAG in one.tags}
@@ -94,7 +94,7 @@ def open_client(home: Home) -> mlflow.MlflowClient:
 
 
 def _create(home: Home, database: Path) -> None:
-    """MLflow sets up its database in many steps, and cannot finish a set-up that was cut off."""
+    """Sets up the database aside and then moves it in, since MLflow cannot resume a set-up."""
     home.mlflow.mkdir(exist_ok=True)
     home.mlflow_stamp.unlink(missing_ok=True)
     for cut_off in home.mlflow.glob(".*"):
@@ -159,7 +159,7 @@ def _register(
 
 
 def _set_threshold(client: mlflow.MlflowClient, home: Home, run_id: str, threshold: float) -> None:
-    """The policy may have changed since the model was fitted."""
+    """Updates the logged threshold, since the policy may have changed after the model's fit."""
     path = home.mlflow / "artifacts" / run_id / "artifacts/model/MLmodel"
     if (model := mlflow.models.Model.load(path)).metadata != {"threshold": threshold}:
         model.metadata = {"threshold": threshold}
@@ -173,7 +173,7 @@ def _log_results(
     outcomes: list[Promotion],
     charts: Callable[[], Mapping[str, str]],
 ) -> None:
-    """Those of the model's own night: a later evaluation does not replace them."""
+    """Logs the results of the model's first evaluation. A later one does not replace them."""
     if "average_precision" not in client.get_run(run_id).data.metrics:
         for promotion in outcomes[:1]:
             for name, value in promotion.metrics.items():
@@ -183,7 +183,7 @@ def _log_results(
 
 
 def _signature(entry: ModelEntry) -> ModelSignature:
-    """MLflow's integer, boolean and string types refuse columns with missing values."""
+    """Types all but floats as `Any`, since MLflow's other types refuse missing values."""
     inputs = [
         ColSpec("double" if one.is_float else AnyType(), name)
         for name, one in entry.features.items()

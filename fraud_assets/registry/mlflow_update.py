@@ -16,11 +16,11 @@ from fraud_assets.warehouse.tables import Warehouse
 
 SCORED = "select model_version, is_fraud, amount, score, is_alert from evaluation_scores"
 Draw = Callable[[pl.DataFrame], Mapping[str, str]]
-"""It draws the charts of one model's scored rows, as SVG."""
+"""Such a function draws the charts of one model's scored rows, as SVG."""
 
 
 def load_mlflow(home: Home) -> None:
-    """Has MLflow imported, and its database set up, while the caller does other work."""
+    """Starts importing MLflow and setting up its database, while the caller does other work."""
     worker.begin(_open, home)
 
 

@@ -54,7 +54,7 @@ def write_evaluation(
 def judge_candidate(
     warehouse: Warehouse, registry: Registry, settings: Settings
 ) -> Promotion | None:
-    """Records the gate's outcome, once for each model, so no night undoes a person's choice."""
+    """Records the gate's outcome once for each model, so that no night undoes a person's choice."""
     entries, models = _contenders(warehouse, registry), registry.records.models
     summary = warehouse.read("evaluation")
     if not (candidate := entries.get(CANDIDATE)):
@@ -72,7 +72,7 @@ def judge_candidate(
         advice = f"`fraud forget` a wrong file, or else `fraud promote {candidate.number}`"
         result = GateResult(False, f"its new labels look spoiled: {candidate.doubt}; {advice}")
     earlier = models.outcomes(candidate.number)
-    # It may have lost to a champion that can no longer score.
+    # A rejected candidate may have lost to a champion that can no longer score.
     is_due_again = earlier and earlier[-1].outcome == "rejected" and CHAMPION not in entries
     if earlier and not (is_due_again and result.is_promoted):
         return None

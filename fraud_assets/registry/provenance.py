@@ -1,4 +1,4 @@
-"""Which version of the code a model was trained by."""
+"""Identifies the version of the code that trains a model."""
 
 import subprocess
 from importlib.metadata import version
@@ -8,7 +8,7 @@ from fraud_assets.base import bundled
 
 
 def code_version() -> str:
-    """The package's version and, in a checkout, its commit."""
+    """Returns the package's version and, in a checkout, its commit."""
     release = version("fraud-assets")
     if not ((bundled.ROOT / ".git").exists() and which("git")):
         return release

@@ -1,4 +1,4 @@
-"""Whether the newest labels can be believed. They are too new for any test of a model.
+"""Checks whether the newest labels can be believed. They are too new for any test of a model.
 
 The twin has seen none of them. Real frauds stand out to it even when their pattern is new, and
 come in numbers like the usual ones. The rows that a broken feed names do neither.
@@ -20,14 +20,14 @@ RISKIEST_SHARE = 0.1
 """A fraud stands out if it is among this share of the transactions, by the twin's score."""
 COMPARED_ROWS = 5_000
 LEAST_STANDING_OUT = 2 / 3
-"""Of the usual share."""
+"""New frauds must stand out at least this often, relative to how often frauds usually do."""
 MOST_TIMES_USUAL = 5
 
 
 def doubt_newest_labels(
     rows: pl.DataFrame, twin: Model, as_of: datetime, settings: Settings
 ) -> str | None:
-    """What speaks against the labels that came after the twin, beyond chance."""
+    """Returns what speaks, beyond chance, against the labels that came after the twin."""
     training = twin.manifest.training
     since = f"since {training.as_of:%Y-%m-%d}"
     was_fraud = label_at(training.as_of).fill_null(False).alias("was_fraud")
@@ -52,7 +52,7 @@ def doubt_newest_labels(
 def doubt_backdated_labels(
     rows: pl.DataFrame, unseen: pl.Series, champion: Model, twin_as_of: datetime
 ) -> str | None:
-    """The same for frauds that the twin has learnt, from files that the champion has not seen."""
+    """Returns what speaks against older frauds from files that the champion has not seen."""
     is_unseen = pl.col("transaction_id").is_in(unseen.implode())
     new, later = rows.filter(is_unseen, label_at(twin_as_of)), rows.filter(twin_as_of <= TIME)
     if new.height < MIN_FRAUDS or later.is_empty() or champion.operating_points.is_empty():
@@ -74,6 +74,6 @@ def _unlike_fraud(frauds: pl.DataFrame, others: pl.DataFrame, model: Model) -> s
 
 
 def _copies(frauds: pl.DataFrame) -> Floats:
-    """How often each row counts, under each resample of the cards."""
+    """Returns how often each row counts in each resample of the cards."""
     cards = with_card_index(frauds)["card"]
     return np.array([one[cards] for one in card_copies(cards.n_unique())])

@@ -38,9 +38,9 @@ FILES_SEEN = """
     where first_at <= if(kind = 'reports', $as_of, $train_until)
 """
 LONGEST_IDLE = timedelta(days=7)
-TWINS_LIFE = timedelta(days=6, hours=12)
-"""Weekly nights get a new twin each time, whatever their hour."""
-TWINS_HELD_OUT_FRAUDS = 50
+MAX_TWIN_AGE = timedelta(days=6, hours=12)
+"""A twin is reused for just under a week, so weekly runs get a new one whatever their hour."""
+TWIN_HELD_OUT_FRAUDS = 50
 """The gate judges a twin by its ranking, so a rough calibration will do, and saves two fits."""
 
 
@@ -67,7 +67,7 @@ def train(
     method: str,
     retrain: bool,
 ) -> Attempt:
-    """`method` is the fingerprint of the code and the settings."""
+    """Trains a candidate if one is due. `method` is the fingerprint of the code and settings."""
     if not retrain and registry.champion():
         return Attempt("skipped", "this run only scores; the nightly run retrains")
     try:
@@ -84,7 +84,7 @@ def _train(
     settings: Settings,
     method: str,
 ) -> Attempt:
-    """The candidate knows all that is known now, so the gate can test only its earlier twin."""
+    """Fits the candidate on all that is known, and an earlier twin that the gate can test."""
     from fraud_assets.modeling.fitting import fit
     from fraud_assets.registry.spoiled_labels import doubt_backdated_labels, doubt_newest_labels
 
@@ -95,10 +95,10 @@ def _train(
     )
     period = Window(training_window(twin_as_of, settings).start, as_of)
     table = training_rows(warehouse, period, as_of - WEEK)
-    telling = table.select(*CONTEXT, *LABELLING)
-    twins, known = (known_rows(telling, one, settings) for one in (twin_as_of, as_of))
+    labels = table.select(*CONTEXT, *LABELLING)
+    twin_rows, known = (known_rows(labels, one, settings) for one in (twin_as_of, as_of))
     files = _files_seen(warehouse, as_of, known["occurred_at"][-1])
-    inputs = digest(method, twins.hash_rows().sum(), known.hash_rows().sum(), files.rows())
+    inputs = digest(method, twin_rows.hash_rows().sum(), known.hash_rows().sum(), files.rows())
     for entry in trained.entries[-1:]:
         if entry.inputs_digest == inputs:
             return Attempt("unchanged", f"nothing new to learn since model {entry.number}", entry)
@@ -108,12 +108,12 @@ def _train(
     stands_in = not champion or twin_as_of - trained.entries[-1].as_of > LONGEST_IDLE
     with estimator_failures():
         twin = _fresh_twin(warehouse, registry, method, twin_as_of) or fit(
-            table, groups, twin_as_of, settings, TWINS_HELD_OUT_FRAUDS
+            table, groups, twin_as_of, settings, TWIN_HELD_OUT_FRAUDS
         )
         twin_as_of = twin.manifest.training.as_of
         # What a search has chosen for the twin is what the gate tests, so it is not chosen again.
-        settled = settings.model_copy(update={"model": twin.manifest.recipe})
-        model = fit(table, groups, as_of, settled).but(tried=twin.manifest.tried)
+        tuned = settings.model_copy(update={"model": twin.manifest.recipe})
+        model = fit(table, groups, as_of, tuned).but(tried=twin.manifest.tried)
         doubt = doubt_newest_labels(table, twin, as_of, settings)
         if champion and not doubt:
             unseen = warehouse.query(bundled.sql("marts/unseen_frauds"), seen=champion.deliveries)
@@ -144,11 +144,11 @@ def _train(
 def _fresh_twin(
     warehouse: Warehouse, registry: Registry, method: str, wanted_as_of: datetime
 ) -> "Model | None":
-    """The champion's twin serves again for a week, unless it would now be fitted otherwise."""
+    """Returns the champion's twin if it is under a week old and would be fitted the same now."""
     champion = registry.champion()
     if not (champion and champion.twin_as_of):
         return None
-    is_fresh = champion.twin_as_of <= wanted_as_of < champion.twin_as_of + TWINS_LIFE
+    is_fresh = champion.twin_as_of <= wanted_as_of < champion.twin_as_of + MAX_TWIN_AGE
     if is_fresh and champion.twin_digest == _twin_digest(warehouse, method, champion.twin_as_of):
         return load_model(registry.records, champion.number, prefix=TWIN)
     return None

@@ -1,1 +1,1 @@
-"""Static pages that open offline."""
+"""Gathers what the HTML pages show, and renders them with charts that work offline."""

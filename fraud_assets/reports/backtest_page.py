@@ -1,4 +1,4 @@
-"""reports/backtest.html."""
+"""Renders backtest.html."""
 
 import polars as pl
 from markupsafe import Markup

@@ -1,4 +1,4 @@
-"""A card's recent transactions, for the analyst who reviews one of them."""
+"""Draws a card's recent transactions for the analyst who reviews one of them."""
 
 from threading import Lock
 
@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from fraud_assets.reports.charts import BLUE, GREY, RED, chart
 
-# Matplotlib's style is one for all threads.
+# All threads share Matplotlib's style, so only one may draw at a time.
 DRAWING = Lock()
 
 

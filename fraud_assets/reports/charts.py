@@ -1,4 +1,4 @@
-"""Charts as inline SVG: the frame that all share, and the plain kinds."""
+"""Draws charts as inline SVG. It holds the frame that all share, and the daily line chart."""
 
 import io
 import warnings
@@ -37,7 +37,7 @@ class Chart:
     svg: Markup = field(default_factory=Markup)
 
     def second_axis(self) -> Axes:
-        """For a share, on the right."""
+        """Adds an axis on the right, for a percentage."""
         axes = self.axes.twinx()
         axes.grid(False)
         axes.yaxis.set(
@@ -62,7 +62,7 @@ def chart(
     size: tuple[float, float] = (5.2, 3.0),
     margins: tuple[float, float] = (0.12, 0.16),
 ) -> Iterator[Chart]:
-    """`margins` are the left and the bottom one. Fixed margins halve the time of drawing."""
+    """Yields a chart to draw on. Its left and bottom `margins` are fixed, which halves the time."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -91,7 +91,7 @@ def by_day(
     are_shares: bool = False,
     limit: float | None = None,
 ) -> Markup | None:
-    """`lines` gives the label of each column to draw. Nothing is drawn without values."""
+    """Draws a daily line for each column and label in `lines`, or nothing without values."""
     shown = days.filter(pl.any_horizontal(pl.col(list(lines)).is_not_null()))
     if shown.is_empty():
         return None

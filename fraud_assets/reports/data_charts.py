@@ -1,4 +1,4 @@
-"""Charts that describe the transactions."""
+"""Draws the charts that describe the transactions."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ MAX_BINS = 400
 
 
 def freedman_diaconis(values: np.ndarray) -> np.ndarray:
-    """Bin edges over the middle 99%: a long tail would squeeze all the rest into one bin."""
+    """Returns bin edges over the middle 99%, since a long tail would squeeze the rest into one."""
     low, first, third, high = np.quantile(values, (0.005, 0.25, 0.75, 0.995))
     if low == high:
         return np.array([low - 0.5, high + 0.5])
@@ -24,7 +24,7 @@ def freedman_diaconis(values: np.ndarray) -> np.ndarray:
 
 
 def distribution(column: pl.Series, x_label: str = "") -> Markup | None:
-    """A histogram, its density scaled to the same height, and the cumulative share."""
+    """Draws a histogram, its density scaled to the same height, and the cumulative share."""
     if not len(values := column.drop_nulls().cast(pl.Float64).to_numpy()):
         return None
     edges = freedman_diaconis(values)
@@ -49,7 +49,7 @@ def distribution(column: pl.Series, x_label: str = "") -> Markup | None:
 
 
 def volume_and_rate(groups: pl.DataFrame, rate_label: str = "Fraud rate") -> Markup:
-    """`groups` has a `group`, its `rows` and a `rate`."""
+    """Draws the volume and a rate by group. `groups` has the columns `group`, `rows` and `rate`."""
     is_daily, is_wordy = groups["group"].dtype == pl.Date, groups["group"].dtype == pl.String
     is_slanted = is_wordy and groups["group"].str.len_chars().sum() > 45
     places = groups["group"] if is_daily else np.arange(groups.height)
@@ -84,7 +84,7 @@ def volume_and_rate(groups: pl.DataFrame, rate_label: str = "Fraud rate") -> Mar
 
 
 def correlations(numbers: pl.DataFrame) -> Markup | None:
-    """Pearson's, of the columns that vary."""
+    """Draws the Pearson correlations of the columns that vary."""
     varying = pl.DataFrame(
         [column for column in numbers.cast(pl.Float64) if column.drop_nulls().n_unique() > 1]
     )

@@ -1,4 +1,4 @@
-"""reports/data.html."""
+"""Renders data.html, the page that describes the transactions."""
 
 from datetime import timedelta
 from itertools import pairwise
@@ -57,7 +57,7 @@ def _grouped(rows: pl.DataFrame, group: pl.Expr, flag: str = "label") -> pl.Data
 
 
 def _rates(data: DataStatus) -> dict[str, Markup]:
-    # Of the other rows mostly frauds are known, so rates are of the rows whose labels are in.
+    # Rates count only the rows whose labels are in. Among the others, mostly frauds are known.
     time, now = pl.col("occurred_at"), pl.lit(data.counts.now_at)
     is_in = pl.col("is_covered") & (time <= now - data.settings.label_delay)
     rows = data.rows.filter(time.is_between(pl.lit(data.counts.first_at), now))
@@ -111,7 +111,7 @@ def _by_merchant(rows: pl.DataFrame, flag: str) -> list[tuple[object, ...]]:
 
 
 def _gaps(seconds: pl.Series, window: timedelta) -> list[tuple[str, int, int, bool]]:
-    """For each window that could be chosen: the repeats it adds, all it flags, and if it is set."""
+    """Returns for each possible window the repeats it adds, all it flags, and whether it is set."""
     windows = sorted({*map(parse_duration, GAPS), window})
     flagged = [int((seconds <= one.total_seconds()).sum()) for one in windows]
     return [

@@ -5,7 +5,7 @@ import polars as pl
 from fraud_assets.base import bundled
 from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.modeling.training_rows import drawn_one_in
-from fraud_assets.monitoring.health import OF_THE_DATA
+from fraud_assets.monitoring.health import DATA_CHECKS
 from fraud_assets.monitoring.outcomes import DecisionResults, newest_judged
 from fraud_assets.quality.profile import profile_columns
 from fraud_assets.records.records import Records
@@ -67,9 +67,9 @@ def read_status(warehouse: Warehouse, records: Records, policy: ThresholdPolicy)
         is_built_in=records.is_built_in,
         counts=counts,
         data_notes=_file_notes(warehouse, counts)
-        + [note for name, note in health.items() if name in OF_THE_DATA],
+        + [note for name, note in health.items() if name in DATA_CHECKS],
         model_notes=_model_notes(warehouse, registry)
-        + [note for name, note in health.items() if name not in OF_THE_DATA],
+        + [note for name, note in health.items() if name not in DATA_CHECKS],
         is_model_judged=health["performance"].is_judged,
         decisions=_decisions(warehouse, days),
         promotions=warehouse.read("champion"),
@@ -106,7 +106,7 @@ def _model_notes(warehouse: Warehouse, registry: Registry) -> list[Note]:
     ]
     outcome, message = warehouse.query("select outcome, message from candidate").row(0)
     problems = [
-        registry.problem(),
+        registry.why_champion_unusable(),
         message if outcome in ("failed", "too little data") else None,
         HELD if models.is_held() else None,
     ]
@@ -118,7 +118,7 @@ def _model_notes(warehouse: Warehouse, registry: Registry) -> list[Note]:
 
 
 def _model(warehouse: Warehouse, registry: Registry, policy: ThresholdPolicy) -> ModelStatus | None:
-    """The champion's results or, where there is none, the candidate's."""
+    """Returns the champion's results or, where there is no champion, the candidate's."""
     summary, champion = warehouse.read("evaluation"), registry.champion()
     is_other = pl.col("model_version") != (champion.number if champion else 0)
     for metrics in summary.drop_nulls("model_version").sort(is_other).rows(named=True):

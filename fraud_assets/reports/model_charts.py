@@ -1,4 +1,4 @@
-"""Charts of scored, labelled transactions."""
+"""Draws the charts of scored, labelled transactions."""
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ SCORE_BANDS = (0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
 
 
 def curves(scored: pl.DataFrame) -> dict[str, Markup]:
-    """None can be drawn without both frauds and genuine rows."""
+    """Draws the model's curves, or none unless there are both frauds and genuine rows."""
     if scored["is_fraud"].n_unique() < 2:
         return {}
     return {

@@ -1,4 +1,4 @@
-"""reports/model.html."""
+"""Renders model.html, the page on the champion's results."""
 
 from datetime import timedelta
 from typing import Any
@@ -49,7 +49,7 @@ def _thresholds(model: ModelStatus) -> list[dict[str, Any]]:
 
 
 def _segments(scored: pl.DataFrame) -> list[tuple[str | None, dict[str, Any]]]:
-    """New cards against the others, then the categories with most frauds."""
+    """Measures new and older cards apart, and then the categories with the most frauds."""
     segments = []
     if scored["card_id"].count():
         segments += [

@@ -1,4 +1,4 @@
-"""reports/index.html: is the data fine, is the model fine, and what needs a person."""
+"""Renders index.html, which says whether the data and the model are fine, and what needs doing."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""What there is to say about a home."""
+"""Defines what the pages and a run's summary show about a home."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,7 +31,7 @@ class Counts:
     genuine: int
     not_known: int
     eventual_frauds: int
-    """By the final labels, some of which are not known yet."""
+    """This counts by the final labels, some of which are not known yet."""
     fraud_rate: float | None
     unmatched_reports: int
     ambiguous_reports: int
@@ -39,7 +39,7 @@ class Counts:
     reused_ids: int
 
     def remarks(self) -> list[Note]:
-        """What the counts of rows and labels do not show."""
+        """Returns notes on what the counts of rows and labels do not show."""
         remarks = (
             (
                 self.stray_dates,
@@ -66,12 +66,12 @@ class Counts:
 class ModelStatus:
     is_champion: bool
     metrics: dict[str, Any]
-    """Its row of `evaluation`."""
+    """This is the model's row of the table `evaluation`."""
     comparison: pl.DataFrame
     scored: pl.DataFrame
     training: "Training"
     importances: list[tuple[str, str, float]]
-    """Each feature's name, description and share, the greatest first."""
+    """Each entry is a feature's name, description and share, the greatest first."""
     method: str
     threshold: float
     policy: str
@@ -93,7 +93,7 @@ class Status:
     days: pl.DataFrame
     report_delays: pl.Series
     alerts: pl.DataFrame
-    """The newest."""
+    """Only the newest alerts are listed."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class DataStatus:
     counts: Counts
     columns: pl.DataFrame
     rows: pl.DataFrame
-    """The cleaned transactions or an even sample of them, each with its label as of now."""
+    """These are the cleaned transactions, or an even sample, with their labels as of now."""
     repeat_gaps: pl.Series
     settings: Settings
     deliveries: pl.DataFrame

@@ -28,7 +28,7 @@ class Attack(NamedTuple):
 
 
 def suspected_attacks(alerts: pl.DataFrame) -> list[Attack]:
-    """The largest first. An alert may be in one of each kind."""
+    """Returns the suspected attacks, the largest first. An alert may be in one of each kind."""
     leading = pl.col("reasons").list.head(LEADING_REASONS)
     # Reasons are the same if they differ only in their figures.
     pattern = (

@@ -1,4 +1,4 @@
-"""What an analyst sees and does, on the batch's alerts and the service's own."""
+"""Reads the review queue, of both batch and live alerts, and records analysts' verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,16 +16,16 @@ MAX_NOTE_LENGTH, MAX_NAME_LENGTH = 2_000, 100
 
 
 @dataclass(frozen=True)
-class Work:
+class ReviewQueue:
     rows: pl.DataFrame
-    """The recent rows of the cards with an alert."""
+    """These are the recent rows of the cards with an alert."""
     alerts: pl.DataFrame
-    """The open ones, in review order."""
+    """These are the open alerts, in review order."""
     verdicts: pl.DataFrame
     now: datetime
 
 
-def read_work(scorer: Scorer) -> Work:
+def read_queue(scorer: Scorer) -> ReviewQueue:
     with scorer.locked():
         snapshot, history, logs = scorer.snapshot, scorer.history, [scorer.log]
         now = history.now(scorer.log)
@@ -42,13 +42,13 @@ def read_work(scorer: Scorer) -> Work:
         labels, verdicts = history.labels_of(rows, connection, with_repeats=True), history.verdicts
     decisions = flagged.unique(ID, keep="last").select(ID, "score", "is_alert", "reasons")
     rows = with_labels(rows.join(decisions, on=ID, how="left"), labels, verdicts, now)
-    return Work(rows.sort("occurred_at", ID), open_alerts(rows, now), verdicts, now)
+    return ReviewQueue(rows.sort("occurred_at", ID), open_alerts(rows, now), verdicts, now)
 
 
 def judge(
     scorer: Scorer, ids: Sequence[str], is_fraud: bool, analyst: str, note: str
 ) -> int | None:
-    """The verdict's number, or None if one of the transactions is unknown."""
+    """Records a verdict and returns its number, or None if one of the transactions is unknown."""
     with scorer.locked():
         if set(scorer.history.rows_of(ID, ids, [scorer.log])[ID]) != set(ids):
             return None
@@ -63,7 +63,7 @@ def judge(
 
 
 def undo(scorer: Scorer, verdict: int, analyst: str) -> list[str]:
-    """Returns the transactions that it was about."""
+    """Undoes a verdict, and returns the transactions that it was about."""
     with scorer.locked():
         scorer.snapshot.records.verdicts.undo(verdict, masked_note(analyst)[:MAX_NAME_LENGTH])
         scorer.history.read_verdicts()

@@ -1,4 +1,4 @@
-"""Which alerts are open, and in what order they are worked."""
+"""Decides which alerts are open, and in what order they are reviewed."""
 
 from datetime import datetime, timedelta
 
@@ -7,14 +7,14 @@ import polars as pl
 from fraud_assets.base.schema import CASE_OF
 
 RECENT = timedelta(days=30)
-"""How long an alert stays in the queue, and how near a confirmed fraud must be to suggest one."""
+"""An alert stays in the queue this long, and a confirmed fraud this near suggests a verdict."""
 CASE = pl.sql_expr(CASE_OF).alias("case")
 
 
 def with_labels(
     rows: pl.DataFrame, beliefs: pl.DataFrame, verdicts: pl.DataFrame, now: datetime
 ) -> pl.DataFrame:
-    """Adds `is_fraud`, and who says so as `settled_by`. Silence settles nothing.
+    """Adds `is_fraud`, and its source as `settled_by`. A missing report closes no alert.
 
     `beliefs` come from labels.sql, which has decided whose word counts.
     """
@@ -36,7 +36,7 @@ def with_labels(
 
 
 def open_alerts(rows: pl.DataFrame, now: datetime) -> pl.DataFrame:
-    """Lists them case by case, the riskiest first. `rows` are whole cards, with their labels."""
+    """Lists the open alerts by case, the riskiest first. `rows` are whole cards, with labels."""
     time = pl.col("occurred_at")
     frauds = rows.filter("is_fraud").select("card_id", fraud_at=time).drop_nulls().sort("fraud_at")
     alerts = rows.filter("is_alert", pl.col("is_fraud").is_null(), time >= now - RECENT).sort(time)
@@ -59,7 +59,7 @@ def open_alerts(rows: pl.DataFrame, now: datetime) -> pl.DataFrame:
 
 
 def cases(alerts: pl.DataFrame) -> pl.DataFrame:
-    """One row for each card: its riskiest open alert, and how many it has."""
+    """Returns one row for each card: its riskiest open alert, and how many it has."""
     counted = alerts.with_columns(
         alerts=pl.len().over("case"), total=pl.col("amount").sum().over("case")
     )

@@ -1,1 +1,1 @@
-"""Live scoring and the review pages."""
+"""Serves the scoring API and the analysts' review pages over HTTP."""

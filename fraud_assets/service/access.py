@@ -1,4 +1,4 @@
-"""Decides who may ask. It stands before every route."""
+"""Checks the token, the host and the origin of every request before it reaches a route."""
 
 import base64
 import hmac
@@ -32,7 +32,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 def credentials(headers: Headers) -> tuple[str, str]:
-    """The name and the token. A browser gives both, and a program only the token."""
+    """Returns the name and the token. A browser gives both, and a program only the token."""
     scheme, _, given = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
@@ -83,7 +83,7 @@ class Guard:
 
 
 def _address(url: str) -> tuple[str | None, str | None]:
-    """The host, and the host with its port."""
+    """Returns a URL's host, and its host with the port."""
     with suppress(ValueError):
         return urlsplit(url).hostname, urlsplit(url).netloc
     return None, None

@@ -1,4 +1,4 @@
-"""The routes that programs use."""
+"""Defines the routes that programs use."""
 
 from time import perf_counter
 from typing import Any

@@ -47,11 +47,11 @@ def create_app(scorer: Scorer, token: str | None) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     def unreadable(_: Request, error: RequestValidationError) -> JSONResponse:
-        """FastAPI's own answer would quote the value."""
+        """Names the unreadable field. FastAPI's own answer would quote its value."""
         return JSONResponse({"detail": f"{error.errors()[0]['loc'][-1]} cannot be read."}, 422)
 
     def openapi() -> dict[str, Any]:
-        """Anew each time, since the columns are the home's."""
+        """Builds the specification on each call, since the home's columns can change."""
         spec = get_openapi(title=app.title, version=version("fraud-assets"), routes=app.routes)
         content = {"application/json": {"schema": _request_schema(scorer.snapshot.reader)}}
         spec["paths"]["/score"]["post"]["requestBody"] = {"required": True, "content": content}

@@ -24,7 +24,7 @@ def transactions_in(body: bytes) -> list[dict[str, Any]]:
     try:
         objects = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=True)
     except ValueError as error:
-        # It gives a line and a column, and quotes nothing.
+        # The parser's message gives a line and a column, and quotes nothing.
         raise HTTPException(400, f"The body is not JSON in UTF-8: {error}.") from None
     if not isinstance(objects, list) or not all(isinstance(one, dict) for one in objects):
         raise HTTPException(422, "The body must be an array of objects, one for each transaction.")

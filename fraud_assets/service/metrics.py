@@ -1,4 +1,4 @@
-"""What /metrics says."""
+"""Counts what /metrics shows to Prometheus."""
 
 from collections import deque
 from collections.abc import Mapping

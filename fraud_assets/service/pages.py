@@ -1,4 +1,4 @@
-"""The routes that analysts use."""
+"""Defines the routes that analysts use."""
 
 import getpass
 from contextlib import suppress
@@ -31,7 +31,7 @@ Form = Annotated[dict[str, list[str]], Depends(_form)]
 
 
 def _analyst(request: Request) -> str:
-    """As they signed in or named themselves; otherwise the user who runs the service."""
+    """Returns the name that the analyst gave, or else that of the user who runs the service."""
     name = credentials(request.headers)[0] or unquote(request.cookies.get(COOKIE, ""))
     with suppress(OSError, KeyError):
         return name or getpass.getuser()
@@ -46,35 +46,35 @@ def _go(path: str, **query: object) -> RedirectResponse:
 def page_routes(scorer: Scorer) -> APIRouter:
     router = APIRouter()
 
-    def page(name: str, request: Request, work: desk.Work, **content: Any) -> HTMLResponse:
+    def page(name: str, request: Request, queue: desk.ReviewQueue, **content: Any) -> HTMLResponse:
         analyst = _analyst(request)
-        own = work.verdicts.filter(pl.col("undone_at").is_null(), analyst=analyst)
+        own = queue.verdicts.filter(pl.col("undone_at").is_null(), analyst=analyst)
         last = own.filter(pl.col("verdict") == pl.max("verdict"))
-        shared = {"analyst": analyst, "last": last.rows(named=True), "work": work}
+        shared = {"analyst": analyst, "last": last.rows(named=True), "queue": queue}
         zone = scorer.snapshot.settings.timezone
         return HTMLResponse(render(f"review/{name}.html", **shared, zone=zone, **content))
 
     @router.get("/")
-    def queue(request: Request) -> Response:
-        work = desk.read_work(scorer)
-        every, attacks = cases(work.alerts), suspected_attacks(work.alerts)
+    def show_queue(request: Request) -> Response:
+        queue = desk.read_queue(scorer)
+        every, attacks = cases(queue.alerts), suspected_attacks(queue.alerts)
         shown = {
             "cases": every.head(SHOWN_CASES).rows(named=True),
             "attacks": attacks[:SHOWN_ATTACKS],
         }
         return page(
-            "queue", request, work, **shown, case_count=every.height, attack_count=len(attacks)
+            "queue", request, queue, **shown, case_count=every.height, attack_count=len(attacks)
         )
 
     @router.get("/case")
     def case(request: Request, transaction: str) -> Response:
-        work = desk.read_work(scorer)
-        rows = work.rows.with_columns(CASE)
+        queue = desk.read_queue(scorer)
+        rows = queue.rows.with_columns(CASE)
         if not (found := rows.filter(transaction_id=transaction).rows(named=True)):
             return _go("/")
-        focus, order = found[0], work.alerts[ID].to_list()
+        focus, order = found[0], queue.alerts[ID].to_list()
         of_card = rows.filter(case=focus["case"]).join(
-            work.alerts.select(ID, "is_suggested"), on=ID, how="left", maintain_order="left"
+            queue.alerts.select(ID, "is_suggested"), on=ID, how="left", maintain_order="left"
         )
         place = of_card[ID].index_of(transaction) or 0
         first = max(min(place - SHOWN_HISTORY // 2, of_card.height - SHOWN_HISTORY), 0)
@@ -82,7 +82,7 @@ def page_routes(scorer: Scorer) -> APIRouter:
         return page(
             "case",
             request,
-            work,
+            queue,
             focus=of_card.row(place, named=True),
             history=of_card.slice(first, SHOWN_HISTORY).reverse().rows(named=True),
             suggested=of_card.filter("is_suggested")[ID].to_list(),
@@ -92,10 +92,10 @@ def page_routes(scorer: Scorer) -> APIRouter:
 
     @router.get("/attack")
     def attack(request: Request, key: str) -> Response:
-        work = desk.read_work(scorer)
-        for one in suspected_attacks(work.alerts):
+        queue = desk.read_queue(scorer)
+        for one in suspected_attacks(queue.alerts):
             if one.key == key:
-                return page("attack", request, work, attack=one)
+                return page("attack", request, queue, attack=one)
         return _go("/")
 
     @router.post("/verdicts")
@@ -110,8 +110,8 @@ def page_routes(scorer: Scorer) -> APIRouter:
             raise HTTPException(404, '"transaction" names one that this home does not have.')
         if "following" not in form:
             return _go("/")
-        # The next may just have been judged with this one, or by someone else.
-        order = desk.read_work(scorer).alerts[ID].to_list()
+        # The next alert may just have been judged with this one, or by someone else.
+        order = desk.read_queue(scorer).alerts[ID].to_list()
         following = [one for one in form["following"] if one in order] or order
         return _go("/case", transaction=following[0]) if following else _go("/")
 

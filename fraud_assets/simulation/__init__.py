@@ -1,1 +1,1 @@
-"""The built-in data."""
+"""Simulates the built-in data, and replays transactions to the service."""

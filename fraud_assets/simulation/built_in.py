@@ -13,7 +13,7 @@ from fraud_assets.records.home import Home
 from fraud_assets.simulation.files import simulate
 
 STREAMED_REPORTS = "reports-on-stream-{}.csv"
-"""Among the built-in files: what `fraud replay` adds."""
+"""`fraud replay` adds files of this name to the built-in ones."""
 BUILT_IN = (
     "This home has no files yet, so it uses the built-in simulated data. "
     "All of that is dropped when the first real file is accepted."

@@ -1,4 +1,4 @@
-"""Simulated spending as an issuer would deliver it: an export, and fraud reports that come late."""
+"""Simulates what an issuer delivers: an export of transactions, and fraud reports that lag."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,14 +15,14 @@ CARDS, DAYS = 2_000, 120
 WARM_DAYS = 30
 NAMES = ("transactions.csv", "fraud_reports.csv")
 CHANGE_SHARE = 0.5
-"""How far into the period the issuer launches a mobile wallet, and thieves turn to it."""
+"""At this share of the period the issuer launches a mobile wallet, and thieves turn to it."""
 WALLET_SHARE = 0.3
 REVERSAL_SHARE, DOUBLE_SWIPE_SHARE = 0.015, 0.008
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """In the `simulated` layout. Cards have opaque ids: no card number is ever written."""
+    """Holds files in the `simulated` layout. Cards have opaque ids, and never a card number."""
 
     transactions: pl.DataFrame
     reports: pl.DataFrame
@@ -49,8 +49,8 @@ def simulate(
             spending.compromised_merchants(world, days, random),
         ]
     ).with_columns(type=pl.lit("purchase"))
-    double_swipes = _echoes(purchases, DOUBLE_SWIPE_SHARE, 1 / 1440, random)
-    reversals = _echoes(purchases, REVERSAL_SHARE, 1.5, random).with_columns(
+    double_swipes = _repeats(purchases, DOUBLE_SWIPE_SHARE, 1 / 1440, random)
+    reversals = _repeats(purchases, REVERSAL_SHARE, 1.5, random).with_columns(
         type=pl.lit("reversal")
     )
     rows = pl.concat([purchases, double_swipes, reversals]).filter(pl.col("day") < days)
@@ -104,7 +104,7 @@ def simulate(
 
 
 def continued(now: datetime, count: int, prefix: str) -> Simulation:
-    """The next transactions of the built-in cards, moved in time to follow `now`."""
+    """Returns the next transactions of the built-in cards, moved in time to follow `now`."""
     # The cards and merchants depend only on the seed. Thieves are under way long before these days.
     needed = count // CARDS + 3
     whole = simulate(days=2 * (WARM_DAYS + needed))
@@ -121,7 +121,7 @@ def continued(now: datetime, count: int, prefix: str) -> Simulation:
     )
 
 
-def _echoes(
+def _repeats(
     purchases: pl.DataFrame, share: float, mean_lag_days: float, random: np.random.Generator
 ) -> pl.DataFrame:
     chosen = purchases.filter(

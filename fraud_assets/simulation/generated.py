@@ -1,4 +1,4 @@
-"""New transactions from a GAN that is fitted on real ones, on their own cards and merchants."""
+"""Generates transactions on the real cards and merchants, with a GAN fitted on real rows."""
 
 from datetime import datetime, timedelta
 
@@ -12,7 +12,7 @@ TIME = pl.col("occurred_at")
 
 
 def generate(rows: pl.DataFrame, count: int, start: datetime) -> pl.DataFrame:
-    """In the columns of `rows`, at their daily rate and their times of day, from `start` on."""
+    """Generates rows from `start` on, with the columns, daily rate and times of day of `rows`."""
     span = rows.select(TIME.max() - TIME.min()).item()
     daily = rows.height / max(span / timedelta(days=1), 1)
     rows = rows.with_columns(occurred_at=TIME - TIME.dt.truncate("1d")).drop("transaction_id")
@@ -47,7 +47,7 @@ def generate(rows: pl.DataFrame, count: int, start: datetime) -> pl.DataFrame:
 
 
 def _constant_within(rows: pl.DataFrame, key: str) -> list[str]:
-    """What belongs to a card or a merchant, such as its limit or its place."""
+    """Returns the columns that belong to a card or a merchant, such as its limit or its place."""
     others = pl.exclude(*KEYS, "occurred_at", "amount")
     most = rows.group_by(key).agg(others.n_unique()).drop(key).max()
     return [column.name for column in most if column[0] == 1]

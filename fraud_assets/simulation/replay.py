@@ -27,7 +27,7 @@ class Progress:
         return self.sent / (time.monotonic() - self.started)
 
     def latencies(self) -> tuple[float, float]:
-        """In milliseconds: the median and the 99th percentile of the last requests."""
+        """Returns the median and the 99th percentile of the last requests, in milliseconds."""
         median, slowest = 1_000 * np.quantile(self.seconds, (0.5, 0.99))
         return median, slowest
 
@@ -49,7 +49,7 @@ class Sender:
         self._request("GET", "/health")
 
     def send(self, stream: Stream, speed: float, progress: Progress) -> Iterator[None]:
-        """Each request takes all that is due, so batches grow when the service falls behind."""
+        """Sends all due rows in each request, so batches grow when the service falls behind."""
         progress.started = time.monotonic()
         while progress.sent < stream.rows.height:
             due = MOST_AT_ONCE

@@ -1,4 +1,4 @@
-"""What cardholders and thieves do. Each function gives purchases, timed in days from the start."""
+"""Simulates the purchases of cardholders and thieves, timed in days from the start."""
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ SHARES = np.array([category.share for category in CATEGORIES])
 TYPICAL_AMOUNTS = np.array([category.typical_amount for category in CATEGORIES])
 ONLINE_SHARES = np.array([category.online_share for category in CATEGORIES])
 NAMES = [category.name for category in CATEGORIES]
-# Chances for one card, or one merchant, on one day.
+# Each rate is the chance for one card, or one merchant, on one day.
 THEFT_RATE, TESTING_RATE, SPREE_RATE, BREACH_RATE = 0.0007, 0.0002, 0.004, 0.0002
 
 Random = np.random.Generator
@@ -31,7 +31,7 @@ def _purchases(
 def _episodes(
     world: World, days: int, rate: float, mean_size: float, random: Random
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Bursts on single cards. For each purchase: its episode, the card and the episode's start."""
+    """Draws bursts on single cards. Returns each purchase's episode, card and episode start."""
     count = random.poisson(rate * world.cards.height * days)
     episode = np.repeat(np.arange(count), 1 + random.poisson(mean_size - 1, count))
     card = random.integers(world.cards.height, size=count)
@@ -44,7 +44,7 @@ def _categories(favoured: list[str], size: int, random: Random) -> np.ndarray:
 
 
 def everyday(world: World, days: int, random: Random) -> pl.DataFrame:
-    """Habits: an hour, a budget and favourite shops, and now and then a week away."""
+    """A cardholder has a usual hour, a budget and favourite shops, and sometimes a week away."""
     card = np.repeat(
         np.arange(world.cards.height), random.poisson(world.cards["daily_rate"].to_numpy() * days)
     )
@@ -67,7 +67,7 @@ def everyday(world: World, days: int, random: Random) -> pl.DataFrame:
 
 
 def sprees(world: World, days: int, random: Random) -> pl.DataFrame:
-    """Honest bursts of large purchases, which look much like a theft."""
+    """Cardholders make honest bursts of large purchases, which look much like a theft."""
     _, card, start = _episodes(world, days, SPREE_RATE, 3, random)
     size = len(card)
     category = _categories(["electronics", "clothing", "home", "travel"], size, random)
@@ -103,7 +103,7 @@ def stolen_cards(world: World, days: int, change_day: float, random: Random) -> 
 
 
 def card_testing(world: World, days: int, random: Random) -> pl.DataFrame:
-    """Tiny online payments, minutes apart, to see whether a stolen number works."""
+    """Thieves make tiny online payments, minutes apart, to see whether a stolen number works."""
     _, card, start = _episodes(world, days, TESTING_RATE, 4, random)
     size = len(card)
     category = _categories(["digital goods"], size, random)

@@ -1,4 +1,4 @@
-"""What `fraud replay` sends: a file's transactions, the simulator's, or a GAN's."""
+"""Builds what `fraud replay` sends: transactions from a file, the simulator or a GAN."""
 
 import secrets
 from collections.abc import Callable
@@ -45,11 +45,11 @@ class Stream:
     path: str
     about: str
     finish: Callable[[int], object] = lambda _: None
-    """Is told how many were answered."""
+    """This is called at the end with the number of transactions that were answered."""
 
 
 def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stream:
-    """In (time, id) order, without the columns that the mapping does not read."""
+    """Streams a file in (time, id) order, without the columns that the mapping does not read."""
     records = Records(home)
     layout = layout_of(home, records)
     if not path.is_file():
@@ -73,13 +73,13 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
         return _drill(rows, DRILL + skipped)
     cells = as_messages(file, layout)[table.lines.search_sorted(rows["line"])]
     if "transaction_id" not in file.given:
-        # So that two identical rows are not taken for a retry.
+        # The ids keep two identical rows from being taken for a retry.
         cells = cells.with_columns(rows["transaction_id"])
     return Stream(cells, "/score", f"The service records these as real transactions.{skipped}")
 
 
 def from_simulator(home: Home, count: int, is_drill: bool) -> Stream:
-    """The built-in cards go on spending, from the home's newest transaction."""
+    """Streams further spending of the built-in cards, from the home's newest transaction on."""
     simulation = continued(_now(home), count, _prefix())
     rows, records = simulation.transactions, Records(home)
     if is_drill or not records.is_built_in:
@@ -87,7 +87,7 @@ def from_simulator(home: Home, count: int, is_drill: bool) -> Stream:
         return _drill(pl.DataFrame({name: rows[one] for name, (one,) in ours.items()}), DRILL)
 
     def report(sent: int) -> None:
-        """Fraud among them is reported in time, as in the rest of the built-in data."""
+        """Writes the reports of the sent frauds, which come late as in all the built-in data."""
         ids = rows.head(sent).select(reported_auth_id="auth_id")
         if (reports := simulation.reports.join(ids, on=ids.columns, how="semi")).height:
             name = STREAMED_REPORTS.format(rows["auth_id"][0])
@@ -122,7 +122,7 @@ def _prefix() -> str:
 
 
 def _now(home: Home) -> datetime:
-    """Of the newest transaction, also among those that the service has taken since."""
+    """Returns the time of the newest transaction, in the warehouse or in the live log."""
     with closing(Warehouse.published(home, needs="features")) as warehouse:
         span = TimeSpan.of(warehouse, "cleaned_transactions", "occurred_at")
     with live.opened(Records(home).folder) as log:

@@ -1,4 +1,4 @@
-"""The cards and merchants of a made-up issuer."""
+"""Makes the cards and merchants of an imaginary issuer."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -27,7 +27,7 @@ CATEGORIES = (
     Category("travel", 0.03, 240, 0.8),
     Category("gift cards", 0.02, 60, 0.6),
 )
-# Country, latitude and longitude. Cardholders live in the first HOME_TOWNS.
+# Each town is a country, a latitude and a longitude. Cardholders live in the first HOME_TOWNS.
 TOWNS = (
     ("US", 40.7, -74.0),
     ("US", 41.9, -87.6),
@@ -40,7 +40,7 @@ TOWNS = (
 )
 HOME_TOWNS = 5
 ONLINE = len(TOWNS)
-"""The "town" of online shops, which every card can reach."""
+"""Online shops are in this extra "town", which every card can reach."""
 CARDS_PER_MERCHANT = 3
 
 
@@ -48,7 +48,7 @@ CARDS_PER_MERCHANT = 3
 class World:
     cards: pl.DataFrame
     merchants: pl.DataFrame
-    """Sorted by `shelf`: one category in one town. Every shelf has a merchant."""
+    """Merchants are sorted by `shelf`, which is one category in one town. No shelf is empty."""
 
     @classmethod
     def make(cls, cards: int, random: np.random.Generator) -> "World":
@@ -57,7 +57,7 @@ class World:
     def merchant_at(
         self, town: np.ndarray, category: np.ndarray, position: np.ndarray
     ) -> np.ndarray:
-        """The merchant at a position from 0 to 1 along a shelf."""
+        """Returns the merchant at a position from 0 to 1 along a shelf."""
         shelves, wanted = self.merchants["shelf"].to_numpy(), town * len(CATEGORIES) + category
         first, end = np.searchsorted(shelves, wanted), np.searchsorted(shelves, wanted, "right")
         return np.asarray(first + (position % 1 * (end - first)).astype(int))

@@ -1,1 +1,1 @@
-"""The DuckDB file: its generations, the raw and cleaned tables, labels, and what is stale."""
+"""Builds and publishes the DuckDB file with the raw and cleaned tables and the labels."""

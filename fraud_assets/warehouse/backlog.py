@@ -1,4 +1,4 @@
-"""What has come in since the last load, so that a night need not build all of history again.
+"""Finds what has come in since the last load, so that a night need not rebuild all of history.
 
 Nothing sees the future, so whatever is new changes no row before the first moment that it speaks
 of. The tables keep those rows, and the same code as ever builds the rest. When anything else has
@@ -15,7 +15,7 @@ from fraud_assets.records.deliveries import DeliveryRecords
 from fraud_assets.warehouse.fingerprints import LOADED, Fingerprints
 from fraud_assets.warehouse.tables import Warehouse
 
-# The earliest row that a new one corrects, or verdict that was given or undone.
+# This finds the earliest row that a new one corrects, or verdict that was given or undone.
 FIRST_CHANGE = """
     select min(moment) from (
         select occurred_at as moment
@@ -42,7 +42,7 @@ def take_backlog(
     columns: pl.Schema,
     verdicts: pl.DataFrame,
 ) -> Backlog | None:
-    """There is one if every loaded table is current but for new files and verdicts.
+    """Returns the backlog if every loaded table is current but for new files and verdicts.
 
     Call it before any of them changes. `columns` are those of all the delivered transactions.
     """

@@ -1,4 +1,4 @@
-"""The home's own time, which follows its transactions and not the wall clock."""
+"""Tells the home's own time, which follows its transactions and not the wall clock."""
 
 from datetime import date, datetime, timedelta
 
@@ -8,13 +8,13 @@ LATE_EVENING_HOUR = 22
 
 
 def now(warehouse: Warehouse) -> datetime:
-    """Now is the newest transaction's time, so that a rerun gives the same answer."""
+    """Returns the newest transaction's time, so that a rerun gives the same answer."""
     moment: datetime | None = warehouse.value("select now_at from label_counts")
     return moment or datetime.min
 
 
 def last_whole_day(warehouse: Warehouse) -> date | None:
-    """A day counts as whole once its data reaches late evening."""
+    """Returns the last day whose transactions reach late evening."""
     local_now: datetime | None = warehouse.value(
         "select any_value(local_time) from cleaned_transactions where occurred_at = $now",
         now=now(warehouse),

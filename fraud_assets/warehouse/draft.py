@@ -1,4 +1,4 @@
-"""The warehouse while a run builds on it. Nobody else sees it until it is published."""
+"""Holds the warehouse while a run builds on it. Nobody else sees it until it is published."""
 
 from collections.abc import Set
 from datetime import datetime
@@ -17,7 +17,7 @@ from fraud_assets.warehouse.tables import DAMAGED, Warehouse
 
 
 class Draft:
-    """It starts as a copy of the last warehouse. Its owner holds the home's lock."""
+    """A draft starts as a copy of the last warehouse. Its owner holds the home's lock."""
 
     def __init__(self, home: Home, *, is_empty: bool = False) -> None:
         self.home, self.records = home, Records(home)
@@ -61,7 +61,7 @@ class Draft:
             self.warehouse.write("built_from", pl.DataFrame(rows, columns, orient="row"))
 
     def publish(self) -> list[Path]:
-        """Returns the old warehouses that are kept, because the user wrote to them."""
+        """Publishes the draft, and returns the old warehouses that the user wrote to."""
         # Closing would checkpoint too, but would swallow the error of a full disk.
         self.warehouse.connection.execute("checkpoint")
         self.warehouse.close()

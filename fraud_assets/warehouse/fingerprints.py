@@ -1,4 +1,4 @@
-"""What is out of date. Each table and model declares its inputs here, and nowhere else."""
+"""Tells what is out of date. Each table and model declares its inputs here, and nowhere else."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
     records: Sequence[Literal["deliveries", "verdicts"]] = ()
     settings: Sequence[str] = ()
     code: Sequence[str] = ()
-    """Patterns of files in the package, or under sql/."""
+    """These are patterns of files in the package, or under sql/."""
     libraries: Sequence[str] = ()
 
 
@@ -66,13 +66,13 @@ INPUTS = {
     "leaderboard": Inputs(["training_set"], code=["evaluation/*.py", "lab/*.py", *_FITTING]),
 }
 LOADED = frozenset(("raw_transactions", "raw_labels", "cleaned_transactions", "labels", "features"))
-"""A night builds only the ends of these."""
+"""A night rebuilds only the newest rows of these tables."""
 STAMPED = LOADED | {"training_set"}
 """The table `built_from` has the fingerprints of these, and nothing is built on a stale one."""
 
 
 def code_digest(name: str, home: Path | None = None) -> str:
-    """A home's own SQL features count where it is given."""
+    """Hashes an asset's code and library versions, with the home's SQL features if it is given."""
     texts = [
         bundled.texts(pattern, home if pattern == bundled.ROW_FEATURES else None)
         if pattern.startswith("sql/")
@@ -98,7 +98,7 @@ class Fingerprints:
         return cls(home, settings, deliveries, verdicts)
 
     def of(self, name: str) -> str:
-        """It changes with any input, however far upstream."""
+        """Returns a fingerprint that changes with any input, however far upstream."""
         records = {
             "deliveries": [(one.number, one.recorded_at) for one in self.deliveries],
             "verdicts": self.verdicts.rows(),
@@ -107,7 +107,7 @@ class Fingerprints:
         return digest(self.of_method(name), {kind: records[kind] for kind in read})
 
     def of_method(self, name: str) -> str:
-        """It leaves out the records, of which a model reads only what is known by its time."""
+        """Hashes only code and settings, since a model reads just the records known by its time."""
         return digest(
             {
                 one: [

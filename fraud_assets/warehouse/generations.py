@@ -35,7 +35,7 @@ def _generations(home: Home) -> list[Path]:
 
 
 def last_original(home: Home) -> Path | None:
-    """The last warehouse that the product wrote, unless real data has replaced its data."""
+    """Returns the product's last warehouse, unless real data has replaced its built-in data."""
     for generation in _generations(home)[-1:]:
         is_outdated = (generation / BUILT_IN_MARK).exists() and home.has_own_data
         if (generation / ORIGINAL).exists() and not is_outdated:
@@ -48,7 +48,7 @@ def newest_name(home: Home) -> str | None:
 
 
 def check_has_its_records(home: Home) -> None:
-    """A home that has lost its deliveries would pass for a new one, and get the built-in data."""
+    """Raises if a home has lost its deliveries. It would pass for new, and get built-in data."""
     newest = _generations(home)[-1:]
     was_own = any(not (one / BUILT_IN_MARK).exists() for one in newest)
     lost = home.records / "deliveries" if home.records.exists() else home.records
@@ -61,7 +61,7 @@ def draft_folder(home: Home) -> Path:
 
 
 def is_damaged(original: Path, *, thoroughly: bool = True) -> bool:
-    """Unless it is to be thorough, it reads only a file that has changed since it was published."""
+    """Verifies the checksum. Unless `thoroughly`, it skips a file untouched since publishing."""
     if not (noted := original.with_name(CHECKSUM)).exists():
         return False
     is_due = thoroughly or original.stat().st_ctime > noted.stat().st_ctime
@@ -69,7 +69,7 @@ def is_damaged(original: Path, *, thoroughly: bool = True) -> bool:
 
 
 def start_draft(home: Home, *, is_empty: bool = False) -> tuple[Path, bool]:
-    """Also says whether the last warehouse is damaged, in which case the draft is empty."""
+    """Copies the last warehouse unless it is damaged. Returns the draft, and whether it was."""
     discard_draft(home)
     draft = draft_folder(home) / ORIGINAL
     draft.parent.mkdir(parents=True)
@@ -85,7 +85,7 @@ def discard_draft(home: Home) -> None:
 
 
 def publish(home: Home, pages: dict[str, str]) -> list[Path]:
-    """Returns the old warehouses that are kept from now on, because the user wrote to them."""
+    """Publishes the draft, and returns the old warehouses kept because the user wrote to them."""
     draft, older = draft_folder(home), _generations(home)
     shutil.copyfile(draft / ORIGINAL, draft / NAME)
     (draft / ORIGINAL).with_name(CHECKSUM).write_text(checksum(draft / ORIGINAL))
@@ -114,7 +114,7 @@ def publish(home: Home, pages: dict[str, str]) -> list[Path]:
 
 
 def _set_aside_plain_file(home: Home, older: list[Path], suffix: str) -> list[Path]:
-    """A copy of the home, or opening the warehouse before the first run, leaves no symlink."""
+    """Sets aside a warehouse that is no symlink, as after a copy or an early `duckdb` session."""
     if home.warehouse.is_symlink() or not home.warehouse.exists():
         return []
     if older and not _was_written_to(home.warehouse, older[-1] / ORIGINAL):
@@ -138,7 +138,7 @@ def _put_log_with_its_file(home: Home) -> None:
 
 
 def _prune(generation: Path) -> bool:
-    """Removes what it can. True when the user's writes are found, which happens once."""
+    """Removes what it can of a generation. Returns True when it first finds the user's writes."""
     theirs, original = generation / NAME, generation / ORIGINAL
     if theirs.exists() and not original.exists():
         return False

@@ -13,7 +13,7 @@ from fraud_assets.warehouse.tables import Warehouse
 from fraud_assets.warehouse.time_span import TimeSpan
 
 # This hides, from the usual query, the transactions that cannot bear on its rows from $since on.
-UNSETTLED_TRANSACTIONS = """
+RELABELLED_TRANSACTIONS = """
     with cleaned_transactions as (
         from main.cleaned_transactions
         where occurred_at + $label_delay >= $since or transaction_id in (
@@ -39,7 +39,7 @@ BESIDE_COVERAGE = ("matched_reports", "report_gaps")
 
 
 class Coverage(NamedTuple):
-    """The one row of the table `coverage`."""
+    """Holds the one row of the table `coverage`."""
 
     first_at: datetime | None
     now_at: datetime | None
@@ -60,7 +60,7 @@ class Coverage(NamedTuple):
 def write_labels(
     warehouse: Warehouse, settings: Settings, since: datetime | None
 ) -> datetime | None:
-    """Returns the moment that it built from, which is earlier if older labels have changed."""
+    """Writes the labels, and returns where it began: before `since` if older labels changed."""
     before = Coverage.read(warehouse) if since else None
     earlier = {f"{name}_before": warehouse.read(name) for name in BESIDE_COVERAGE if since}
     coverage = _measure_coverage(warehouse, settings)
@@ -78,7 +78,7 @@ def write_labels(
             gap_from = warehouse.value(FIRST_CHANGED_GAP) or since
         covered = _first_change(before, coverage, settings.label_delay)
         since = min(since, rematched, gap_from, covered)
-        select = f"{UNSETTLED_TRANSACTIONS} from ({select})"
+        select = f"{RELABELLED_TRANSACTIONS} from ({select})"
         warehouse.build_from("labels", "known_at", since, select, with_repeats=False, **given)
     else:
         warehouse.build("labels", select, {}, with_repeats=False, **given)
@@ -113,7 +113,7 @@ def _measure_coverage(warehouse: Warehouse, settings: Settings) -> Coverage:
 
 
 def _first_change(before: Coverage, after: Coverage, label_delay: timedelta) -> datetime:
-    """No label that silence gives differs between the two before this moment."""
+    """Returns the first moment at which the two coverages can give different labels by silence."""
     if before.silence_from != after.silence_from:
         return min(filter(None, (before.silence_from, after.silence_from)))
     if before.silence_until != after.silence_until:

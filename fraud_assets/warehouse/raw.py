@@ -1,4 +1,4 @@
-"""The raw tables, derived from the records alone."""
+"""Builds the raw tables from the records alone."""
 
 import polars as pl
 
@@ -22,7 +22,7 @@ ALWAYS_THERE = PLACE | {
 def write_transactions(
     warehouse: Warehouse, records: DeliveryRecords, after_delivery: int | None
 ) -> None:
-    """Appends the files after that one or, without one, writes the table whole."""
+    """Appends the deliveries after `after_delivery` or, if that is None, writes the table whole."""
     rows = raw_transactions(records, after_delivery or 0)
     if after_delivery is None:
         warehouse.write("raw_transactions", rows.clear().collect(), extra_comments(records))

@@ -41,12 +41,12 @@ class Warehouse:
         if not read_only:
             # A draft is worth nothing until it is published, and publishing flushes it.
             self.connection.execute("set fsync_mode = 'none'")
-            # Beyond it, DuckDB spills to the draft's folder. Its default is most of the machine.
+            # Beyond this limit, DuckDB spills to disk. Its default is most of the machine's memory.
             self.connection.execute(f"set memory_limit = '{MEMORY_LIMIT}'")
 
     @classmethod
     def published(cls, home: Home, needs: str = "raw_transactions") -> "Warehouse":
-        """Read-only, on the product's own copy, which no user holds locked."""
+        """Opens the product's own copy read-only, since no user holds a lock on that one."""
         home.format_version()
         if not (original := last_original(home)):
             raise FraudError(NOTHING_LOADED)

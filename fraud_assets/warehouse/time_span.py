@@ -1,4 +1,4 @@
-"""Where a column of times really begins and ends, so that a stray date moves neither end."""
+"""Finds where a column of times really begins and ends, so that a stray date moves neither end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from itertools import pairwise
 from fraud_assets.warehouse.tables import Warehouse
 
 NARROWEST_GAP = timedelta(days=3)
-"""A weekend without rows sets nothing apart."""
+"""A gap must be wider than this, so that a weekend without rows makes no strays."""
 GAP_IN_USUAL_STEPS = 20
 
 
@@ -18,7 +18,7 @@ class TimeSpan:
 
     oldest: list[datetime]
     newest: list[datetime]
-    """Each lists its end from the outside in: those that could be strays, and one more."""
+    """Both lists run from the outside in, over the times that could be strays and one more."""
     widest_gap: timedelta
 
     @classmethod
@@ -45,7 +45,7 @@ class TimeSpan:
         return self._end(self.newest)
 
     def with_more(self, times: Sequence[datetime]) -> "TimeSpan":
-        """Takes in the newest of the times that have come since."""
+        """Returns the span extended by the times that have come since."""
         newest = sorted([*self.newest, *times], reverse=True)[: max(len(self.newest), 1)]
         return replace(self, newest=newest)
 

@@ -28,7 +28,7 @@ movements as not materialized (
     from typed
 ),
 
--- Few purchases have a like one at all, and only those are sorted.
+-- Few purchases share their card, merchant and amount with another, and only those are sorted.
 repeated as (
     select hash(card_id, merchant_id, size) as likeness
     from movements

@@ -1,4 +1,4 @@
--- One row per transaction: its final label if it has one, and how its label comes.
+-- One row per transaction: its final label, if any, and whether reports or a label column cover it.
 
 with in_gaps as (
     select transactions.transaction_id

@@ -26,7 +26,7 @@ reports as (
     group by all
 ),
 
--- Some of these are frauds, and nothing says which: a report names several, or is missing.
+-- A suspect may be a fraud: an ambiguous report names it, or the reports of its days are missing.
 suspects as (
     select transaction_id from matched_reports
     where is_ambiguous and is_fraud
@@ -65,8 +65,8 @@ statements as (
     select *, 'verdict' as source from judged
 ),
 
--- What holds once the delay has passed, unless a report or a verdict came first. Silence speaks only of the
--- period that the reports cover.
+-- The default label holds once the delay has passed, unless a report or a verdict came first.
+-- A missing report means genuine ("silence") only within the period that the reports cover.
 by_default as (
     select
         transactions.transaction_id,

@@ -6,7 +6,7 @@ with reports as (
     where known_at is not null and is_fraud is not null
 ),
 
--- A transaction whose id was taken answers to the id that it came with, and to its own.
+-- A transaction with a reused id matches both the id that it came with and its own suffixed id.
 namesakes as (
     select transaction_id as given_id, transaction_id, occurred_at
     from cleaned_transactions
@@ -28,7 +28,7 @@ candidates as (
 ),
 
 -- A report may give only the transaction's day, so all within a day of it are as likely. Without
--- even that, it is of one in the 120 days before it, which is how long the networks allow.
+-- a date, it names one in the 120 days before it, which is how long the card networks allow.
 likeliest as (
     select * from candidates
     qualify rank() over (

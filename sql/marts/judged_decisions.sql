@@ -1,4 +1,4 @@
--- One row per decision of some days whose label is known by now.
+-- One row per decision on the given days whose label is known by now.
 
 select transactions.amount, scores.score, scores.is_alert, labels_now.is_fraud
 from cleaned_transactions as transactions

@@ -1,4 +1,4 @@
--- One row per transaction that is drawn, was ever a fraud, or is at an end of history.
+-- One row per transaction that is sampled, was ever a fraud, or is the first or last of history.
 
 select
     * exclude (transaction_id, card_id, day),

@@ -7,7 +7,7 @@ with typed as (
     where false
 ),
 
--- Few purchases have a like one at all, and only those are sorted.
+-- Few purchases share their card, merchant and amount with another, and only those are sorted.
 repeated as (
     select hash(card_id, merchant_id, amount) as likeness
     from cleaned_transactions

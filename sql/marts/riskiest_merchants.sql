@@ -15,7 +15,7 @@ with merchants as (
     group by merchant_id
 )
 
--- Wilson's lower bound, so that one fraud in one transaction does not top the list.
+-- Merchants rank by Wilson's lower bound, so that one fraud in one transaction does not come first.
 select
     *,
     (frauds + 1.92 - 1.96 * sqrt(frauds * (1 - fraud_rate) + 0.96)) / (transactions + 3.84)

@@ -9,7 +9,7 @@ from fraud_assets.base import extras
 from fraud_assets.base.errors import FraudError
 from fraud_assets.lab.leaderboard import Leaderboard
 from fraud_assets.lab.plans import options, plan
-from fraud_assets.lab.trials import Bench
+from fraud_assets.lab.trials import TrialRunner
 from fraud_assets.modeling.windows import Window
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import load_model
@@ -60,11 +60,11 @@ def test_a_misspelt_choice_or_a_missing_library_is_refused_before_any_work(monke
 
 def test_a_real_gap_is_told_from_noise_and_tested_rows_keep_their_balance():
     rows = training_set(12_000, boost=2)
-    bench = Bench(rows, FEATURES, FOLDS, Settings(), top_k=10)
+    runner = TrialRunner(rows, FEATURES, FOLDS, Settings(), top_k=10)
     linear = Recipe(estimator="logistic_regression")
     current = linear.but(without=["category"])
     others = [linear, linear.but(without=["noise"]), linear.but(without=["card"])]
-    trials = [bench.try_out(one) for one in (current, *others, linear.but(imbalance="smote"))]
+    trials = [runner.run(one) for one in (current, *others, linear.but(imbalance="smote"))]
     board = Leaderboard(trials, [], current, FOLDS, "time").table()
     tested = rows.filter(Window(day(50), day(70)).holds())
     assert board["transactions", "frauds"].unique().rows() == [
@@ -84,13 +84,13 @@ def test_a_split_by_card_tests_each_row_once_with_a_model_that_never_saw_its_car
     )
     rows = rows.with_columns(category="card_id", is_fraud=pl.col("card_id").str.ends_with("7"))
     by_time, by_card = (
-        Bench(rows, FEATURES, FOLDS, Settings(), 10, flag) for flag in (False, True)
+        TrialRunner(rows, FEATURES, FOLDS, Settings(), 10, flag) for flag in (False, True)
     )
-    for _, sample, tested in by_card.exams:
+    for _, sample, tested in by_card.splits:
         assert not set(sample.rows["card_id"]) & set(tested["card_id"])
         assert sample.rows["occurred_at"].max() < tested["occurred_at"].min()
         assert tested.filter("is_fraud")["card_id"].n_unique() in (2, 3)
-    seen, unseen = (bench.try_out(quick("xgboost")) for bench in (by_time, by_card))
+    seen, unseen = (runner.run(quick("xgboost")) for runner in (by_time, by_card))
     assert seen.transactions == unseen.transactions
     assert unseen.precisions[0] < 0.2 < 0.99 < seen.precisions[0]
 

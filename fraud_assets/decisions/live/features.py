@@ -1,4 +1,4 @@
-"""The features of new transactions, by the night's own SQL and Polars on their cards' rows."""
+"""Computes the features of new transactions with the batch's own SQL and Polars code."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -33,13 +33,13 @@ class LiveFeatures:
             query.connection.execute("set threads = 1; pragma disable_optimizer").fetchall()
 
     def of(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
-        """Row for row. `new` are mapped transactions, with different ids."""
+        """Returns the features of `new`, which are mapped transactions with distinct ids."""
         earlier = {
             key: self.history.rows_of(key, [one for one in new[key] if one is not None], logs)
             for key in self.snapshot.keys
         }
         row_features = self._sql_thread.submit(self._row_features, new, earlier.get("card_id"))
-        shaped = self.history.shaped(new)
+        shaped = self.history.with_snapshot_columns(new)
         columns: list[pl.Series] = []
         for key, rows in earlier.items():
             found = _history_features(shaped, rows, key)
@@ -51,7 +51,7 @@ class LiveFeatures:
         return pl.DataFrame([*columns, *(new[one].alias(name) for one, name in extras.items())])
 
     def _row_features(self, new: pl.DataFrame, of_cards: pl.DataFrame | None) -> list[pl.Series]:
-        """The new rows are delivery 1, and those that they may be a repeat swipe of, 0."""
+        """Runs the SQL features. New rows are delivery 1, and the rows they may repeat are 0."""
         delivery = pl.Series("delivery", [1] * new.height, pl.Int32)
         rows = pl.DataFrame([delivery, *map(new.get_column, self.snapshot.columns)])
         if of_cards is not None:
@@ -69,7 +69,7 @@ class LiveFeatures:
 
 
 def _cleaning(snapshot: Snapshot) -> str:
-    """The night's cleaning as the body of a view, which can have no parameters."""
+    """Returns the batch's cleaning SQL as the body of a view, which can have no parameters."""
     seconds = snapshot.settings.multi_swipe_window.total_seconds()
     cleaning = Template(bundled.sql("cleaned/cleaned_transactions")).substitute(
         timezone=literal(snapshot.settings.timezone), multi_swipe_window=f"to_seconds({seconds})"
@@ -96,7 +96,7 @@ def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, key: str) -> pl.
 
 
 def _in_order(keys: NDArray[Any], times: NDArray[Any], ids: pl.Series) -> NDArray[np.intp]:
-    """By (key, time, id), with each id once. Sorting text is slow, so only ties look at it."""
+    """Orders by (key, time, id), with each id once. Sorting text is slow, so only ties use ids."""
     order = np.lexsort((times, keys))
     is_tie = (np.diff(keys[order]) == 0) & (np.diff(times[order]) == np.timedelta64(0))
     if not is_tie.any():

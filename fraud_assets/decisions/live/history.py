@@ -1,4 +1,4 @@
-"""A card's or merchant's rows as they stand now: the warehouse's, and those taken since."""
+"""Finds a card's or merchant's rows, in the warehouse and among those scored live since."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -35,7 +35,7 @@ class History:
         self._judged, self._judged_since = set(self.verdicts[ID]), set(changed[ID])
 
     def rows_of(self, key: str, values: Sequence[str], logs: Sequence[LiveLog]) -> pl.DataFrame:
-        """In no order. A row that both hold is there twice, the log's last."""
+        """Returns the keys' rows, unsorted. A row that a log repeats comes again, later."""
         published = self.snapshot.by[key].find(values)
         if self._judged_since and (is_stale := published[ID].is_in(self._judged_since)).any():
             published = published.filter(~is_stale).vstack(
@@ -43,11 +43,11 @@ class History:
             )
         logged = (log.rows_of(key, values, self._logged_columns) for log in logs)
         for rows in (one for one in logged if one is not None):
-            published = published.vstack(self.shaped(rows))
+            published = published.vstack(self.with_snapshot_columns(rows))
         return published
 
     def namesakes(self, ids: Sequence[str], logs: Sequence[LiveLog]) -> list[Traits]:
-        """The transactions that came with one of these ids."""
+        """Returns the transactions that came with one of these ids."""
         found = [self.snapshot.by[ID].find(ids), self.snapshot.reused.find(ids)]
         logged = (log.namesakes(ids, self._logged_columns) for log in logs)
         found += [rows for rows in logged if rows is not None]
@@ -58,14 +58,14 @@ class History:
         return span.with_more(log.newest_times(len(span.newest))).last or datetime.min
 
     def recalled(self, new: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
-        """What `rows_of` will want from a log."""
+        """Returns the columns of the new rows that `rows_of` will read back from the log."""
         own = set(self.snapshot.columns)
         return pl.DataFrame(
             [(new if name in own else features)[name] for name in self._logged_columns]
         )
 
-    def shaped(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Gives rows that the warehouse lacks the columns of its own, with their labels."""
+    def with_snapshot_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Gives new rows the columns of the snapshot's rows, including their labels."""
         times = to_local(rows["occurred_at"], self.snapshot.settings.timezone)
         given = {column.name: column for column in rows} | {"local_time": times.alias("local_time")}
         rows = pl.DataFrame(
@@ -85,7 +85,7 @@ class History:
     def labels_of(
         self, rows: pl.DataFrame, connection: Connection, *, with_repeats: bool = False
     ) -> pl.DataFrame:
-        """As the table `labels` will have them."""
+        """Returns the rows' labels as the table `labels` will have them."""
         of_column = rows.select(ID, is_fraud="column_label").drop_nulls()
         tables = {
             "cleaned_transactions": rows.select(ID, "occurred_at").unique(ID),

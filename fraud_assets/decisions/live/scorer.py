@@ -38,18 +38,18 @@ NEARLY_FULL_BYTES = 2**20
 
 
 class Unavailable(FraudError):
-    """For now: the request can be sent again."""
+    """The service cannot score for now, and the request can be sent again."""
 
 
 @dataclass(frozen=True)
 class Scored:
     answers: list[dict[str, Any]]
     counts: Counter[str]
-    """`scored`, `retry` and `unscored` transactions, and the `alerts` among the first."""
+    """This counts the `scored`, `retry` and `unscored` transactions, and the new `alerts`."""
 
 
 class Scorer:
-    """One request works at a time, so each sees all that came before it."""
+    """Serves one request at a time, so that each sees all that came before it."""
 
     def __init__(self, home: Home) -> None:
         self.home, self._lock = home, Lock()
@@ -62,7 +62,7 @@ class Scorer:
         return newest_name(self.home) != self.snapshot.generation
 
     def reload(self) -> None:
-        """Requests go on with the last warehouse while the new one is read."""
+        """Reads the newest warehouse. Meanwhile, requests are served from the last one."""
         snapshot = Snapshot.load(self.home)
         history = History(snapshot)
         features, records = LiveFeatures(history), snapshot.records
@@ -95,7 +95,7 @@ class Scorer:
         return self._periods[0][0]
 
     def check_can_record(self) -> None:
-        """A trial write costs a flush, so it is made only where there is cause for doubt."""
+        """Tries a write if there is cause for doubt. It costs a flush, so it is not routine."""
         if self._write_failed or shutil.disk_usage(self.home.root).free < NEARLY_FULL_BYTES:
             with self._writing():
                 self.log.probe()
@@ -114,7 +114,7 @@ class Scorer:
             return self._score(self.snapshot.reader.read(objects), [self.log])
 
     def drill(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
-        """Drills see the real history and each other. Nothing real sees them."""
+        """Scores test rows, which see the real history and each other. No real row sees them."""
         with self.locked():
             rows = self.snapshot.reader.read_drill(objects, list(self.snapshot.columns))
             self.drills.keep_newest(DRILL_ROWS)
@@ -160,13 +160,13 @@ class Scorer:
                 raise BadMessage("is that of another, delivered transaction", field, places[taken])
 
     def _with_every_column(self, new: pl.DataFrame) -> pl.DataFrame:
-        """An extra column without a value is not mapped."""
+        """Adds as nulls the extra columns that the request left without a value."""
         given = set(new.columns)
         absent = [(name, kind) for name, kind in self.snapshot.columns.items() if name not in given]
         return new.hstack([pl.Series(name, dtype=kind).clear(new.height) for name, kind in absent])
 
     def _decide(self, times: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
-        """Each row by a model that had not seen it. One that is older than all has no score."""
+        """Scores each row with a model that has not seen it. A row older than all gets none."""
         unscored = dict.fromkeys(SCORES) | {"is_alert": False, "decided_at": wall_clock()}
         decisions = [unscored | {ID: one} for one in features[ID]]
         moments = times.to_series().to_list()
@@ -184,7 +184,7 @@ class Scorer:
         return pl.DataFrame(decisions, SCORES)
 
     def _follow_promotions(self) -> None:
-        """Before each request, so that a rollback holds as soon as its command has said so."""
+        """Rereads the champions if they changed, so that a rollback holds at the next request."""
         folders = (self.snapshot.records.folder / name for name in ("promotions", "withdrawals"))
         changes = sum(
             not name.startswith(".")

@@ -1,4 +1,4 @@
-"""What the service keeps of one published warehouse: enough of each row to be history."""
+"""Holds in memory what live scoring needs from one published warehouse."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -44,7 +44,7 @@ ROWS = """
         from raw_labels where known_at is null group by transaction_id
     ) as label_columns using (transaction_id)
 """
-# Enough for every feature to exist, as it does on all rows.
+# These few rows are enough for every feature to exist, as it does on all rows.
 FEW_ROWS = """
     (from cleaned_transactions where card_id is not null limit 1)
     union (from cleaned_transactions where merchant_id is not null limit 1)
@@ -61,24 +61,24 @@ class Snapshot:
     reader: MessageReader
     reading: Reading
     columns: pl.Schema
-    """Of a mapped transaction."""
+    """A mapped transaction has these columns."""
     queries: list[RowQuery]
     feature_digests: dict[str, str]
     descriptions: dict[str, str]
     rows: pl.DataFrame
     by: dict[str, Index]
     keys: list[str]
-    """Those of card and merchant that the layout has."""
+    """These are `card_id` and `merchant_id`, as far as the data has them."""
     decisions: Index
     reports: pl.DataFrame
     report_gaps: pl.DataFrame
     verdicts: pl.DataFrame
-    """Those that `labels` in `rows` take account of."""
+    """The labels in `rows` take account of these verdicts."""
     span: TimeSpan
     coverage: Coverage
-    """The warehouse's, but with silence as far as the reports reach: later rows are to come."""
+    """Here silence extends as far as the reports reach, since later rows are still to come."""
     reused: Index
-    """The rows whose id has a suffix, by the id that they came with."""
+    """This finds the rows whose id has a suffix by the id that they came with."""
 
     @classmethod
     def load(cls, home: Home) -> "Snapshot":
@@ -132,11 +132,11 @@ class Snapshot:
 
 
 def _check_can_score(built: Features, registry: Registry) -> None:
-    """With the features as they are defined now, which may be since the last run."""
+    """Raises unless a champion can score with the features as they are defined now."""
     if built.leaks:
         raise FraudError(f"{built.leaks[0]} looks at other rows. Fix it.")
     if not registry.champion():
-        cause = registry.problem() or "There is no champion to score with."
+        cause = registry.why_champion_unusable() or "There is no champion to score with."
         raise FraudError(f"{cause} Run `fraud run` first.")
 
 

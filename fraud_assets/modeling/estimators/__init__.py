@@ -1,4 +1,4 @@
-"""The table of estimators. A library is imported only when its estimator is used."""
+"""Lists the estimators. A library is imported only when its estimator is used."""
 
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from fraud_assets.settings.recipe import EstimatorName, Parameters, Scaling
 
 
 class Range(NamedTuple):
-    """Where a search looks. Whole numbers give whole numbers."""
+    """A search tries values within this range. Integer bounds give integer values."""
 
     low: float
     high: float
@@ -20,14 +20,14 @@ class Range(NamedTuple):
 class Estimator(NamedTuple):
     about: str
     module: str
-    """Holds a function of the estimator's name, which fits it."""
+    """This module has the function that fits the estimator, under the estimator's name."""
     form: str
-    """The class that it is stored as."""
+    """The fitted estimator is stored as this class."""
     parameters: Parameters
     space: dict[str, Range]
     extra: str | None = None
     scaling: Scaling | None = "standard"
-    """None if it takes text and missing values as they are."""
+    """The scaling is None for an estimator that takes text and missing values as they are."""
     max_rows: int | None = None
 
 
@@ -49,7 +49,7 @@ ESTIMATORS: dict[EstimatorName, Estimator] = {
         "XGBoost",
         "boosted",
         "boosted.XGBoost",
-        # Chosen on periods before those that docs/benchmarks.md reports.
+        # These were chosen on periods before those that docs/benchmarks.md shows.
         {
             "n_estimators": 300,
             "learning_rate": 0.06,

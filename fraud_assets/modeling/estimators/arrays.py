@@ -1,4 +1,4 @@
-"""Fitted scikit-learn estimators as plain arrays. Its own files open only in the same version."""
+"""Stores scikit-learn's estimators as plain arrays, since its pickles open in one version only."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ class Linear(Arrays):
 
 @dataclass(frozen=True)
 class Kernel(Arrays):
-    """A support vector machine with a radial kernel."""
+    """Holds a support vector machine with a radial kernel."""
 
     vectors: Floats
     coefficients: Floats
@@ -76,7 +76,7 @@ class Neighbours(Arrays):
 
 @dataclass(frozen=True)
 class Forest(Arrays):
-    """The nodes of all its trees in a row. A prediction is the sum of the leaves' values."""
+    """Holds the nodes of all trees end to end. A prediction is the sum of the leaves' values."""
 
     roots: Integers
     left: Integers
@@ -88,7 +88,7 @@ class Forest(Arrays):
 
     @classmethod
     def averaging(cls, trees: Sequence[Any], columns: Sequence[Integers] | None = None) -> Self:
-        """`columns` are those that each tree was fitted on, if not all."""
+        """Averages the trees. `columns` are those that each was fitted on, if not all."""
         shares = [tree.tree_.value[:, 0, 1:].sum(axis=1) / len(trees) for tree in trees]
         return cls._of(trees, shares, columns, is_share=True)
 

@@ -1,4 +1,4 @@
-"""Boosted trees, each in its library's own lasting format, and with its own SHAP values."""
+"""Fits boosted trees, which use their library's own stable file format and SHAP values."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Boosted(ABC):
 
     @abstractmethod
     def shap(self, x: Matrix) -> Floats:
-        """How far each column moves each row's log-odds."""
+        """Returns how far each column moves each row's log-odds."""
 
 
 class XGBoost(Boosted):
@@ -125,6 +125,6 @@ def _pool(x: Matrix, categories: list[int], **targets: Any) -> Any:
 
 
 def _check_names(parameters: Any, estimator: Any) -> None:
-    """These libraries would pass over a misspelt parameter."""
+    """Rejects a misspelt parameter, which XGBoost and LightGBM would ignore."""
     for name in set(parameters) - estimator.get_params().keys():
         raise TypeError(f"unexpected keyword argument '{name}'")

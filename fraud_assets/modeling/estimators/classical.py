@@ -22,12 +22,12 @@ def logistic_regression(examples: Examples, _: Columns, **parameters: Any) -> Li
 
 
 def lda(examples: Examples, _: Columns, **parameters: Any) -> Linear:
-    """It takes no weights. Those of the classes would move only its intercept."""
+    """Fits without weights: LDA takes none, and class weights would move only its intercept."""
     return Linear.of(LinearDiscriminantAnalysis(**parameters).fit(examples.x, examples.is_fraud))
 
 
 def knn(examples: Examples, _: Columns, n_neighbors: int) -> Neighbours:
-    """It takes no weights. Those of the classes would not change its ranking."""
+    """Keeps the rows without weights, since class weights would not change the ranking."""
     return Neighbours(examples.x, examples.is_fraud, min(n_neighbors, len(examples.x)))
 
 

@@ -1,4 +1,4 @@
-"""Neural networks, in Keras."""
+"""Fits neural networks with Keras."""
 
 import math
 import warnings
@@ -48,14 +48,14 @@ class Network:
 
 class Autoencoder(Network):
     def log_odds(self, x: Matrix) -> Floats:
-        """What it cannot reconstruct is unlike the genuine rows that it was fitted on."""
+        """Scores by reconstruction error, since the network has learnt only genuine rows."""
         return np.asarray(np.log(np.square(self.outputs(x) - x, dtype=float).mean(axis=1) + 1e-12))
 
 
 def train(
     model: Any, examples: Examples, steps: int, learning_rate: float, *, to_copy: bool = False
 ) -> None:
-    """Rows are drawn by weight, for a fixed number of steps: the cost is the same at any size."""
+    """Trains on rows drawn by weight, for a fixed number of steps, so any size costs the same."""
     chances = examples.weight / examples.weight.sum()
     drawn = np.random.default_rng(0).choice(len(chances), (steps, BATCH), p=chances)
     targets = examples.x if to_copy else examples.is_fraud.astype(np.float32)
@@ -86,7 +86,7 @@ def dense(examples: Examples, _: Columns, **parameters: Any) -> Network:
 
 
 def conv1d(examples: Examples, _: Columns, filters: int, **parameters: Any) -> Network:
-    """Slides over the columns, of which neighbours are mostly one measure over several windows."""
+    """Convolves along the columns, where neighbours are mostly one measure over several windows."""
     keras.utils.set_random_seed(0)
     front = [
         layers.Reshape((-1, 1)),
@@ -98,7 +98,7 @@ def conv1d(examples: Examples, _: Columns, filters: int, **parameters: Any) -> N
 
 
 def conv2d(examples: Examples, _: Columns, filters: int, **parameters: Any) -> Network:
-    """Lays the columns out as a square."""
+    """Convolves over the columns, laid out as a square."""
     keras.utils.set_random_seed(0)
     side = math.ceil(math.sqrt(width := examples.x.shape[1]))
     front = [
@@ -134,7 +134,7 @@ def lstm(steps_back: Any, units: int) -> Any:
 
 
 def transformer(steps_back: Any, units: int) -> Any:
-    """One block, read at the newest transaction. A step's place is one of its inputs."""
+    """Applies one attention block at the newest transaction. Each step's position is an input."""
     steps = layers.Dense(units)(steps_back)
     newest = steps[:, -1:]
     mixed = layers.LayerNormalization()(
@@ -144,7 +144,7 @@ def transformer(steps_back: Any, units: int) -> Any:
 
 
 def embedder(kind: str, examples: Examples, units: int, **schedule: Any) -> Network:
-    """Trained to tell fraud from a card's last transactions. It gives its last hidden layer."""
+    """Learns fraud from a card's last transactions, and returns the network without its head."""
     keras.utils.set_random_seed(0)
     steps_back = keras.Input(examples.x.shape[1:])
     scale = layers.Normalization(
