@@ -106,10 +106,9 @@ def champion(
         version = entry.number if (entry := models.champion()) else None
         lines.append(f"Model {version} is the champion." if entry else "No champion, so no scores.")
         summary = " ".join(filter(None, [*lines, HELD if records.is_held() else None]))
+        is_in_place = entry and not models.why_champion_unusable()
         checks = [
-            CHAMPION_IN_PLACE.result(
-                [] if entry and not models.why_champion_unusable() else [summary], summary
-            ),
+            CHAMPION_IN_PLACE.result([] if is_in_place else [summary], summary),
             NOT_REJECTED.result([*filter(None, [records.last_rejection()])], "It has not."),
         ]
         yield from results(context, draft, summary, checks, model_version=version)

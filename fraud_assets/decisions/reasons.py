@@ -1,31 +1,27 @@
 """Says in words why a transaction got its score."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-if TYPE_CHECKING:
-    from fraud_assets.modeling.model import Model
+from fraud_assets.modeling.model import Model
 
 REASONS = 3
 NO_REASONS = pl.Series("reasons", [None], pl.List(pl.String))
 
 
-def decide(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.DataFrame:
+def decide(model: Model, rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.DataFrame:
     """Returns each row's `score` and `is_alert`, and the `reasons` of the alerts."""
     scores = model.score(rows)
     given = NO_REASONS.new_from_index(0, rows.height)
     if (is_alert := scores["is_alert"]).any():
-        place = pl.when(is_alert).then(is_alert.cum_sum() - 1)
-        given = reasons(model, rows.filter(is_alert), descriptions).gather(
-            pl.select(place).to_series()
-        )
+        places = pl.select(pl.when(is_alert).then(is_alert.cum_sum() - 1)).to_series()
+        given = reasons(model, rows.filter(is_alert), descriptions).gather(places)
     return scores.hstack([given])
 
 
-def reasons(model: "Model", rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.Series:
+def reasons(model: Model, rows: pl.DataFrame, descriptions: Mapping[str, str]) -> pl.Series:
     """Describes, for each row, the features that raised its score most."""
     if rows.is_empty():
         return pl.Series("reasons", dtype=pl.List(pl.String))

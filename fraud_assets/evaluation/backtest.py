@@ -1,10 +1,9 @@
 """Scores consecutive test windows, each with a model fitted on what was known at its start."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,6 +13,7 @@ from fraud_assets.evaluation.cards import COMPROMISE_MEMORY, without_compromised
 from fraud_assets.evaluation.metrics import CONTEXT, RULE, largest_amounts_first
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.failures import estimator_failures
+from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.windows import (
     IS_COVERED,
     IS_FRAUD,
@@ -23,9 +23,6 @@ from fraud_assets.modeling.windows import (
     training_window,
 )
 from fraud_assets.settings import Settings
-
-if TYPE_CHECKING:
-    from fraud_assets.modeling.model import Model
 
 FOLDS, TEST_DAYS, TOP_K = 4, 7, 100
 # By default, the folds take at most this share of the days that are free to use.
@@ -63,8 +60,7 @@ def lay_out_folds(
         available = math.ceil(round((end - test_from) / length, 6))
         if (count := folds or min(FOLDS, available)) > available:
             raise FraudError(f"The labels end on {last}, in fold {available}. Ask for fewer folds.")
-    starts = [test_from + n * length for n in range(count)]
-    return [Window(start, min(start + length, end)) for start in starts]
+    return Window(test_from, min(test_from + count * length, end)).split(length)
 
 
 def rows_needed(folds: Sequence[Window], settings: Settings) -> Window:
@@ -90,12 +86,11 @@ def score_folds(
             parts.append(scored_by(model, rows.filter(period.holds(), IS_COVERED), number))
         scored = pl.concat(parts)
         kept = without_compromised_cards(scored, rows, fold.start, settings)["transaction_id"]
-        yield scored.with_columns(
-            is_known_compromised=~pl.col("transaction_id").is_in(kept.implode())
-        )
+        is_kept = pl.col("transaction_id").is_in(kept.implode())
+        yield scored.with_columns(is_known_compromised=~is_kept)
 
 
-def scored_by(model: "Model", tested: pl.DataFrame, fold: int) -> pl.DataFrame:
+def scored_by(model: Model, tested: pl.DataFrame, fold: int) -> pl.DataFrame:
     context = tested.select(pl.lit(fold).alias("fold"), *CONTEXT, "is_first_fraud")
     return context.hstack(model.score(tested))
 
@@ -113,30 +108,26 @@ def summarise(scored: pl.DataFrame, folds: Sequence[Window], top_k: int) -> pl.D
     """Returns one row for each population, scorer, fold and metric, and for all folds together."""
     scored = with_card_index(scored)
     populations = {ALL_ROWS: scored, UNCOMPROMISED: scored.filter(~pl.col("is_known_compromised"))}
-    scorers: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
-        MODEL: lambda rows: rows,
-        RULE: largest_amounts_first,
-    }
     names = metric_names(top_k)
     results = []
     for population, rows in populations.items():
         parts = [rows.filter(fold=number) for number in range(1, len(folds) + 1)]
-        for scorer, rescore in scorers.items():
-            draws = resampled([rescore(part) for part in parts], scored["card"].n_unique(), top_k)
+        scorers = {MODEL: parts, RULE: [largest_amounts_first(part) for part in parts]}
+        for scorer, rescored in scorers.items():
+            draws = resampled(rescored, scored["card"].n_unique(), top_k)
             periods = [*enumerate(folds, start=1), (None, Window(folds[0].start, folds[-1].end))]
             for (number, period), part, drawn in zip(periods, [*parts, rows], draws, strict=True):
-                results.append(
-                    _intervals(drawn, names).select(
-                        pl.lit(number, pl.Int32).alias("fold"),
-                        pl.lit(population).alias("population"),
-                        pl.lit(scorer).alias("scorer"),
-                        pl.all(),
-                        transactions=part.height,
-                        frauds=part["is_fraud"].sum(),
-                        test_from=period.start,
-                        test_until=period.end,
-                    )
+                result = _intervals(drawn, names).select(
+                    pl.lit(number, pl.Int32).alias("fold"),
+                    pl.lit(population).alias("population"),
+                    pl.lit(scorer).alias("scorer"),
+                    pl.all(),
+                    transactions=part.height,
+                    frauds=part["is_fraud"].sum(),
+                    test_from=period.start,
+                    test_until=period.end,
                 )
+                results.append(result)
     return pl.concat(results)
 
 

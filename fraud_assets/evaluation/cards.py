@@ -66,9 +66,8 @@ class FirstFrauds:
     def by_fold(cls, parts: Sequence[pl.DataFrame]) -> list["FirstFrauds"]:
         """Returns one for each fold and one for all. Money is lost until an alert in any fold."""
         rows = pl.concat(part.with_columns(part=place) for place, part in enumerate(parts))
-        rows = rows.filter(pl.col("is_fraud") | pl.col("is_alert")).sort(
-            "occurred_at", "transaction_id"
-        )
+        rows = rows.filter(pl.col("is_fraud") | pl.col("is_alert"))
+        rows = rows.sort("occurred_at", "transaction_id")
         is_hit = pl.col("is_fraud").cum_sum() > 0
         is_noticed = (pl.col("is_alert") & is_hit).cum_sum().over("card") > 0
         frauds = rows.with_columns(lost=pl.col("amount").abs() * ~is_noticed).filter("is_fraud")

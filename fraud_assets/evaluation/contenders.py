@@ -1,14 +1,12 @@
 """Compares the candidate, the champion and the rule to beat on the same rows."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from fraud_assets.evaluation.metrics import CONTEXT, RULE, Metrics, Ranking, largest_amounts_first
-
-if TYPE_CHECKING:
-    from fraud_assets.modeling.model import Model
+from fraud_assets.modeling.model import Model
 
 CANDIDATE, CHAMPION = "candidate", "champion"
 HEADLINE = ("average_precision", "roc_auc", "precision", "recall", "f2")
@@ -30,7 +28,7 @@ SUMMARY = pl.Schema(
 
 class Contender(NamedTuple):
     version: int
-    model: "Model"
+    model: Model
     """This is that version's model or, if the model has seen the rows, its twin."""
 
     def figures(self) -> dict[str, object]:

@@ -15,6 +15,7 @@ WINDOWS = {
     "7d": ("7 days", 7 * DAY),
     "30d": ("30 days", 30 * DAY),
 }
+PLACE = ("merchant_latitude", "merchant_longitude")
 EARTH_RADIUS_METRES = 6_371_000
 # An amount this many deviations above the card's genuine ones is an outlier.
 OUTLIER_Z = 3
@@ -41,8 +42,8 @@ def card_features(card: Timeline) -> Iterator[Feature]:
     yield from _against_labels(card)
     if "category" in card.rows.columns:
         yield from reading(_categories(card), "category")
-    if {"merchant_latitude", "merchant_longitude"} <= set(card.rows.columns):
-        yield from reading(_places(card), "merchant_latitude", "merchant_longitude")
+    if set(PLACE) <= set(card.rows.columns):
+        yield from reading(_places(card), *PLACE)
 
 
 def _recent_spending(card: Timeline) -> Iterator[Feature]:
@@ -236,30 +237,19 @@ def _categories(card: Timeline) -> Iterator[Feature]:
 
 def _places(card: Timeline) -> Iterator[Feature]:
     """Places are points in space, so that means hold across the poles and the date line."""
-    latitude, longitude = (
-        pl.col("merchant_latitude").radians(),
-        pl.col("merchant_longitude").radians(),
-    )
+    latitude, longitude = (pl.col(name).radians() for name in PLACE)
     axes = {
         "x": latitude.cos() * longitude.cos(),
         "y": latitude.cos() * longitude.sin(),
         "z": latitude.sin() + 0 * longitude,
     }
-    card.add(
-        **{
-            axis: (unit * EARTH_RADIUS_METRES).cast(pl.Int64, strict=False)
-            for axis, unit in axes.items()
-        }
-    )
+    scaled = {axis: unit * EARTH_RADIUS_METRES for axis, unit in axes.items()}
+    card.add(**{axis: at.cast(pl.Int64, strict=False) for axis, at in scaled.items()})
     is_placed = pl.col("x").is_not_null().cast(pl.Int64)
     metres = {axis: pl.col(axis).fill_null(0) for axis in axes}
     card.add(placed=card.sum(is_placed, EVER) - is_placed)
-    card.add(
-        **{
-            f"mean_{axis}": ratio(card.sum(at, EVER) - at, pl.col("placed"))
-            for axis, at in metres.items()
-        }
-    )
+    totals = {axis: card.sum(at, EVER) - at for axis, at in metres.items()}
+    card.add(**{f"mean_{axis}": ratio(total, pl.col("placed")) for axis, total in totals.items()})
     x, y, z = (pl.col(axis) - pl.col(f"mean_{axis}") for axis in axes)
     centre = pl.col("mean_x") ** 2 + pl.col("mean_y") ** 2 + pl.col("mean_z") ** 2
     card.add(

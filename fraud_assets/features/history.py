@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from fraud_assets.features.card import card_features
+from fraud_assets.features.card import PLACE, card_features
 from fraud_assets.features.feature import Feature
 from fraud_assets.features.merchant import CARD_INPUTS, merchant_features
 from fraud_assets.features.timeline import Timeline
@@ -27,23 +27,13 @@ class Pass(NamedTuple):
 
 
 PASSES = {
-    "card_id": Pass(
-        card_features,
-        (
-            "amount",
-            "local_time",
-            "merchant_id",
-            "category",
-            "merchant_latitude",
-            "merchant_longitude",
-        ),
-    ),
+    "card_id": Pass(card_features, ("amount", "local_time", "merchant_id", "category", *PLACE)),
     "merchant_id": Pass(merchant_features, CARD_INPUTS),
 }
 *_, LAST_PASS = PASSES
 
 
-class FeatureMetadata(NamedTuple):
+class FeatureInfo(NamedTuple):
     description: str
     grows: bool
     reads: tuple[str, ...]
@@ -53,7 +43,7 @@ def inputs_of(key: str, columns: Sequence[str]) -> list[str]:
     return ["occurred_at", "labels", *(name for name in PASSES[key].reads if name in columns)]
 
 
-def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str, FeatureMetadata]]:
+def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str, FeatureInfo]]:
     """Computes the features of whole keys. `rows` are in (key, time, id) order, with `labels`."""
     inputs = [name for name in inputs_of(key, rows.columns) if name != "labels"]
     keys = rows[key].rle_id().cast(pl.Int64).alias("key")
@@ -62,22 +52,19 @@ def shard_features(rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, dict[str
     columns = [one.expression.cast(one.dtype).alias(one.name) for one in features]
     return (
         timeline.rows.lazy().select(columns).collect(engine="in-memory"),
-        {
-            one.name: FeatureMetadata(one.description, one.grows, (key, *one.reads))
-            for one in features
-        },
+        {one.name: FeatureInfo(one.description, one.grows, (key, *one.reads)) for one in features},
     )
 
 
 def history_features(
     transactions: pl.DataFrame, labels: pl.DataFrame, first: int = 0
-) -> tuple[pl.DataFrame, dict[str, FeatureMetadata]]:
+) -> tuple[pl.DataFrame, dict[str, FeatureInfo]]:
     """Returns the features from row `first` on, and their metadata. Rows are by (time, id)."""
     keys = [key for key in PASSES if key in transactions.columns]
     rows = transactions.hstack(
         [label_lists(transactions["transaction_id"], labels)] if keys else []
     )
-    metadata: dict[str, FeatureMetadata] = {}
+    metadata: dict[str, FeatureInfo] = {}
     features: list[pl.Series] = []
     for key in keys:
         columns, described = in_shards(rows, key, first)
@@ -100,7 +87,7 @@ def label_lists(ids: pl.Series, labels: pl.DataFrame) -> pl.Series:
 
 def in_shards(
     rows: pl.DataFrame, key: str, first: int = 0
-) -> tuple[list[pl.Series], dict[str, FeatureMetadata]]:
+) -> tuple[list[pl.Series], dict[str, FeatureInfo]]:
     """Computes the features in parallel, in shards of whole keys that fit the processor's cache.
 
     For the rows before `first`, it returns only the columns that the next pass reads.
@@ -112,7 +99,7 @@ def in_shards(
     keys, order = groups.select("row").with_row_index(key).explode("row", empty_as_null=False)
     starts = keys.search_sorted(keys.gather_every(SHARD_ROWS), "left").unique().sort().to_list()
     inputs = rows.select(inputs_of(key, rows.columns))
-    metadata: dict[str, FeatureMetadata] = {}
+    metadata: dict[str, FeatureInfo] = {}
 
     def shard(start: int, end: int) -> pl.DataFrame:
         columns, described = shard_features(inputs[order[start:end]].hstack([keys[start:end]]), key)

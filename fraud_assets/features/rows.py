@@ -134,9 +134,8 @@ class RowQuery:
             for node in _walk(self.items.get(name))
             if "query_location" in node
         ]
-        above = (
-            self.text.encode()[: min(starts, default=0)].decode(errors="ignore").split("\n")[:-1]
-        )
+        before = self.text.encode()[: min(starts, default=0)].decode(errors="ignore")
+        above = before.split("\n")[:-1]
         comments = takewhile(lambda line: line.startswith("--"), map(str.strip, reversed(above)))
         return " ".join(line.strip("- ") for line in reversed(list(comments)))
 

@@ -32,10 +32,9 @@ def on_this_machine(
     # Rows without a key have no history, and may go anywhere.
     hashed = pl.when(pl.col(key).is_null()).then(pl.col("row").hash()).otherwise(pl.col(key).hash())
     for part in range(parts):
-        rows = (
-            scan(source).select(columns).filter(hashed % parts == part).collect(engine="streaming")
-        )
-        pass_over(rows, key).write_parquet(target / f"{part}.parquet", compression="lz4")
+        rows = scan(source).select(columns).filter(hashed % parts == part)
+        features = pass_over(rows.collect(engine="streaming"), key)
+        features.write_parquet(target / f"{part}.parquet", compression="lz4")
 
 
 def scan(folder: Path) -> pl.LazyFrame:

@@ -16,6 +16,7 @@ from fraud_assets.features.build import assemble
 from fraud_assets.features.feature import Definition, comment
 from fraud_assets.features.history import PASSES, history_features
 from fraud_assets.features.rows import parse_queries
+from fraud_assets.features.spark import on_spark
 from fraud_assets.quality.schemas import check_features
 from fraud_assets.settings import Settings
 from fraud_assets.warehouse.tables import Warehouse
@@ -42,11 +43,7 @@ class BuildSummary:
 
 
 def write_features(
-    warehouse: Warehouse,
-    settings: Settings,
-    home: Path,
-    scratch: Path,
-    since: datetime | None,
+    warehouse: Warehouse, settings: Settings, home: Path, scratch: Path, since: datetime | None
 ) -> BuildSummary:
     """Writes the table `features`. The rows before `since` are kept as they are."""
     keys = [
@@ -111,10 +108,8 @@ def _parts(
         yield nothing, history_features(nothing, warehouse.query(f"{LABELS} limit 0"))[0]
     elif count <= MOST_ROWS_IN_MEMORY and settings.engine == "local":
         transactions = warehouse.read("cleaned_transactions").drop(keyless)
-        yield (
-            transactions[first:],
-            history_features(transactions, warehouse.query(LABELS), first)[0],
-        )
+        features, _ = history_features(transactions, warehouse.query(LABELS), first)
+        yield transactions[first:], features
     else:
         parts = warehouse.query(PARTS, size=spilled.PART_ROWS).rows()
         chunks = (
@@ -148,8 +143,6 @@ def _spilled_history(
         with ExitStack() as stack:
             engine: spilled.Engine = spilled.on_this_machine
             if is_spark:
-                from fraud_assets.features.spark import on_spark
-
                 # Workers may run as another user than the driver.
                 Path(folder).chmod(scratch.stat().st_mode)
                 engine = stack.enter_context(on_spark(settings.spark))

@@ -145,9 +145,8 @@ class Timeline:
         if window == EVER:
             return pl.col("first_index")
         if (name := f"start_{window}") not in self.rows.columns:
-            self.rows = self.rows.hstack(
-                [pl.Series(name, _search(self.clock, self.clock - window))]
-            )
+            starts = _search(self.clock, self.clock - window)
+            self.rows = self.rows.hstack([pl.Series(name, starts)])
         return pl.col(name)
 
 

@@ -13,7 +13,7 @@ from fraud_assets.evaluation.backtest import rows_needed
 from fraud_assets.features.table import feature_groups
 from fraud_assets.lab.leaderboard import Leaderboard
 from fraud_assets.lab.mlflow_log import log_trial
-from fraud_assets.lab.trials import TrialRunner, Trial
+from fraud_assets.lab.trials import Trial, TrialRunner
 from fraud_assets.modeling.training_rows import study_rows
 from fraud_assets.modeling.windows import TooLittleData, Window
 from fraud_assets.records.durable import write_whole
@@ -77,8 +77,7 @@ class Comparison:
             if old.name != self.fingerprint:
                 shutil.rmtree(old, ignore_errors=True)
         fitting = self.settings.model_dump(include={"train_days", "threshold"})
-        folder = (
-            self.home.lab / self.fingerprint / digest(self.folds, self.split, self.top_k, fitting)
-        )
+        options = digest(self.folds, self.split, self.top_k, fitting)
+        folder = self.home.lab / self.fingerprint / options
         folder.mkdir(parents=True, exist_ok=True)
         return folder

@@ -61,9 +61,7 @@ def compare(
     from sklearn.neighbors import NearestNeighbors
 
     index = NearestNeighbors(n_neighbors=1).fit(fitted)
-    real_distances, synthetic_distances = (
-        index.kneighbors(x)[0][:, 0] for x in (held_out[:MOST_ROWS], synthetic)
-    )
+    from_real, from_fake = (index.kneighbors(x)[0][:, 0] for x in (held_out[:MOST_ROWS], synthetic))
     with np.errstate(invalid="ignore"):
         real, made = (np.nan_to_num(np.atleast_2d(np.corrcoef(x.T))) for x in (fitted, synthetic))
     return Fidelity(
@@ -71,8 +69,8 @@ def compare(
         columns=columns,
         real_correlations=real.round(3).tolist(),
         synthetic_correlations=made.round(3).tolist(),
-        nearest=_histograms(real_distances, synthetic_distances),
-        copied_share=np.mean(synthetic_distances < np.quantile(real_distances, 0.01)),
+        nearest=_histograms(from_real, from_fake),
+        copied_share=np.mean(from_fake < np.quantile(from_real, 0.01)),
     )
 
 

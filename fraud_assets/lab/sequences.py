@@ -9,8 +9,8 @@ import polars as pl
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.modeling.blend import Blend, without_dropped
-from fraud_assets.modeling.examples import Examples, Floats
-from fraud_assets.modeling.member import SLICE_ROWS, Member, fit_member
+from fraud_assets.modeling.examples import Floats
+from fraud_assets.modeling.member import SLICE_ROWS, Member, fit_member, treated_examples
 from fraud_assets.settings.recipe import Parameters, Recipe
 
 if TYPE_CHECKING:
@@ -45,12 +45,9 @@ def with_sequences(
     names = [name for name in STEP_FEATURES if name in features]
     values = np.nan_to_num(history.select(pl.col(names).cast(pl.Float32)).to_numpy())
     values = np.sign(values) * np.log1p(np.abs(values))
-    place = pl.int_range(pl.len())
-    places = history.select("transaction_id", "card_id", place=place).with_columns(
-        before=pl.when(pl.col("card_id").is_not_null()).then(
-            pl.col("place").shift().over("card_id")
-        )
-    )
+    places = history.select("transaction_id", "card_id", place=pl.int_range(pl.len()))
+    previous = pl.col("place").shift().over("card_id")
+    places = places.with_columns(before=pl.when(pl.col("card_id").is_not_null()).then(previous))
     before = np.append(places["before"].fill_null(-1), -1)
     ids = rows.select("transaction_id")
     at = ids.join(places, on="transaction_id", maintain_order="left")["place"].to_numpy()
@@ -74,10 +71,7 @@ def fit_sequence_blend(sample: pl.DataFrame, features: Sequence[str], recipe: Re
     from fraud_assets.modeling.estimators.neural import embedder
 
     sample = without_dropped(sample, recipe)
-    sequences, is_fraud, weight = (
-        sample[name].to_numpy() for name in ("sequence", "is_fraud", "weight")
-    )
-    examples = Examples(sequences, is_fraud, np.sqrt(weight * sample["label_certainty"].to_numpy()))
+    examples = treated_examples(sample["sequence"].to_numpy(), sample, Recipe(imbalance="softened"))
     network = embedder(recipe.estimator, examples, **PARAMETERS | recipe.parameters)  # type: ignore[arg-type]
     embedding = _embedding(network, sample)
     features = [*features, *embedding.columns]
@@ -87,6 +81,5 @@ def fit_sequence_blend(sample: pl.DataFrame, features: Sequence[str], recipe: Re
 
 def _embedding(network: "Network", rows: pl.DataFrame) -> pl.DataFrame:
     parts = [network.outputs(part["sequence"].to_numpy()) for part in rows.iter_slices(SLICE_ROWS)]
-    return pl.DataFrame(np.concatenate(parts), orient="row").select(
-        pl.all().name.prefix("sequence ")
-    )
+    embedding = pl.DataFrame(np.concatenate(parts), orient="row")
+    return embedding.select(pl.all().name.prefix("sequence "))

@@ -78,9 +78,8 @@ def fit_gan(rows: Table) -> Generator:
     def step(generating: Any, judging: Any, real: Any, noise: Any) -> tuple[Any, Any]:
         fake = generator(generating[0], noise)
         judging = critic.descend(judging, jax.grad(critic_loss)(judging[0], real, fake))
-        return generator.descend(
-            generating, jax.grad(generator_loss)(generating[0], noise, judging[0])
-        ), judging
+        gradients = jax.grad(generator_loss)(generating[0], noise, judging[0])
+        return generator.descend(generating, gradients), judging
 
     return Generator(_train(generator, critic, step, rows), np.sort(rows, axis=0))
 

@@ -9,7 +9,7 @@ import polars as pl
 from fraud_assets.modeling.encoding import Encoder
 from fraud_assets.modeling.estimators import ESTIMATORS, fit_estimator
 from fraud_assets.modeling.estimators.boosted import Boosted
-from fraud_assets.modeling.examples import Columns, Examples, Floats, Predictor
+from fraud_assets.modeling.examples import Columns, Examples, Floats, Matrix, Predictor
 from fraud_assets.modeling.imbalance import TREATMENTS
 from fraud_assets.settings.recipe import EstimatorName, Recipe
 
@@ -46,6 +46,17 @@ class Member:
         return np.asarray(odds[0] - odds[1:]).T
 
 
+def treated_examples(
+    x: Matrix, sample: pl.DataFrame, recipe: Recipe, max_rows: int | None = None
+) -> Examples:
+    weights = sample["weight"]
+    if recipe.imbalance == "softened":
+        # The weights hold each label's certainty, which must come through the square root whole.
+        weights *= sample["label_certainty"]
+    examples = Examples(x, sample["is_fraud"].to_numpy(), weights.to_numpy())
+    return TREATMENTS[recipe.imbalance].apply(examples.at_most(max_rows), recipe.fraud_ratio)
+
+
 def fit_member(
     sample: pl.DataFrame, features: Sequence[str], recipe: Recipe, estimator: EstimatorName
 ) -> Member:
@@ -55,12 +66,7 @@ def fit_member(
     scaling = recipe.scaling or entry.scaling or ("standard" if needs_scale else None)
     encoding = recipe.encoding or ("one_hot" if scaling else None)
     encoder, x = Encoder.fit(sample, features, encoding, scaling, recipe.selection)
-    weights = sample["weight"]
-    if recipe.imbalance == "softened":
-        # The weights hold each label's certainty, which must come through the square root whole.
-        weights *= sample["label_certainty"]
-    examples = Examples(x, sample["is_fraud"].to_numpy(), weights.to_numpy())
-    examples = treatment.apply(examples.at_most(entry.max_rows), recipe.fraud_ratio)
+    examples = treated_examples(x, sample, recipe, entry.max_rows)
 
     sources = [source for source, _ in encoder.columns() or [("", "")] * x.shape[1]]
     columns = Columns(

@@ -63,21 +63,14 @@ def pick_threshold(points: pl.DataFrame, policy: ThresholdPolicy) -> float:
     if policy.min_recall:
         best = (recall >= policy.min_recall).arg_max()
     elif policy.min_precision:
-        best = (
-            pl.when(precision >= policy.min_precision)
-            .then(1 + recall)
-            .otherwise(precision)
-            .arg_max()
-        )
+        is_precise = precision >= policy.min_precision
+        best = pl.when(is_precise).then(1 + recall).otherwise(precision).arg_max()
     elif policy.alerts_per_day:
         best = (pl.col("alerts_per_day") <= policy.alerts_per_day).sum().clip(1) - 1
     elif policy.review_cost:
         best = (pl.col("money_caught") - policy.review_cost * pl.col("flagged")).arg_max()
     else:
         weight = (policy.f_beta or DEFAULT_BETA) ** 2
-        best = (
-            ((1 + weight) * precision * recall / (weight * precision + recall))
-            .fill_nan(0)
-            .arg_max()
-        )
+        f_beta = (1 + weight) * precision * recall / (weight * precision + recall)
+        best = f_beta.fill_nan(0).arg_max()
     return float(points["threshold"][points.select(best).item()])

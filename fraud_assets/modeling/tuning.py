@@ -104,9 +104,8 @@ def _study(recipe: Recipe, space: dict[str, Range]) -> "optuna.Study":
 
 def _grid(span: Range) -> list[Any]:
     points = (np.geomspace if span.is_log else np.linspace)(span.low, span.high, GRID_POINTS)
-    return sorted(
-        set((points.round().astype(int) if isinstance(span.low, int) else points).tolist())
-    )
+    values = points.round().astype(int) if isinstance(span.low, int) else points
+    return sorted(set(values.tolist()))
 
 
 def _suggested(trial: "optuna.Trial", space: dict[str, Range]) -> dict[str, float]:

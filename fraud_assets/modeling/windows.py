@@ -38,9 +38,8 @@ class Window:
         return TIME.is_between(self.start, self.end, closed="left")
 
     def split(self, length: timedelta) -> list["Window"]:
-        starts = (
-            self.start + n * length for n in range(math.ceil((self.end - self.start) / length))
-        )
+        count = math.ceil((self.end - self.start) / length)
+        starts = (self.start + n * length for n in range(count))
         return [Window(start, min(start + length, self.end)) for start in starts]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from fraud_assets.modeling.windows import MIN_FRAUDS
-from fraud_assets.monitoring.outcomes import judged_days
+from fraud_assets.monitoring.outcomes import IS_JUDGED, judged_days
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
 
@@ -100,7 +100,7 @@ def label_delay(days_to_report: pl.Series, settings: Settings) -> HealthCheck:
 
 
 def label_feed(days: pl.DataFrame, settings: Settings) -> HealthCheck:
-    labelled = days.filter(pl.col("caught").is_not_null(), pl.col("transactions") > 0)["day"]
+    labelled = days.filter(IS_JUDGED, pl.col("transactions") > 0)["day"]
     if labelled.is_empty():
         return _too_early("label_feed")
     overdue = max((days["day"][-1] - labelled[-1] - settings.label_delay) / DAY, 0)

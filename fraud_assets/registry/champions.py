@@ -3,30 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.features.table import feature_digests
+from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.windows import Window
 from fraud_assets.records.models import TWIN, ModelEntry, Promotion
 from fraud_assets.records.records import Records
 from fraud_assets.settings import ThresholdPolicy
 from fraud_assets.warehouse.tables import Warehouse
 
-if TYPE_CHECKING:
-    from fraud_assets.modeling.model import Manifest, Model
-
 HELD = "A rollback holds: no model is promoted until you run `fraud promote VERSION`."
 
 
 def load_model(
     records: Records, version: int, policy: ThresholdPolicy | None = None, prefix: str = ""
-) -> "Model":
+) -> Model:
     """Loads a model. Without a policy, it keeps the threshold that it was fitted with."""
-    from fraud_assets.modeling.model import Model
-
     journal = records.models.trained
     if entry := records.models.entry(version):
         journal.verify(entry)
@@ -38,16 +33,10 @@ def load_model(
 
 def load_as_of(
     records: Records, entry: ModelEntry, moment: datetime, policy: ThresholdPolicy
-) -> "Model":
+) -> Model:
     """Loads the model or, if it has seen the rows from that moment on, its twin."""
     has_seen = entry.twin_as_of and entry.as_of > moment
     return load_model(records, entry.number, policy, TWIN if has_seen else "")
-
-
-def load_manifest(records: Records, version: int, policy: ThresholdPolicy) -> "Manifest":
-    from fraud_assets.modeling.model import Manifest
-
-    return Manifest.load(records.models.trained.folder_of(version), policy)
 
 
 @dataclass(frozen=True)
@@ -81,7 +70,7 @@ class Registry:
         return next(iter(self.usable_champions()), None)
 
     def why_champion_unusable(self) -> str | None:
-        """Returns why the model that was last promoted can no longer score, if it cannot."""
+        """Returns why the last promoted model can no longer score, or None if it still can."""
         for entry in self.records.models.champions()[:1]:
             if cause := self.why_unusable(entry):
                 return f"Model {entry.number} can no longer score: {cause}."

@@ -62,17 +62,13 @@ def mirror(
         client.delete_run(str(mirrored[number].run_id))
         shutil.rmtree(home.mlflow / "artifacts" / str(mirrored[number].run_id), ignore_errors=True)
     for entry in records.models.trained.entries:
-        made = mirrored[entry.number] = mirrored.get(entry.number) or _register(
-            client, home, records, entry
-        )
+        if entry.number not in mirrored:
+            mirrored[entry.number] = _register(client, home, records, entry)
+        made = mirrored[entry.number]
         status, reason = statuses[entry.number]
         if (made.tags.get("status"), made.tags.get("reason")) != (status, reason):
-            _log_results(
-                client,
-                str(made.run_id),
-                records.models.outcomes(entry.number),
-                partial(charts_of, entry.number),
-            )
+            outcomes = records.models.outcomes(entry.number)
+            _log_results(client, str(made.run_id), outcomes, partial(charts_of, entry.number))
             client.set_model_version_tag(NAME, made.version, "reason", reason)
             client.set_model_version_tag(NAME, made.version, "status", status)
     champions = [number for number, (status, _) in statuses.items() if status == "champion"]

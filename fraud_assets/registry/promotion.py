@@ -26,11 +26,7 @@ SCORES_OF = """
 """
 
 
-def write_evaluation(
-    warehouse: Warehouse,
-    registry: Registry,
-    settings: Settings,
-) -> pl.DataFrame:
+def write_evaluation(warehouse: Warehouse, registry: Registry, settings: Settings) -> pl.DataFrame:
     try:
         window = evaluation_window(label_times(warehouse), clock.now(warehouse), settings)
     except TooLittleData:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from fraud_assets.evaluation.metrics import CONTEXT
 from fraud_assets.features.table import definitions, feature_groups
 from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.known_rows import LABELLING, known_rows
+from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.thresholds import WEEK
 from fraud_assets.modeling.training_rows import label_times, training_rows
 from fraud_assets.modeling.windows import (
@@ -25,13 +26,11 @@ from fraud_assets.modeling.windows import (
 from fraud_assets.records.models import TWIN, FeatureRecord, ModelEntry
 from fraud_assets.registry.champions import Registry, load_model
 from fraud_assets.registry.provenance import code_version
+from fraud_assets.registry.spoiled_labels import doubt_backdated_labels, doubt_newest_labels
 from fraud_assets.settings import Settings
 from fraud_assets.settings.section import spell_duration
 from fraud_assets.warehouse import clock
 from fraud_assets.warehouse.tables import Warehouse
-
-if TYPE_CHECKING:
-    from fraud_assets.modeling.model import Model
 
 FILES_SEEN = """
     select delivery, recorded_at from deliveries
@@ -60,12 +59,7 @@ class Attempt:
 
 
 def train(
-    warehouse: Warehouse,
-    registry: Registry,
-    settings: Settings,
-    *,
-    method: str,
-    retrain: bool,
+    warehouse: Warehouse, registry: Registry, settings: Settings, *, method: str, retrain: bool
 ) -> Attempt:
     """Trains a candidate if one is due. `method` is the fingerprint of the code and settings."""
     if not retrain and registry.champion():
@@ -78,21 +72,13 @@ def train(
         return Attempt("failed", f"Training failed, and any champion stays in place: {cause}")
 
 
-def _train(
-    warehouse: Warehouse,
-    registry: Registry,
-    settings: Settings,
-    method: str,
-) -> Attempt:
+def _train(warehouse: Warehouse, registry: Registry, settings: Settings, method: str) -> Attempt:
     """Fits the candidate on all that is known, and an earlier twin that the gate can test."""
     from fraud_assets.modeling.fitting import fit
-    from fraud_assets.registry.spoiled_labels import doubt_backdated_labels, doubt_newest_labels
 
     now, trained = clock.now(warehouse), registry.records.models.trained
-    twin_as_of, as_of = (
-        evaluation_window(label_times(warehouse), now, settings).start,
-        now + INSTANT,
-    )
+    as_of = now + INSTANT
+    twin_as_of = evaluation_window(label_times(warehouse), now, settings).start
     period = Window(training_window(twin_as_of, settings).start, as_of)
     table = training_rows(warehouse, period, as_of - WEEK)
     labels = table.select(*CONTEXT, *LABELLING)
@@ -143,7 +129,7 @@ def _train(
 
 def _fresh_twin(
     warehouse: Warehouse, registry: Registry, method: str, wanted_as_of: datetime
-) -> "Model | None":
+) -> Model | None:
     """Returns the champion's twin if it is under a week old and would be fitted the same now."""
     champion = registry.champion()
     if not (champion and champion.twin_as_of):
@@ -159,7 +145,7 @@ def _twin_digest(warehouse: Warehouse, method: str, as_of: datetime) -> str:
 
 
 def _entry(
-    warehouse: Warehouse, model: "Model", columns: pl.Schema, settings: Settings
+    warehouse: Warehouse, model: Model, columns: pl.Schema, settings: Settings
 ) -> ModelEntry:
     defined = {one.name: one for one in definitions(warehouse)}
     training = model.manifest.training

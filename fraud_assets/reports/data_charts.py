@@ -37,13 +37,8 @@ def distribution(column: pl.Series, x_label: str = "") -> Markup | None:
             (edges[1:] + edges[:-1]) / 2, density, color=BLUE, linewidth=1.2, label="Density"
         )
         shares = drawing.second_axis()
-        shares.plot(
-            edges,
-            (below + np.append(0, counts.cumsum())) / len(values),
-            color=RED,
-            linewidth=1.2,
-            label="Cumulative",
-        )
+        cumulative = (below + np.append(0, counts.cumsum())) / len(values)
+        shares.plot(edges, cumulative, color=RED, linewidth=1.2, label="Cumulative")
         shares.set_ylim(0, 1.02)
     return drawing.svg
 
@@ -90,10 +85,8 @@ def correlations(numbers: pl.DataFrame) -> Markup | None:
     )
     if varying.width < 2:
         return None
-    matrix, names = (
-        varying.fill_null(strategy="mean").corr().to_numpy(),
-        [*map(clipped, varying.columns)],
-    )
+    matrix = varying.fill_null(strategy="mean").corr().to_numpy()
+    names = [*map(clipped, varying.columns)]
     side = max(5.2, 0.2 * len(names))
     with chart(size=(side, side * 0.9), margins=(1.4 / side, 1.4 / side)) as drawing:
         image = drawing.axes.imshow(
@@ -102,7 +95,6 @@ def correlations(numbers: pl.DataFrame) -> Markup | None:
         drawing.axes.set_xticks(range(len(names)), names, rotation=60, ha="right")
         drawing.axes.set_yticks(range(len(names)), names)
         drawing.axes.grid(False)
-        drawing.axes.figure.colorbar(image, ticks=(-1, 0, 1), fraction=0.04).outline.set_edgecolor(
-            GREY
-        )
+        colour_bar = drawing.axes.figure.colorbar(image, ticks=(-1, 0, 1), fraction=0.04)
+        colour_bar.outline.set_edgecolor(GREY)
     return drawing.svg

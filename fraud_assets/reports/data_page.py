@@ -76,11 +76,8 @@ def _rates(data: DataStatus) -> dict[str, Markup]:
     }
     for column, title in (("category", "category"), ("merchant_country", "country")):
         if column in rows.columns:
-            groups[title] = (
-                _grouped(rows, pl.col(column))
-                .sort("rows", "group", descending=[True, False])
-                .head(MOST_VALUES)
-            )
+            ranked = _grouped(rows, pl.col(column)).sort("rows", "group", descending=[True, False])
+            groups[title] = ranked.head(MOST_VALUES)
     return {f"By {title}": volume_and_rate(one) for title, one in groups.items()}
 
 
@@ -88,7 +85,7 @@ def _commonest(column: pl.Series) -> list[tuple[object, int]]:
     counts = column.alias("value").value_counts().sort("count", "value", descending=[True, False])
     others = counts.slice(MOST_VALUES)
     rest = [(f"({others.height:,} others)", int(others["count"].sum()))] if others.height else []
-    return [*((value, count) for value, count in counts.head(MOST_VALUES).rows()), *rest]
+    return [*counts.head(MOST_VALUES).rows(), *rest]
 
 
 def _totals(rows: pl.DataFrame) -> tuple[object, ...]:
@@ -102,12 +99,8 @@ def _by_merchant(rows: pl.DataFrame, flag: str) -> list[tuple[object, ...]]:
     merchants = rows.group_by("merchant_id").agg(
         count=pl.sum(flag), share=pl.mean(flag), total=pl.col("amount").filter(flag).sum()
     )
-    return (
-        merchants.filter(pl.col("count") > 0)
-        .sort("count", "merchant_id", descending=[True, False])
-        .head(8)
-        .rows()
-    )
+    flagged = merchants.filter(pl.col("count") > 0)
+    return flagged.sort("count", "merchant_id", descending=[True, False]).head(8).rows()
 
 
 def _gaps(seconds: pl.Series, window: timedelta) -> list[tuple[str, int, int, bool]]:

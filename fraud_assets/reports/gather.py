@@ -4,12 +4,13 @@ import polars as pl
 
 from fraud_assets.base import bundled
 from fraud_assets.evaluation.metrics import Ranking
+from fraud_assets.modeling.model import Manifest
 from fraud_assets.modeling.training_rows import drawn_one_in
 from fraud_assets.monitoring.health import DATA_CHECKS
 from fraud_assets.monitoring.outcomes import DecisionResults, newest_judged
 from fraud_assets.quality.profile import profile_columns
 from fraud_assets.records.records import Records
-from fraud_assets.registry.champions import HELD, Registry, load_manifest
+from fraud_assets.registry.champions import HELD, Registry
 from fraud_assets.reports.status import Counts, DataStatus, ModelStatus, Note, Status
 from fraud_assets.settings import Settings, ThresholdPolicy
 from fraud_assets.warehouse.tables import Warehouse
@@ -120,10 +121,11 @@ def _model_notes(warehouse: Warehouse, registry: Registry) -> list[Note]:
 def _model(warehouse: Warehouse, registry: Registry, policy: ThresholdPolicy) -> ModelStatus | None:
     """Returns the champion's results or, where there is no champion, the candidate's."""
     summary, champion = warehouse.read("evaluation"), registry.champion()
+    models = registry.records.models
     is_other = pl.col("model_version") != (champion.number if champion else 0)
     for metrics in summary.drop_nulls("model_version").sort(is_other).rows(named=True):
-        if entry := registry.records.models.entry(metrics["model_version"]):
-            model = load_manifest(registry.records, entry.number, policy)
+        if entry := models.entry(metrics["model_version"]):
+            model = Manifest.load(models.trained.folder_of(entry.number), policy)
             return ModelStatus(
                 is_champion=entry == champion,
                 metrics=metrics,

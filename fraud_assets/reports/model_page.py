@@ -32,10 +32,8 @@ def render_model_page(status: Status) -> str:
 
 
 def _measured(rows: pl.DataFrame) -> dict[str, Any]:
-    return Ranking(rows).measure()._asdict() | {
-        "rows": rows.height,
-        "frauds": rows["is_fraud"].sum(),
-    }
+    counts = {"rows": rows.height, "frauds": rows["is_fraud"].sum()}
+    return Ranking(rows).measure()._asdict() | counts
 
 
 def _thresholds(model: ModelStatus) -> list[dict[str, Any]]:

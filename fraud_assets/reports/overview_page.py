@@ -5,6 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
+from fraud_assets.monitoring.outcomes import IS_JUDGED
 from fraud_assets.reports.charts import by_day
 from fraud_assets.reports.data_charts import distribution
 from fraud_assets.reports.render import render
@@ -18,10 +19,10 @@ def render_overview(
     status: Status, settings: Settings, ran_at: datetime, changes: Sequence[str]
 ) -> str:
     caught, missed, flagged = (
-        pl.when(pl.col("caught").is_not_null()).then(name).rolling_sum(7, min_samples=1)
+        pl.when(IS_JUDGED).then(name).rolling_sum(7, min_samples=1)
         for name in ("caught", "missed", "flagged")
     )
-    is_judged = pl.col("caught").is_not_null() & (pl.col("scored") > 0)
+    is_judged = IS_JUDGED & (pl.col("scored") > 0)
     days = status.days.tail(DAYS_SHOWN).with_columns(
         alerts=pl.when(pl.col("scored") > 0).then("alerts"),
         precision=pl.when(is_judged).then(caught / flagged).fill_nan(None),

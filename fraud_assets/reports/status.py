@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from fraud_assets.modeling.model import Training
 from fraud_assets.monitoring.outcomes import DecisionResults
 from fraud_assets.settings import Settings
-
-if TYPE_CHECKING:
-    from fraud_assets.modeling.model import Training
 
 
 class Note(NamedTuple):
@@ -69,7 +67,7 @@ class ModelStatus:
     """This is the model's row of the table `evaluation`."""
     comparison: pl.DataFrame
     scored: pl.DataFrame
-    training: "Training"
+    training: Training
     importances: list[tuple[str, str, float]]
     """Each entry is a feature's name, description and share, the greatest first."""
     method: str

@@ -31,9 +31,8 @@ def suspected_attacks(alerts: pl.DataFrame) -> list[Attack]:
     """Returns the suspected attacks, the largest first. An alert may be in one of each kind."""
     leading = pl.col("reasons").list.head(LEADING_REASONS)
     # Reasons are the same if they differ only in their figures.
-    pattern = (
-        leading.list.eval(pl.element().str.replace_all(NUMBER, "…")).list.sort().list.join("; ")
-    )
+    wordings = leading.list.eval(pl.element().str.replace_all(NUMBER, "…"))
+    pattern = wordings.list.sort().list.join("; ")
     found = [
         *_within_span("merchant", alerts.with_columns(shared="merchant_id")),
         *_within_span("reasons", alerts.with_columns(shared=pattern)),

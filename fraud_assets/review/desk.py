@@ -33,9 +33,8 @@ def read_queue(scorer: Scorer) -> ReviewQueue:
         rows = history.rows_of(ID, flagged[ID].to_list(), logs)
         rows = rows.filter(pl.col("occurred_at") >= now - RECENT)
         if "card_id" in snapshot.keys:
-            of_cards = history.rows_of(
-                "card_id", rows["card_id"].drop_nulls().unique().to_list(), logs
-            )
+            cards = rows["card_id"].drop_nulls().unique().to_list()
+            of_cards = history.rows_of("card_id", cards, logs)
             rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
         rows = rows.unique(ID, keep="last").drop("labels")
     with connect() as connection:

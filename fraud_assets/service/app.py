@@ -137,7 +137,8 @@ def _follow(scorer: Scorer, tell: Callable[[str], None]) -> None:
     while True:
         time.sleep(WATCH_SECONDS)
         newest = newest_name(scorer.home)
-        if scorer.is_behind() and (newest != failed or time.monotonic() > retry_at):
+        is_behind = newest != scorer.snapshot.generation
+        if is_behind and (newest != failed or time.monotonic() > retry_at):
             try:
                 scorer.reload()
                 tell(f"Picked up the new warehouse, with model {scorer.champion()}.")

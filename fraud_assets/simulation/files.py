@@ -132,6 +132,5 @@ def _repeats(
 
 
 def _numbered(prefix: str, number: pl.Expr, width: int) -> pl.Expr:
-    return pl.concat_str(pl.lit(prefix), number.cast(pl.String).str.zfill(width)).alias(
-        number.meta.output_name()
-    )
+    digits = number.cast(pl.String).str.zfill(width)
+    return pl.concat_str(pl.lit(prefix), digits).alias(number.meta.output_name())

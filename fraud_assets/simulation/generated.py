@@ -23,12 +23,11 @@ def generate(rows: pl.DataFrame, count: int, start: datetime) -> pl.DataFrame:
     # Each column is learnt as the places of its values. Cards and merchants stand in the order of
     # their usual amount, so that the GAN can match an amount to a card that might pay it.
     orders = {name: _ordered(rows, name, is_key=name in keys) for name in learnt}
-    places = [
-        rows.join(order.with_row_index("place"), on=name, nulls_equal=True, maintain_order="left")[
-            "place"
-        ]
+    joined = (
+        rows.join(order.with_row_index("place"), on=name, nulls_equal=True, maintain_order="left")
         for name, order in orders.items()
-    ]
+    )
+    places = [one["place"] for one in joined]
     drawn = fit_gan(np.column_stack(places)).draw(max(count, round(daily)))
     made = pl.DataFrame(
         [order.to_series()[drawn[:, at]] for at, order in enumerate(orders.values())]
@@ -39,11 +38,8 @@ def generate(rows: pl.DataFrame, count: int, start: datetime) -> pl.DataFrame:
 
     midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
     day = (pl.int_range(pl.len()) / daily).cast(int) + (start - midnight > TIME)
-    return (
-        made.with_columns(occurred_at=midnight + pl.duration(days=day) + TIME)
-        .sort(TIME)
-        .head(count)
-    )
+    dated = made.with_columns(occurred_at=midnight + pl.duration(days=day) + TIME)
+    return dated.sort(TIME).head(count)
 
 
 def _constant_within(rows: pl.DataFrame, key: str) -> list[str]:
@@ -55,10 +51,6 @@ def _constant_within(rows: pl.DataFrame, key: str) -> list[str]:
 
 def _ordered(rows: pl.DataFrame, name: str, is_key: bool) -> pl.DataFrame:
     if is_key:
-        return (
-            rows.group_by(name)
-            .agg(pl.col("amount").cast(float).mean())
-            .sort("amount", name)
-            .select(name)
-        )
+        usual = rows.group_by(name).agg(pl.col("amount").cast(float).mean())
+        return usual.sort("amount", name).select(name)
     return rows.select(pl.col(name).unique().sort())

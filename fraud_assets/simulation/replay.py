@@ -61,10 +61,8 @@ class Sender:
             answers = self._request("POST", stream.path, rows.write_json())
             progress.seconds.append(time.monotonic() - asked)
             alerts = [one for one in answers if one["is_alert"]]
-            progress.sent, progress.alerts = (
-                progress.sent + rows.height,
-                progress.alerts + len(alerts),
-            )
+            progress.sent += rows.height
+            progress.alerts += len(alerts)
             progress.last_alerts += alerts
             yield
 

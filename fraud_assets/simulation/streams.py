@@ -104,10 +104,8 @@ def from_gan(home: Home, count: int) -> Stream:
 
     now = _now(home)
     with closing(Warehouse.published(home)) as warehouse:
-        newest = (
-            f"from cleaned_transactions order by occurred_at desc, transaction_id limit {GAN_ROWS}"
-        )
-        rows = warehouse.query(newest).drop(CLEANING_COLUMNS)
+        newest = "from cleaned_transactions order by occurred_at desc, transaction_id"
+        rows = warehouse.query(f"{newest} limit {GAN_ROWS}").drop(CLEANING_COLUMNS)
     return _drill(generate(rows, count, now + timedelta(seconds=1)), DRILL)
 
 

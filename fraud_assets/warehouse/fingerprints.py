@@ -108,18 +108,11 @@ class Fingerprints:
 
     def of_method(self, name: str) -> str:
         """Hashes only code and settings, since a model reads just the records known by its time."""
-        return digest(
-            {
-                one: [
-                    code_digest(one, self.home),
-                    [
-                        to_jsonable_python(attrgetter(at)(self.settings))
-                        for at in INPUTS[one].settings
-                    ],
-                ]
-                for one in _with_upstream(name)
-            }
-        )
+        inputs = {}
+        for one in _with_upstream(name):
+            values = [attrgetter(setting)(self.settings) for setting in INPUTS[one].settings]
+            inputs[one] = [code_digest(one, self.home), list(map(to_jsonable_python, values))]
+        return digest(inputs)
 
     def is_current(self, table: str, warehouse: Warehouse) -> bool:
         return warehouse.fingerprint_of(table) == self.of(table)

@@ -27,10 +27,9 @@ class TimeSpan:
         counts = f"select count(*), approx_count_distinct(moment) from ({times})"
         count, distinct = warehouse.query(counts).row(0)
         most_strays = min(count // 20, max(20, count // 2_000))
+        limit = most_strays + 1
         oldest, newest = (
-            warehouse.query(f"{times} order by 1 {order} limit {most_strays + 1}")[
-                "moment"
-            ].to_list()
+            warehouse.query(f"{times} order by 1 {order} limit {limit}")["moment"].to_list()
             for order in ("asc", "desc")
         )
         usual_step = (newest[-1] - oldest[-1]) / distinct if count else timedelta()

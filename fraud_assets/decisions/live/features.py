@@ -107,7 +107,6 @@ def _in_order(keys: NDArray[Any], times: NDArray[Any], ids: pl.Series) -> NDArra
     )
     ranked = rows.with_columns(row=order[tied]).sort("key", "time", "id", "row")
     # A row that both the warehouse and the request hold is tied with itself.
-    order[tied] = ranked.select(
-        pl.when(pl.col("id").is_last_distinct()).then("row").otherwise(-1)
-    ).to_series()
+    last_of_id = pl.when(pl.col("id").is_last_distinct()).then("row").otherwise(-1)
+    order[tied] = ranked.select(last_of_id).to_series()
     return order[order >= 0]

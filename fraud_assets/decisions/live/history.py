@@ -41,9 +41,9 @@ class History:
             published = published.filter(~is_stale).vstack(
                 self._relabelled(published.filter(is_stale))
             )
-        logged = (log.rows_of(key, values, self._logged_columns) for log in logs)
-        for rows in (one for one in logged if one is not None):
-            published = published.vstack(self.with_snapshot_columns(rows))
+        for log in logs:
+            if (rows := log.rows_of(key, values, self._logged_columns)) is not None:
+                published = published.vstack(self.with_snapshot_columns(rows))
         return published
 
     def namesakes(self, ids: Sequence[str], logs: Sequence[LiveLog]) -> list[Traits]:

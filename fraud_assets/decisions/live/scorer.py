@@ -29,7 +29,6 @@ from fraud_assets.records.journal import wall_clock
 from fraud_assets.records.live import LiveLog
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry, load_model
-from fraud_assets.warehouse.generations import newest_name
 
 ID = "transaction_id"
 ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
@@ -57,9 +56,6 @@ class Scorer:
         self._write_failed = False
         self.log = self.drills = LiveLog(None)
         self.reload()
-
-    def is_behind(self) -> bool:
-        return newest_name(self.home) != self.snapshot.generation
 
     def reload(self) -> None:
         """Reads the newest warehouse. Meanwhile, requests are served from the last one."""
@@ -118,9 +114,8 @@ class Scorer:
         with self.locked():
             rows = self.snapshot.reader.read_drill(objects, list(self.snapshot.columns))
             self.drills.keep_newest(DRILL_ROWS)
-            return self._score(
-                rows.with_columns(pl.format("drill-{}", ID)), [self.log, self.drills]
-            )
+            rows = rows.with_columns(pl.format("drill-{}", ID))
+            return self._score(rows, [self.log, self.drills])
 
     def _score(self, rows: pl.DataFrame, logs: Sequence[LiveLog]) -> Scored:
         self.champion()
