@@ -1,1 +1,1 @@
-"""Every other package builds on these: errors, the schema, DuckDB and the worker process."""
+"""Holds what every other package builds on: errors, the schema, DuckDB and the worker."""

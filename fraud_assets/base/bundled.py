@@ -12,7 +12,7 @@ def sql(name: str) -> str:
 
 
 def texts(pattern: str, home: Path | None = None) -> dict[str, str]:
-    """The shipped files by stem. Those at the same place in a home add to or replace them."""
+    """Returns the shipped files by stem. A home's files at the same path add to or replace them."""
     paths = [path for root in (ROOT, home) if root for path in sorted(root.glob(pattern))]
     return {
         path.stem: path.read_text(encoding="utf-8-sig")

@@ -10,19 +10,19 @@ Connection = duckdb.DuckDBPyConnection
 
 
 def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
-    """Without a path the database never touches the disk, so it may hold card numbers."""
+    """Opens a database. Without a path it never touches the disk, so it may hold card numbers."""
     connection = duckdb.connect(
         path or ":memory:",
         read_only=read_only,
         config={
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
-            # So that older DuckDB clients can open the warehouse.
+            # This lets older DuckDB clients open the warehouse.
             "storage_compatibility_version": "v1.0.0",
         },
     )
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-    # Polars' own form of text, so that handing a table over converts nothing.
+    # String views are Polars' own form of text, so handing a table over converts nothing.
     connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
     connection.execute(f"create temp macro case_of(card_id, transaction_id) as {CASE_OF}")
     connection.execute(f"create temp macro reverses(type, amount) as {IS_REVERSAL}")
@@ -36,5 +36,5 @@ def identifier(name: str) -> str:
 
 
 def literal(text: str) -> str:
-    """For the few statements, such as `comment on`, that take no parameters."""
+    """Quotes text for the few statements, such as `comment on`, that take no parameters."""
     return "'" + text.replace("'", "''") + "'"

@@ -1,4 +1,4 @@
-"""Fingerprints, to tell whether something has changed since it was recorded."""
+"""Computes the digests that show whether something has changed since it was recorded."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The optional libraries, and how to install one that is missing."""
+"""Checks for the optional libraries, and says how to install one that is missing."""
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -21,7 +21,7 @@ def is_installed(extra: str | None) -> bool:
 
 
 def require(extra: str | None, needed_by: str) -> None:
-    """Imports it now, so that no timing includes that."""
+    """Raises if the extra is missing. Otherwise imports it now, so that no timing includes that."""
     if not is_installed(extra):
         command = (
             f"make -C {quote(str(bundled.ROOT))} install EXTRAS={extra}"

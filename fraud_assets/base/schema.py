@@ -1,4 +1,4 @@
-"""The one schema that every layout is mapped to."""
+"""Defines the one schema that every layout is mapped to."""
 
 import re
 from typing import Literal, NamedTuple
@@ -59,11 +59,11 @@ REPORT_FIELDS = {
     "reason": Field("text", "Read only to apply `fraud_reasons`, and not stored."),
 }
 
-# Columns that the pipeline adds to a file's own.
+# The pipeline adds these columns to a file's own.
 CLEANING_COLUMNS = ("local_time", "is_reversal", "reverses_id", "is_multi_swipe")
 DERIVED_COLUMNS = ("delivery", "line", "row_hash", "day", "label", "labels", *CLEANING_COLUMNS)
 REUSED_ID_SUFFIX = "~[0-9a-f]{8}$"
-"""It sets a transaction's id apart where another transaction came with that id first."""
+"""A transaction's id gets this suffix if another transaction came with that id first."""
 
 # Polars reads these two with `sql_expr`, and DuckDB has them as macros.
 CASE_OF = "coalesce(card_id, 'without card ' || transaction_id)"
@@ -72,12 +72,12 @@ IS_REVERSAL = "coalesce(type = 'reversal', false) or amount < 0"
 
 
 def plain_name(header: str) -> str:
-    """A header without what differs between saves: letter case, spacing and punctuation."""
+    """Strips a header of what differs between saves: letter case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", normalize("NFC", header).casefold())
 
 
 def extra_name(header: str) -> str:
-    """Our name for one of the mapping's extra columns."""
+    """Returns our name for one of the mapping's extra columns."""
     name = re.sub(r"[\W_]+", "_", header.lower()).strip("_")
     return name if name[:1].isalpha() and is_extra(name) else f"extra_{name}"
 

@@ -1,4 +1,4 @@
-"""A second process, in which Great Expectations and MLflow run.
+"""Runs Great Expectations and MLflow in a second process.
 
 Each takes seconds to import, on one core, so it loads there while the run does its own work. The
 executor is loky's, because the standard one would import the caller's main module again.
@@ -23,7 +23,7 @@ class WorkerEnded(FraudError):
 
 
 def call(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """Runs the function after all that was begun, and returns or raises as it does."""
+    """Runs the function in the worker, after any earlier work, and returns or raises as it does."""
     try:
         return cast(R, _executor().submit(function, *args, **kwargs).result())
     except BrokenProcessPool:

@@ -32,12 +32,12 @@ SHIFT_TO_UTC = """
 
 
 def to_local(times: pl.Series, zone: str) -> pl.Series:
-    """Both the UTC times and the result are without a zone."""
+    """Converts UTC times to local ones. Neither the input nor the result carries a zone."""
     return times if zone == "UTC" else _shifted(times, zone, SHIFT_TO_LOCAL)
 
 
 def to_utc(times: pl.Series, zone: str, *, second_pass: bool = False) -> pl.Series:
-    """A time that a clock change skips is null, and one that it repeats is its first pass."""
+    """Converts local times. A skipped time is null; a repeated one defaults to its first pass."""
     if zone == "UTC":
         return times
     preferred = "last_pass" if second_pass else "first_pass"
@@ -60,13 +60,13 @@ def _shifted(times: pl.Series, zone: str, query: str) -> pl.Series:
 
 @lru_cache(maxsize=64)
 def _shifts_on(day: int, zone: str, query: str) -> list[int | None]:
-    """The live requests of one day share one query."""
+    """Caches a whole day's shifts, so that the live requests of that day share one query."""
     minutes = pl.int_range(MINUTES_A_DAY, eager=True) + day * MINUTES_A_DAY
     return _shifts(minutes, zone, query).to_list()
 
 
 def _shifts(minutes: pl.Series, zone: str, query: str) -> pl.Series:
-    """In microseconds, for minutes that are counted from 1970."""
+    """Returns each minute's shift in microseconds. The minutes are counted from 1970."""
     with _database().cursor() as connection:
         connection.register("minutes", (minutes * MINUTE).cast(TIME).to_frame("minute"))
         in_microseconds = f"select epoch_us(shift) from ({query}) as shifts (shift)"

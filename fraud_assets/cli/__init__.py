@@ -1,1 +1,1 @@
-"""The `fraud` command. Heavy libraries are imported by the commands that need them."""
+"""Defines the `fraud` command. Each subcommand imports its own heavy libraries."""

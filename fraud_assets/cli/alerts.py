@@ -1,4 +1,4 @@
-"""The commands that show decisions."""
+"""Defines `fraud explain` and `fraud alerts`, which show decisions."""
 
 from contextlib import closing
 from datetime import datetime
@@ -43,11 +43,11 @@ def explain(
         f"by model version {batch.model_version}, on {found.decided_at:%Y-%m-%d %H:%M} UTC",
     )
     print_section("Reasons", *found.reasons)
-    beliefs = [
+    labels = [
         f"{'fraud' if is_fraud else 'genuine'} from {known_at:%Y-%m-%d %H:%M} UTC ({source})"
         for _, is_fraud, known_at, source in found.labels.rows()
     ]
-    print_section("Label", *beliefs or ["not known yet"])
+    print_section("Label", *labels or ["not known yet"])
     console.print("\nThe features, as they were when it was scored:")
     for name, value in found.features.items():
         spelt = (

@@ -1,4 +1,4 @@
-"""`fraud backtest`."""
+"""Defines `fraud backtest`, which prints how the model would have done on past days."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
@@ -78,7 +78,7 @@ def _table(results: "pl.DataFrame") -> Table:
 
     model, rule = results.partition_by("scorer")
     *folds, overall = model.partition_by("fold")
-    # More folds than this would not fit a terminal.
+    # More than four folds would not fit a terminal.
     folds = folds if 1 < len(folds) <= 4 else []
     first = overall.row(0, named=True)
     title = "{population}: {transactions:,} rows, {frauds:,} frauds".format(**first).capitalize()

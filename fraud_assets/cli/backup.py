@@ -1,4 +1,4 @@
-"""`fraud backup`."""
+"""Defines `fraud backup`, which copies what cannot be rebuilt."""
 
 from pathlib import Path
 from typing import Annotated

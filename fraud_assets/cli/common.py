@@ -1,4 +1,4 @@
-"""What every command shares."""
+"""Holds what the commands share: the --home option, the console and its formatting."""
 
 import os
 import re
@@ -23,24 +23,24 @@ HomeOption = Annotated[
 ]
 
 
-class SteadyConsole(Console):
+class PipeSafeConsole(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit, and so `fraud run | head` would stop the run."""
+        """Discards further output. Rich would exit, so `fraud run | head` would stop the run."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 # Text from files is never markup.
-console = SteadyConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = PipeSafeConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def printable(value: object) -> str:
-    """Without control characters, which a terminal would obey."""
+    """Returns the value as text without control characters, which a terminal would obey."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", "" if value is None else str(value))
 
 
 def command_for(home: Home, command: str) -> str:
-    """A command to suggest, which works on this home."""
+    """Returns a command to suggest to the user, with --home if this home needs it."""
     return f"fraud {command}" + ("" if home == Home.at() else f" --home {quote(str(home.root))}")
 
 

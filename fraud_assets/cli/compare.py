@@ -1,4 +1,4 @@
-"""`fraud compare`."""
+"""Defines `fraud compare`, which prints a leaderboard of recipes."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
@@ -95,7 +95,7 @@ def compare(
     console.print(f"Curves, intervals and each recipe: {place.pages / 'leaderboard.html'}")
     failed = board.drop_nulls("failure")
     problems = [f"{name}: {cause}" for name, cause in failed.select("name", "failure").rows()]
-    # The short list holds an optional library, which nobody has asked for.
+    # The default recipes include an optional library, and its absence is no failure.
     is_excused = failed["failure"].str.contains(extras.ADVICE) & ~failed["is_current"]
     if problems and (choices or everything or not is_excused.all()):
         raise FraudError("\n".join(["These recipes have no result:", *problems]))

@@ -1,4 +1,4 @@
-"""`fraud fetch`: downloads a public data set."""
+"""Defines `fraud fetch`, which downloads a public data set."""
 
 import hashlib
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""`fraud init`."""
+"""Defines `fraud init`, which proposes a mapping for a file and previews the result."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -44,18 +44,18 @@ def init(
     place, sources = Home.at(home), sources_in(file)
     draft, source = Draft(place, encoding), sources[0]
     try:
-        known = _see_to_mapping(draft, source, reports)
-        # Like a load, this stops at any choice that is still open.
+        known = _ensure_mapping(draft, source, reports)
+        # Like a load, this raises if a choice in fraud.toml is still open.
         intake = Intake(place, draft.records, layouts_of(place.settings_file))
         for source in sources:
-            print_preview(source.name, intake.try_out(source), known)
+            print_preview(source.name, intake.preview(source), known)
     except BadFile as cause:
         raise FraudError(f"{source.name} cannot be loaded yet: {cause}") from None
     console.print(f"If that is right, load it: {command_for(place, f'run {for_a_shell(file)}')}")
 
 
-def _see_to_mapping(draft: "Draft", source: "Source", reports: bool | None) -> "KnownIds | None":
-    """Proposes one unless the file has one. For reports, returns the ids that they can name."""
+def _ensure_mapping(draft: "Draft", source: "Source", reports: bool | None) -> "KnownIds | None":
+    """Proposes a mapping if the file has none. For reports, returns the ids that they can name."""
     from fraud_assets.ingest.guessing import guess_export, guess_reports
 
     table = draft.read(source)

@@ -1,4 +1,4 @@
-"""Shows how a file would be loaded, in figures that the user can hold against the bank's."""
+"""Previews how a file would be loaded, in figures that the user can compare with the bank's."""
 
 import polars as pl
 from rich import box
@@ -42,7 +42,7 @@ def print_preview(name: str, read: ReadFile, known: KnownIds | None) -> None:
         print_section("Ids", *_ids(rows))
         print_section("Labels", _labels(remaining))
     else:
-        print_section("Labels", _outcomes(rows))
+        print_section("Labels", _report_labels(rows))
         if known:
             print_section("Matches", _matches(rows, known))
     warnings = [str(one) for one in read.findings if not one.passed]
@@ -71,7 +71,7 @@ def _first_rows(read: ReadFile) -> Table:
 
 
 def _remaining(rows: pl.DataFrame) -> pl.DataFrame:
-    """A later row replaces an earlier one with its id. Without a label, it leaves the earlier's."""
+    """Keeps the last row of each id. If that row has no label, it takes the last earlier one."""
     if "is_fraud" in rows:
         rows = rows.with_columns(pl.col("is_fraud").forward_fill().over("transaction_id"))
     return rows.unique("transaction_id", keep="last")
@@ -110,7 +110,7 @@ def _labels(rows: pl.DataFrame) -> str:
     return "{:,} fraud, {:,} genuine, {:,} not known".format(*_label_counts(rows))
 
 
-def _outcomes(rows: pl.DataFrame) -> str:
+def _report_labels(rows: pl.DataFrame) -> str:
     return "{:,} fraud, {:,} withdrawn, {:,} open or other disputes".format(*_label_counts(rows))
 
 

@@ -1,4 +1,4 @@
-"""The entry point of `fraud`."""
+"""Registers the commands of `fraud`, and turns the user's errors into plain messages."""
 
 import atexit
 import gc

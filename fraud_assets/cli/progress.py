@@ -34,7 +34,7 @@ class ProgressLines(logging.Handler):
 
 
 def run_job(job: str, home: Home, **options: Any) -> "RunResult":
-    """Raises if nothing was published."""
+    """Runs the job, and raises if it published nothing."""
     with console.status("starting") as spinner:
         from fraud_assets.assets.launch import launch
         from fraud_assets.assets.resources import progress

@@ -1,4 +1,4 @@
-"""`fraud purge`."""
+"""Defines `fraud purge`, which removes card data from the records."""
 
 from fraud_assets.cli.common import HomeOption, console, print_section
 from fraud_assets.cli.run import build

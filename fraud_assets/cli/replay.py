@@ -1,4 +1,4 @@
-"""`fraud replay`."""
+"""Defines `fraud replay`, which streams transactions to the service."""
 
 import os
 from pathlib import Path

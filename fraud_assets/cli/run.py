@@ -1,4 +1,4 @@
-"""The commands that load files and build on them."""
+"""Defines `fraud run`, `fraud load` and `fraud forget`, which change what is loaded."""
 
 from pathlib import Path
 from typing import Annotated

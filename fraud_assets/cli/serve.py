@@ -1,4 +1,4 @@
-"""`fraud serve`."""
+"""Defines `fraud serve`, which starts the scoring service."""
 
 import os
 from typing import Annotated

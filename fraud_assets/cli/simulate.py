@@ -1,4 +1,4 @@
-"""`fraud simulate`."""
+"""Defines `fraud simulate`, which writes simulated data to files."""
 
 from datetime import datetime, timedelta
 from pathlib import Path

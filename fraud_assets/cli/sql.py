@@ -1,4 +1,4 @@
-"""`fraud sql`."""
+"""Defines `fraud sql`, which queries the warehouse."""
 
 from contextlib import closing
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""What a run says at its end."""
+"""Prints the summary at the end of a run."""
 
 from contextlib import closing
 

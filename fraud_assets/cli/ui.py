@@ -1,4 +1,4 @@
-"""`fraud ui`."""
+"""Defines `fraud ui`, which starts Dagster and a server for the pages."""
 
 import os
 import signal
@@ -22,7 +22,7 @@ def ui(
     from fraud_assets.monitoring.last_good_settings import last_good
 
     place = Home.at(home)
-    # After a reboot, refusing to start would leave nothing running that could tell of the typo.
+    # Dagster starts despite a typo in fraud.toml: after a reboot, nothing else could warn of it.
     if fault := last_good(place).fault:
         console.print(printable(f"{fault} Runs fail until it is mended."), style="yellow")
     environment = {"FRAUD_HOME": str(place.root), "DAGSTER_HOME": str(dagster_home(place))}

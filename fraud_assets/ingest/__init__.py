@@ -1,1 +1,1 @@
-"""From the user's files to accepted deliveries."""
+"""Turns the user's files into accepted deliveries."""

@@ -13,7 +13,7 @@ from fraud_assets.settings.mappings import TransactionMapping
 
 
 def keep_amount(file: MappedFile, mapping: TransactionMapping, earlier: Set[str]) -> None:
-    """Money spent is positive. `earlier` has the currencies of the home's earlier files."""
+    """Stores the amount, with spending positive. `earlier` has the currencies of earlier files."""
     if "debit" in mapping.columns:
         written = _debit_less_credit(file, mapping)
     else:
@@ -30,7 +30,7 @@ def keep_amount(file: MappedFile, mapping: TransactionMapping, earlier: Set[str]
 
 
 def keep_account_money(file: MappedFile, mapping: TransactionMapping, ours: str) -> None:
-    """A limit or a balance is in the home's currency, whatever that of the row's amount."""
+    """Stores a limit or a balance. It is in the home's currency, whatever the amount is in."""
     column = file.given[ours]
     written = numbers.read_number(column, file.decimal_mark)
     if ours == "balance" and written.null_count() > column.null_count():
@@ -41,12 +41,12 @@ def keep_account_money(file: MappedFile, mapping: TransactionMapping, ours: str)
 def _keep(file: MappedFile, ours: str, written: pl.Series, money: pl.Series) -> None:
     file.keep(ours, numbers.as_money(money))
     if not cards.is_surely_clean(written):
-        # Once it is divided or converted, it would no longer look like one.
+        # A card number would no longer look like one once it was divided or converted.
         file.reject_card_numbers(ours, written)
 
 
 def _signed(column: pl.Series, decimal_mark: str, mapping: TransactionMapping) -> pl.Series:
-    """CR and DR say which way the money went, whatever the file's signs mean."""
+    """Reads signed amounts. CR and DR give the direction, whatever the file's own signs mean."""
     amounts = numbers.read_number(column, decimal_mark)
     amounts = -amounts if mapping.debits_are_negative else amounts
     if amounts.null_count() == column.null_count():
@@ -66,7 +66,7 @@ def _signed(column: pl.Series, decimal_mark: str, mapping: TransactionMapping) -
 
 
 def _debit_less_credit(file: MappedFile, mapping: TransactionMapping) -> pl.Series:
-    """The unused column may be empty or zero. A credit is money back whatever its sign."""
+    """Joins debits and credits. The unused one may be empty or zero. Credits become negative."""
     debits, credits = file.given["debit"], file.given["credit"]
     spent = _signed(debits, file.decimal_mark, mapping)
     back = _signed(credits, file.decimal_mark, mapping).abs()
@@ -125,7 +125,7 @@ def _home_decimals(file: MappedFile, mapping: TransactionMapping) -> int:
 
 
 def _decimals(currency: str, mapping: TransactionMapping) -> int:
-    """A file that counts cents, in several currencies, counts each in its own minor unit."""
+    """Returns the currency's decimals. A file in cents counts each in its own minor unit."""
     if not mapping.minor_units:
         return 0
     stated = {code_of(name): digits for name, digits in mapping.currency_decimals.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.ingest.card_paths import masked_path
-from fraud_assets.ingest.growing import mark_of, whole_files
+from fraud_assets.ingest.growing import state_of, whole_files
 from fraud_assets.ingest.intake import Intake, Receipt
 from fraud_assets.ingest.layouts import layouts_of
 from fraud_assets.ingest.sources import Source, files_in, sources_in
@@ -22,7 +22,7 @@ STILL_GROWING = (
 def receive(
     home: Home, named: Sequence[Path], settle_seconds: float, tell: Callable[[str], object]
 ) -> Receipt:
-    """An inbox file must not have been modified for `settle_seconds`."""
+    """Loads the named files, and the inbox files that are unmodified for `settle_seconds`."""
     receipt = _take_whole_files(home, _expanded(named), settle_seconds)
     for name in receipt.already_loaded:
         tell(f"{name} was loaded before, and adds nothing.")
@@ -30,12 +30,12 @@ def receive(
 
 
 def are_all_judged(home: Home, paths: Sequence[Path]) -> bool:
-    """Whether each file has been accepted or refused."""
+    """Returns whether each file has been accepted or refused."""
     records = DeliveryRecords(home.records)
-    judged = {one.sha256 for one in records.accepted.entries}
-    judged |= {one.sha256 for one in records.refused.entries}
+    seen = {one.sha256 for one in records.accepted.entries}
+    seen |= {one.sha256 for one in records.refused.entries}
     newest_first = (source for path in reversed(paths) for source in sources_in(path))
-    return all(source.identity in judged for source in newest_first)
+    return all(source.identity in seen for source in newest_first)
 
 
 def _take_whole_files(home: Home, named: list[Path], settle_seconds: float) -> Receipt:
@@ -45,11 +45,11 @@ def _take_whole_files(home: Home, named: list[Path], settle_seconds: float) -> R
     growing: dict[Path, Path] = {}
 
     def still_whole(paths: list[Path]) -> Iterator[Path]:
-        """A file may begin to grow again while earlier ones are read."""
+        """Checks each file again, since it may grow while earlier ones are read."""
         for path in paths:
-            if (mark := mark_of(path)) and mark == whole.get(path):
+            if (state := state_of(path)) and state == whole.get(path):
                 yield path
-            elif mark:
+            elif state:
                 growing[path.resolve()] = path
 
     receipt = intake.take(still_whole(inbox), still_whole(named))
@@ -63,7 +63,7 @@ def _take_whole_files(home: Home, named: list[Path], settle_seconds: float) -> R
 
 
 def _refusals_of(paths: Iterable[Path], records: DeliveryRecords) -> list[Refusal]:
-    """A refused file is not mended by being touched or opened."""
+    """Returns these files' earlier refusals, which still hold while a file is touched or open."""
     refusals = {one.sha256: one for one in records.refused.entries}
     for delivery in records.accepted.entries:
         refusals.pop(delivery.sha256, None)
@@ -72,7 +72,7 @@ def _refusals_of(paths: Iterable[Path], records: DeliveryRecords) -> list[Refusa
 
 
 def _with_each_refusal_once(receipt: Receipt) -> Receipt:
-    """A named inbox file is tried again. It may pass now, and is not newly refused if it fails."""
+    """Lists each refusal once. A named inbox file is retried, and a second failure is not new."""
     accepted = {delivery.sha256 for delivery in receipt.accepted}
     before = {one.sha256: one for one in receipt.refused_before if one.sha256 not in accepted}
     again = {one.sha256: one for one in receipt.refused if one.sha256 in before}

@@ -19,13 +19,13 @@ PLACES = [
     re.compile(rf"(?:{DATE})?#(?:{EXPIRY})?(?:\d{{3,4}})?|#{DATE}"),
     re.compile(r"\d{1,12}#"),
 ]
-"""With # for the number: before its expiry or CVV, beside a date, or else after a reference."""
+"""The number (#) stands before its expiry or CVV, beside a date, or else after a reference."""
 ACQUIRER_REFERENCE = re.compile(r"(?!20)[27]\d{22}")
 ENOUGH_REFERENCES, LONGEST_JOIN = 20, 40
 
 
 def joined_card_number(digits: str) -> str | None:
-    """By its place and its network. A few references in a hundred pass for one."""
+    """Finds the number by its place and its network. A few references in a hundred pass for one."""
     if len(digits) > LONGEST_JOIN or (ACQUIRER_REFERENCE.fullmatch(digits) and passes_luhn(digits)):
         return None
     numbers = [one for one in LARGE_NETWORK.findall(digits) if passes_luhn(one)]
@@ -34,13 +34,13 @@ def joined_card_number(digits: str) -> str | None:
 
 
 def card_number_of(digits: str) -> str | None:
-    """Where the digits after the sixteenth could be a CVV, they are not shown as its end."""
+    """Returns the card number in these digits, without any that could be a CVV after the 16th."""
     number = unpadded(digits)
     return number if number and len(number) <= 16 else joined_card_number(digits) or number
 
 
 def joined_card_numbers(texts: Iterable[str], known: Set[str]) -> dict[str, str]:
-    """The card number in each run of digits that has one. `known` are the file's own cards."""
+    """Maps each run of digits to the card number in it. `known` are the file's own cards."""
     by_length = defaultdict(set)
     for text in texts:
         for run in LONG_RUN.findall(text):
@@ -49,7 +49,7 @@ def joined_card_numbers(texts: Iterable[str], known: Set[str]) -> dict[str, str]
     found: dict[str, str] = {}
     for runs in by_length.values():
         placed = {run: number for run in runs if (number := joined_card_number(run))}
-        # Among many references, these are the ones that pass by chance.
+        # If only a few of many references match, they have matched by chance.
         if len(runs) < ENOUGH_REFERENCES or len(placed) > len(runs) / 2:
             found |= placed
         found |= {run: number for run in runs if issuers and (number := _issued(run, issuers))}
@@ -57,7 +57,7 @@ def joined_card_numbers(texts: Iterable[str], known: Set[str]) -> dict[str, str]
 
 
 def _issued(digits: str, issuers: Set[str]) -> str | None:
-    """A number of one of these issuers, wherever it stands."""
+    """Finds a card number of one of these issuers anywhere in the digits."""
     rests = (digits[at:] for at in range(len(digits)) if digits[at:][:ISSUER_DIGITS] in issuers)
     readings = (rest[:size] for rest in rests for size in lengths_of(rest) if size <= len(rest))
     return next(filter(passes_luhn, readings), None)

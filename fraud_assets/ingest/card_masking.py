@@ -27,7 +27,7 @@ EXPIRY_AND_CVV = re.compile(
     r"(?:[ ,;|/-]{1,3}(?i:exp\w*\W{1,3})?(?:0[1-9]|1[0-2])[/|-](?:20)?\d\d(?![./-]?\d))?"
     rf"(?:[ ,;|/-]{{1,3}}\d{{3,4}}{NO_AMOUNT_OR_DATE})?"
 )
-"""What people write straight after a card number."""
+"""People often write the expiry and the CVV straight after a card number."""
 MASKED_WITH_CVV = (
     r"((?:\*\*|[Xx]{4})[ -]?\d{4})[ ,;:|/_-]{1,3}(?i:exp\w*\W{1,3})?"
     r"(?:(?:0[1-9]|1[0-2])[ ,;:|/_-]?(?:20)?[1-4]\d|[1-4]\d(?:0[1-9]|1[0-2]))"
@@ -41,7 +41,7 @@ MOST_STRAYS, ENOUGH_IDS = 4, 20
 
 
 def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
-    """For a column. `of_this_file` are card numbers that count whatever they look like."""
+    """Masks the card data in a column. The numbers `of_this_file` count whatever they look like."""
 
     def mask(run: re.Match[str]) -> str:
         # The digits beside a card number are its expiry date and CVV, as often as not.
@@ -61,7 +61,7 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
     values = _replaced(values, {text: without_tracks(text) for text in tracks})
     suspects = values.filter(values.str.contains(CARD_NUMBER)).unique()
     if is_id:
-        # One long id in ten has a valid check digit, so an id must give more cause than that.
+        # One long id in ten has a valid check digit, so masking an id needs more evidence.
         digits = suspects.str.extract(CARD_NUMBER, 0).str.replace_all(MARKS, "")
         is_known = digits.is_in(of_this_file)
         if of_this_file:
@@ -78,7 +78,7 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
 
 
 def _strays(suspects: pl.Series, ids: pl.Series) -> list[str]:
-    """Card numbers among many ids of which no other is a long number."""
+    """Returns the few card numbers among many ids of which no other is a long number."""
     bare = suspects.filter(~suspects.str.contains(r"\pL"))
     if not 0 < len(bare) <= MOST_STRAYS or ids.n_unique() < ENOUGH_IDS:
         return []
@@ -92,7 +92,7 @@ def _replaced(values: pl.Series, safe: dict[str, str]) -> pl.Series:
 
 
 def masked_note(text: str) -> str:
-    """For what a person typed. Its amounts, dates and phone numbers stay."""
+    """Masks the card data in what a person typed. Amounts, dates and phone numbers stay."""
     text = without_tracks(" ".join(text.split()))
     parts: list[str] = []
     position = 0
@@ -100,7 +100,7 @@ def masked_note(text: str) -> str:
         if start >= position:
             parts += [text[position:start], f"****{last_four}"]
         elif end >= position:
-            # Where two readings overlap, either may be the card, so both go.
+            # Where two readings overlap, either may be the card, so both are masked.
             parts[-1] = f"****{last_four}"
         beside = EXPIRY_AND_CVV.match(text, end)
         position = max(position, beside.end() if beside else end)
@@ -109,7 +109,7 @@ def masked_note(text: str) -> str:
 
 
 def _numbers_in_note(text: str) -> Iterator[tuple[int, int, str]]:
-    """Where each begins and ends, with its last four digits unless it is mistyped."""
+    """Yields each card number's start and end, and its last four digits unless it is mistyped."""
     groups_of = re.compile(r"\d+").finditer
     for run in re.finditer(RUN_IN_NOTE, text):
         groups = list(groups_of(text, *run.span()))
@@ -145,7 +145,7 @@ def _read_as_card(text: str, groups: Sequence[re.Match[str]]) -> str | None:
     if len(digits) <= 19 and passes_luhn(digits) and could_be_issued(digits) and not is_phone:
         is_written_as_card = len(groups) == 1 or (sizes[0] == 4 and len(digits) > 12)
         return digits if is_written_as_card or len(marks) == 1 else None
-    # With one digit mistyped, it still gives the card away.
+    # A number with one mistyped digit still gives the card away.
     stands_alone = not re.fullmatch(r"\d\W", before) and not re.match(r"\W\d", after)
     is_as_on_card = stands_alone and sizes == [4, 4, 4, 4] and marks <= {" ", "-"}
     return digits if has_usual_length and (len(groups) == 1 or is_as_on_card) else None

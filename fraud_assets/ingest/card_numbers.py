@@ -6,13 +6,13 @@ from itertools import pairwise
 
 MARKS = r"[\s./\\_|,;*–—-]{1,3}"
 IN_GROUPS = rf"\d{{4}}(?:{MARKS}\d{{3,6}}){{2,4}}"
-"""As on the card. Only so may other marks than spaces, points and hyphens part a number."""
+"""Only groups like those on a card may be parted by marks other than a space, point or hyphen."""
 CARD_NUMBER = rf"(?:\d(?:[ .-]?\d){{11,18}}|{IN_GROUPS})"
 MASKED_NUMBER = (
     r"(?i)^[a-z ]*[\d -]{0,10}(?:(?:x[ -]?){4,}|(?:[*•●…][ -]?)+|#{4}[# -]*|\.{3,} ?|ending (in )?)"
     r"\d{2,5}$"
 )
-"""Such as XXXX-XXXX-XXXX-1000, 400000******1000 or Visa ending in 1000."""
+"""This matches XXXX-XXXX-XXXX-1000, 400000******1000 or Visa ending in 1000."""
 LENGTHS = {
     "4|35|220": (16, 19),  # Visa, JCB and Mir
     "5[1-5]|2[2-7]": (16,),  # Mastercard
@@ -20,9 +20,9 @@ LENGTHS = {
     "3[0689]": (14, 16),  # Diners Club
     "5[06-9]|6|8[12]": (16, 19, 18, 17),  # Maestro, Discover, UnionPay and RuPay
 }
-"""By a number's first digits, the lengths that its network issues. The usual one is first."""
+"""A number's first digits give the lengths that its network issues. The usual one is first."""
 PADDING = re.compile(r"0*|0?\d{1,2}")
-"""Zeros, or a sequence number, which goes up to 99."""
+"""A number may be padded with zeros, or with a sequence number of up to 99."""
 LIKELY_PADDING = re.compile(r"0+|00\d")
 
 
@@ -37,7 +37,7 @@ def lengths_of(digits: str) -> tuple[int, ...]:
 
 
 def could_be_issued(number: str) -> bool:
-    """One number in ten has the check digit, but no card looks like a time or a short reference."""
+    """Rules out times and short references, since one number in ten has a valid check digit."""
     number = number.lstrip("0")
     if number.startswith(("1", "20")):
         return len(number) == 15
@@ -45,7 +45,7 @@ def could_be_issued(number: str) -> bool:
 
 
 def unpadded(digits: str) -> str | None:
-    """The number of a known network that these digits are, but for zeros or a sequence number."""
+    """Returns the card number of a known network that is left once the padding is removed."""
     digits = digits.lstrip("0")
     readings = [
         digits[:length]
@@ -61,13 +61,13 @@ def unpadded(digits: str) -> str | None:
 
 
 def leading_digits(text: str) -> str:
-    """As many as a card number that began the text would have, whatever follows them."""
+    """Returns as many of the first digits as a card number that began the text would have."""
     digits = re.sub(r"\D", "", text).lstrip("0")
     return digits[: next(iter(lengths_of(digits)), None)]
 
 
 def card_number_in(text: str, known: Set[str] = frozenset()) -> str | None:
-    """Digits that have a card number's length and check digit, whatever digits are beside them."""
+    """Finds digits with a card number's length and check digit, whatever digits are beside them."""
     readings = [number for number in _readings(text) if len(number) >= 12]
     for number in readings:
         if found := number if number in known else unpadded(number):
@@ -77,7 +77,7 @@ def card_number_in(text: str, known: Set[str] = frozenset()) -> str | None:
 
 
 def _readings(text: str) -> Iterator[str]:
-    """A number is written in one piece, in groups of which the first has four digits, or in two."""
+    """Yields the digits whole, in groups of which the first has four digits, or in two halves."""
     text = re.sub(IN_GROUPS, lambda groups: re.sub(MARKS, " ", groups[0]), text)
     for run in re.findall(r"\d+(?:[ .-]\d+)*", text):
         groups = re.split("[ .-]", run)

@@ -1,4 +1,4 @@
-"""Keeps a card number in the name of a file or folder out of all that is written of it."""
+"""Masks card numbers in the names of files and folders before they are stored or shown."""
 
 import glob
 import re
@@ -12,7 +12,7 @@ CANDIDATE = re.compile(
     rf"(?<![\d*])(?=(\d{{14,}}|\d{{8}}{MARK}\d{{8}}|\d{{4}}{MARK}\d{{6}}{MARK}\d{{4,5}}"
     rf"|\d{{4}}(?:{MARK}\d{{4}}){{3}})(?!\d))"
 )
-"""It takes no characters, so that a year before a number's groups does not hide them."""
+"""The pattern only looks ahead, so that a year before a number's groups does not hide them."""
 EXPIRY_AND_CVV = re.compile(
     rf"(?:{MARK}(?:0[1-9]|1[0-2]){MARK}?(?:20)?[1-4]\d(?!\d))?(?:{MARK}\d{{3}}(?!\d))?"
 )
@@ -20,7 +20,7 @@ STARS = re.compile(r"(\*+)")
 
 
 def masked_path(path: Path | str) -> str:
-    """Stars stand for all that is left out, so that it is also a pattern that finds the file."""
+    """Replaces card data with stars, so that the result is also a glob that finds the file."""
     text, kept, position = str(path), "", 0
     for found in CANDIDATE.finditer(text):
         digits, (start, end) = re.sub(r"\D", "", found[1]), found.span(1)
@@ -34,14 +34,14 @@ def masked_path(path: Path | str) -> str:
 
 
 def for_a_shell(path: Path) -> str:
-    """For a command to suggest. The shell fills in what is masked."""
+    """Quotes a masked path for a suggested command. The shell fills in what the stars hide."""
     if (masked := masked_path(path)) == str(path):
         return quote(masked)
     return "".join(one if "*" in one else quote(one) for one in STARS.split(masked) if one)
 
 
 def files_at(stored: Path) -> list[Path]:
-    """The files that a stored path may stand for. Only their content tells them apart."""
+    """Returns the files that a stored, masked path may mean. Only their hashes tell which."""
     if "****" not in str(stored):
         return [stored] if stored.is_file() else []
     pattern = "*".join(map(glob.escape, re.split(r"\*+", str(stored))))

@@ -16,7 +16,7 @@ from fraud_assets.records.key import check_key
 
 SEPARATORS = r"[\s.,'-]"
 NOT_PLAIN = r"\D|^0|^\d{17}|^3[046-9]"
-"""All other values are their own card number, and need no closer look."""
+"""A value that does not match this is a plain card number, and needs no closer look."""
 PADDED = re.compile(r"(\d{12,})(?:[ /_|-](?:0\d\d|\d\d?))?[Ff]*")
 IN_OTHER_GROUPS = re.compile(r"\d{4}(?:[/\\_|;–—]+\d{3,6}){2,4}")
 
@@ -50,7 +50,7 @@ def digits(written: pl.Series) -> pl.Series:
 
 
 def card_numbers_of(written: pl.Series) -> pl.Series:
-    """Without padding, sequence numbers or the rest of a track, so that a card has one token."""
+    """Strips padding, sequence numbers and the rest of a track, so that a card has one token."""
     plain = digits(written)
     if not any_match(plain, NOT_PLAIN):
         return plain
@@ -76,7 +76,7 @@ def _card_number_of(text: str) -> str | None:
 
 
 def tokenise(numbers: pl.Series, key: str) -> pl.Series:
-    """Without the key, a token cannot be traced by trying every card number."""
+    """Returns keyed tokens, which nobody without the key can trace by trying every card number."""
     check_key(key)
     tokens = {
         number: "card_" + hmac.digest(key.encode(), number.encode(), "sha256").hex()[:20]
@@ -86,12 +86,12 @@ def tokenise(numbers: pl.Series, key: str) -> pl.Series:
 
 
 def last_four(numbers: pl.Series) -> pl.Series:
-    """The end of anything shorter than a card number could be all of it, or a CVV."""
+    """Returns null for a value shorter than a card number: its end could be all of it, or a CVV."""
     return numbers.str.extract(r"^[^=^]{7,}(\d{4})$")
 
 
 def _refuse_masked(file: MappedFile, ours: str, values: pl.Series) -> None:
-    """Many cards end alike, so a masked number would make one card of several people's."""
+    """Refuses masked numbers: many cards end alike, so several people's would become one card."""
     if not any_match(values, MASKED_NUMBER):
         return
     is_masked = values.str.contains(MASKED_NUMBER)

@@ -1,4 +1,4 @@
-"""Tells the columns that hold card numbers, tracks or CVVs from those that hold honest ids."""
+"""Tells the columns that hold card numbers, tracks or CVVs from those that hold ordinary ids."""
 
 import re
 from collections import Counter
@@ -33,14 +33,14 @@ from fraud_assets.ingest.values.words import any_match
 __all__ = ["CARD_NUMBER", "MASKED_NUMBER", "masked", "masked_note"]
 
 LONG_NUMBER = rf"^(?:{CARD_NUMBER}|\d{{20,}})(?:{MARKS}\d{{1,3}})?[Ff]*$"
-"""With any padding or sequence number."""
+"""This matches a whole value of a card number's length, with any padding or sequence number."""
 FRACTION = r"^\d{1,11}\.\d+$"
 CARD_HEADERS = re.compile(
     r"(full|card)?pan|primaryaccountnumber|(credit|debit)?(card|cc)(number|num|no|nr)"
     r"|karten(nummer|nr)"
 )
 CVV_HEADERS = re.compile(rf"{CVV_WORDS}|^(csc|cvn|cav2)$")
-# These also name a customer's id, so they are not held against `card_id`.
+# These headers may also name a customer's id, so they are allowed for `card_id`.
 MAYBE_CVV_HEADERS = ("cid", "cardcode")
 SUSPECT = f"{CVV_IN_TEXT}|{CARD_NUMBER}|{MAYBE_TRACK}|{MASKED_WITH_CVV}"
 # With fewer values than this, ids pass the check digit by chance too often.
@@ -51,7 +51,7 @@ SMALLEST_CARD_NUMBER = 10**11
 
 
 def is_surely_clean(values: pl.Series) -> bool:
-    """One quick look, which spares most columns the closer ones."""
+    """Makes one quick check, which spares most columns the slower ones."""
     if values.dtype == pl.String:
         return not any_match(values, SUSPECT)
     extremes: list[Any] = [values.min(), values.max()] if values.dtype.is_numeric() else []
@@ -59,12 +59,12 @@ def is_surely_clean(values: pl.Series) -> bool:
 
 
 def are_card_numbers(numbers: pl.Series) -> pl.Series:
-    """For a column of quantities, where nothing else is a whole number of twelve digits or more."""
+    """Flags whole numbers of twelve digits or more, which no real quantity reaches."""
     return (numbers.abs() >= SMALLEST_CARD_NUMBER) & (numbers == numbers.floor())
 
 
 def are_stray_card_numbers(texts: pl.Series, known: Set[str]) -> pl.Series:
-    """For an extra column of numbers, which may well be long ones, such as times or references."""
+    """Flags card numbers in an extra numeric column, which may hold long times or references."""
     long_numbers = texts.filter(texts.str.contains(CARD_NUMBER) & ~texts.str.contains(FRACTION))
     if len(long_numbers) >= max(4 * ENOUGH_VALUES, texts.count() / 2):
         return texts.is_in(known)
@@ -72,7 +72,7 @@ def are_stray_card_numbers(texts: pl.Series, known: Set[str]) -> pl.Series:
 
 
 def long_id_forms(ids: pl.Series) -> frozenset[bool]:
-    """Whether ids with as many digits as a card number come with letters, without, or both."""
+    """Returns whether the ids as long as a card number have letters: True, False or both."""
     long_ids = ids.filter(ids.str.contains(CARD_NUMBER))
     return frozenset((long_ids.str.contains(r"\pL") & ~long_ids.str.contains(r"^\d+F+$")).unique())
 
@@ -80,19 +80,20 @@ def long_id_forms(ids: pl.Series) -> frozenset[bool]:
 def holds_card_numbers(
     ours: str, header: str, values: pl.Series, known_forms: Set[bool] | None = None
 ) -> bool:
-    """One long id in ten passes for a card number, which a few rows cannot show.
+    """Returns whether the column holds card numbers, and so must not be stored as `ours`.
 
-    So for a request, `known_forms` has the `long_id_forms` of the home's own ids in this column.
+    One long id in ten passes for a card number, so a request's few rows prove little. For a
+    request, `known_forms` therefore has the `long_id_forms` of the home's own ids in this column.
     """
     sample = _sample(values)
-    # Nothing masks a bare number among ids, so there it is looked for to the end.
+    # Nothing masks a bare card number among ids, so all of an id column is searched.
     searched = values if ours in ("transaction_id", "card_id", "merchant_id") else sample
     long_numbers = searched.filter(searched.str.contains(LONG_NUMBER))
     long_numbers = _sample(long_numbers.filter(~long_numbers.str.contains(FRACTION)))
     is_named_so = CARD_HEADERS.fullmatch(plain_name(header))
     if is_named_so and long_numbers.str.contains(f"^{CARD_NUMBER}$").any():
         return True
-    # Masked, these would no longer tell one transaction or card from another.
+    # Masking these tracks would merge different transactions or cards.
     if ours in ("transaction_id", "card_id") and _holds_tracks(values):
         return True
     if known_forms is not None:
@@ -119,7 +120,7 @@ def _holds_tracks(values: pl.Series) -> bool:
 def _count_card_numbers(values: pl.Series) -> int:
     starts = set(map(leading_digits, values))
     valid = [one for one in starts if len(one) in lengths_of(one) and passes_luhn(one)]
-    # So many cannot begin with a card number by chance, whatever follows it.
+    # This many values cannot begin with a card number by chance, whatever follows it.
     if len(valid) >= ENOUGH_VALUES and len(valid) > 0.9 * len(starts):
         return len(values)
     joined = list(filter(None, map(joined_card_number, values)))
@@ -141,5 +142,5 @@ def is_named_cvv(ours: str, header: str) -> bool:
 
 
 def holds_cvvs(ours: str, header: str, values: pl.Series) -> bool:
-    """Three digits alone could be anything, so the header has to say it too."""
+    """Three digits alone could be anything, so the header must name a CVV too."""
     return is_named_cvv(ours, header) and values.str.contains(r"^\d{3,4}$").any()

@@ -23,7 +23,7 @@ from fraud_assets.base.errors import BadFile
 
 R = TypeVar("R")
 WATCH_SECONDS = 0.01
-# Starting takes longer than most files do, so a decoder that has stayed small serves the next.
+# A process takes longer to start than most files take to decode, so a small one is reused.
 REUSABLE_BYTES = 2**28
 
 
@@ -32,14 +32,14 @@ class OverBudget(Exception):
 
 
 class Decoder:
-    """The other process. It is started when it is needed, and decodes one file at a time."""
+    """This runs the decoding process, which starts when needed and takes one file at a time."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = Lock()
 
     def run(self, decode: Callable[[], R], budget_bytes: int) -> R:
-        """Returns what `decode` returns, and raises its BadFile. It and its result must pickle."""
+        """Returns or raises as `decode` does. The function and its result must be picklable."""
         with self._lock, ThreadPoolExecutor(1) as pool:
             if self._process is None or self._process.poll() is not None:
                 self.stop()
@@ -70,11 +70,11 @@ class Decoder:
 
 def _start() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {__name__} import answer; answer()"],
+        [sys.executable, "-P", "-c", f"from {__name__} import serve_requests; serve_requests()"],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        # The libraries' complaints quote values.
+        # The libraries' error messages quote values, which may be card numbers.
         stderr=subprocess.DEVNULL,
     )
 
@@ -102,8 +102,8 @@ def _send(value: object, stream: IO[bytes]) -> None:
     stream.flush()
 
 
-def answer() -> None:
-    """The other process's whole life, which ends with its input."""
+def serve_requests() -> None:
+    """Runs in the decoding process, and answers each request until its input ends."""
     # A core dump would hold the file's card numbers.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     while True:
@@ -112,7 +112,7 @@ def answer() -> None:
         except BadFile as cause:
             _send(cause, sys.stdout.buffer)
         except MemoryError:
-            # The caller takes an end by a signal for a lack of memory.
+            # The caller reads death by a signal as a lack of memory.
             os.kill(os.getpid(), signal.SIGKILL)
 
 

@@ -13,7 +13,7 @@ LINE_ENDS = b"\r\n"
 
 
 def cut_copies_of(content: bytes, loaded: Sequence[Delivery]) -> list[Delivery]:
-    """The loaded files that this content begins with, and whose last line it carries on."""
+    """Returns the loaded files that this content begins with, and whose last line it completes."""
     shorter = {one.size for one in loaded if one.size and _is_within_line(content, one.size)}
     hasher, hashed, beginnings = hashlib.sha256(), 0, set()
     for size in sorted(shorter):
@@ -24,7 +24,7 @@ def cut_copies_of(content: bytes, loaded: Sequence[Delivery]) -> list[Delivery]:
 
 
 def check_not_cut_copy(content: bytes, loaded: Sequence[Delivery], home: Path) -> None:
-    """The other way round, only the loaded file itself can tell, so it must still be there."""
+    """Refuses the cut beginning of a loaded file, provided that file is still on the disk."""
     if content.endswith((b"\r", b"\n")):
         return
     for whole in (one for one in loaded if (one.size or 0) > len(content)):

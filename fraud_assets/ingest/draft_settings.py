@@ -1,4 +1,4 @@
-"""A home's fraud.toml while it is being set up, when choices may be open and nothing loaded."""
+"""Reads a home's fraud.toml during setup, when choices may be open and nothing is loaded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,11 +29,11 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"
 
 @dataclass(frozen=True)
 class KnownIds:
-    """The transactions that reports can name."""
+    """These are the ids of the transactions that fraud reports can name."""
 
     ids: pl.Series
     files: list[str]
-    """The exports that have them, where they are not loaded yet."""
+    """The ids come from these exports. The list is empty if they come from loaded ones."""
 
 
 class Draft:
@@ -54,7 +54,7 @@ class Draft:
         return read_table(source.read(), self.encoding, headers)
 
     def has_room_for(self, kind: FileKind) -> bool:
-        """Any other setting may be an addition to a shipped layout, which a mapping would end."""
+        """A mapping cannot be added beside other settings, which may extend a shipped layout."""
         if kind == "reports":
             return "labels" not in self.given
         return self.given.keys() <= {"encoding", "labels"}

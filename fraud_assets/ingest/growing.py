@@ -16,43 +16,45 @@ QUIET_SECONDS = 2
 NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb")
 
 
-class Mark(NamedTuple):
-    """What any write changes."""
+class FileState(NamedTuple):
+    """Any write to a file changes one of these."""
 
     size: int
     modified_at: float
     changed_at: float
-    """Unlike `modified_at`, no program can set it."""
+    """No program can set this time, as it can `modified_at`."""
 
 
-def mark_of(path: Path) -> Mark | None:
+def state_of(path: Path) -> FileState | None:
     try:
         status = path.stat()
     except FileNotFoundError:
         return None
-    return Mark(status.st_size, status.st_mtime, status.st_ctime)
+    return FileState(status.st_size, status.st_mtime, status.st_ctime)
 
 
-def whole_files(paths: Iterable[Path], settle_seconds: float = 0) -> dict[Path, Mark]:
-    """Those that have stopped changing, and that no program has open for writing."""
+def whole_files(paths: Iterable[Path], settle_seconds: float = 0) -> dict[Path, FileState]:
+    """Returns the files that have stopped changing, and that no program has open for writing."""
     now = time.time()
-    marks = {
-        path: mark
+    states = {
+        path: state
         for path in paths
-        if (mark := mark_of(path)) and abs(now - mark.modified_at) >= settle_seconds
+        if (state := state_of(path)) and abs(now - state.modified_at) >= settle_seconds
     }
-    if not marks:
+    if not states:
         return {}
-    quiet_for = now - max(mark.changed_at for mark in marks.values())
+    quiet_for = now - max(state.changed_at for state in states.values())
     time.sleep(max(QUIET_SECONDS - max(quiet_for, 0), 0))
-    held = _open_for_writing(marks)
+    held = _open_for_writing(states)
     return {
-        path: mark for path, mark in marks.items() if path not in held and mark_of(path) == mark
+        path: state
+        for path, state in states.items()
+        if path not in held and state_of(path) == state
     }
 
 
 def _open_for_writing(paths: Iterable[Path]) -> set[Path]:
-    """A process list shows this user's programs, and a lease any writer of this user's files."""
+    """The process list shows this user's writers. A lease shows anyone's, on this user's files."""
     listed = {
         Path(file.path)
         for process in psutil.process_iter(["open_files"])

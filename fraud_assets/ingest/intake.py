@@ -1,4 +1,4 @@
-"""The one door for files: each is accepted whole into the records, or refused with a reason."""
+"""Takes in every file: each is accepted whole into the records, or refused with a reason."""
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping
@@ -27,7 +27,7 @@ from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids, with_la
 from fraud_assets.ingest.sources import Source, sources_at, sources_in
 from fraud_assets.ingest.transactions import Precedent, numeric_extras
 from fraud_assets.quality.findings import Finding
-from fraud_assets.quality.suites import SUITES, get_ready, judge
+from fraud_assets.quality.suites import SUITES, get_ready, run_suites
 from fraud_assets.records.deliveries import Delivery, DeliveryRecords, FileKind, Refusal, Withdrawal
 from fraud_assets.records.home import Home
 from fraud_assets.records.key import token_key
@@ -38,21 +38,21 @@ READING_SETTINGS = {"timezone", "encoding", "max_rejected_share", "transactions"
 
 @dataclass
 class Receipt:
-    """What became of the files of one run."""
+    """A receipt says what became of each file in one run."""
 
     accepted: list[Delivery] = field(default_factory=list)
     refused: list[Refusal] = field(default_factory=list)
     already_loaded: list[str] = field(default_factory=list)
-    """Of the files that the user named."""
+    """This lists only files that the user named."""
     refused_before: list[Refusal] = field(default_factory=list)
     growing: list[str] = field(default_factory=list)
     outdated: list[Delivery] = field(default_factory=list)
-    """Read under an earlier mapping, and not there to be read again."""
+    """These were read under an earlier mapping, and their files could not be read again."""
     superseded: list[str] = field(default_factory=list)
-    """A sentence for each loaded file that has turned out to be half a copy of a new one."""
+    """Each sentence names a loaded file that has turned out to be a cut copy of a new one."""
 
     def refusal_messages(self) -> list[str]:
-        """A changed mapping can refuse a year of files at once."""
+        """Returns the first few messages, since a new mapping can refuse a year of files."""
         messages = [refusal.message for refusal in self.refused]
         if (more := len(messages) - REFUSALS_SPELT_OUT) > 0:
             return [*messages[:-more], f"And {more:,} more: see the table `refused_files`."]
@@ -61,7 +61,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class ReadFile:
-    """A file that has passed every check, and the rows that would be stored of it."""
+    """This holds a file that has passed every check, and the rows that would be stored."""
 
     layout: Layout
     kind: FileKind
@@ -82,20 +82,20 @@ class Intake:
         self._outdated: dict[int, bool] = {}
 
     def take(self, inbox: Iterable[Path], named: Iterable[Path]) -> Receipt:
-        """A named file is always tried. One in the inbox is not, once refused or forgotten."""
+        """Tries every named file, and each inbox file that was not refused or forgotten."""
         if self.records.key_digest():
             self._key()
         self._reread_outdated()
         for paths, is_named in ((inbox, False), (named, True)):
             for path in paths:
                 for source in sources_in(path):
-                    self._offer(source, is_named)
+                    self._load_if_new(source, is_named)
         files = [one for one in self.records.in_force() if not one.live]
         self.receipt.outdated = list(filter(self._is_outdated, files))
         return self.receipt
 
-    def try_out(self, source: Source) -> ReadFile:
-        """Raises what a load would refuse the file for. It stores nothing, and makes no key."""
+    def preview(self, source: Source) -> ReadFile:
+        """Reads a file and raises as a load would, but stores nothing and makes no key."""
         key = self._key if self.records.key_digest() else secrets.token_hex
         return self._read(source, key, self._in_force(source), [])
 
@@ -108,9 +108,9 @@ class Intake:
         for path in dict.fromkeys(self.home.root / delivery.path for delivery in outdated):
             for source in sources_at(path):
                 if source.identity in wanted:
-                    self._offer(source, is_named=False)
+                    self._load_if_new(source, is_named=False)
 
-    def _offer(self, source: Source, is_named: bool) -> None:
+    def _load_if_new(self, source: Source, is_named: bool) -> None:
         sha256, receipt = source.identity, self.receipt
         earlier = self._in_force(source)
         if earlier and not self._is_outdated(earlier):
@@ -155,7 +155,7 @@ class Intake:
         earlier: Delivery | None,
         findings: list[Finding],
     ) -> ReadFile:
-        """Adds to `findings`, which a refusal keeps too."""
+        """Reads and checks a file. It appends to `findings`, so that a refusal keeps them too."""
         get_ready()
         encoding = next(iter(self.layouts.values())).settings.encoding
         content = source.read()
@@ -171,11 +171,11 @@ class Intake:
         precedent = Precedent.of(self.records, current)
         file = map_file(table, layout, kind, key, precedent)
         if kind == "transactions":
-            findings += judge(file.every_row(), self.suites, self._usual_fraud_rate())
+            findings += run_suites(file.every_row(), self.suites, self._usual_fraud_rate())
         check_readable(file, layout.settings.max_rejected_share)
         _check_findings(findings)
         rows = (
-            self._fitted_to_earlier(file, layout, earlier, cut_copies)
+            self._reconciled_rows(file, layout, earlier, cut_copies)
             if kind == "transactions"
             else file.accepted()
         )
@@ -213,7 +213,7 @@ class Intake:
         return self.records.accepted.append(delivery, files)
 
     def _rules_digest(self) -> str:
-        """A refused file is tried again when this changes."""
+        """Digests the rules for reading. A refused file is tried again when they change."""
         settings = [
             one.settings.model_dump(include=READING_SETTINGS) for one in self.layouts.values()
         ]
@@ -236,7 +236,7 @@ class Intake:
         }
         return delivery.kind == "transactions" and layout.kind_of(filled) == "reports"
 
-    def _fitted_to_earlier(
+    def _reconciled_rows(
         self, file: MappedFile, layout: Layout, rereads: Delivery | None, cut_copies: list[Delivery]
     ) -> pl.DataFrame:
         rows, has_ids, scan = file.accepted(), "transaction_id" in file.given, self.records.scan

@@ -15,12 +15,12 @@ TIME = pl.col("occurred_at")
 
 
 def sealed_until(records: Records) -> int:
-    """The delivery is written last, so the decisions of its rows are in the records too."""
+    """Returns the log's last sealed number. Its decisions are recorded too, as they come first."""
     return max((one.live[1] for one in records.deliveries.accepted.entries if one.live), default=0)
 
 
 def delivered_ids(records: Records, since: int | None) -> set[str]:
-    """Those sealed from this number on, less the forgotten and those that a file had delivered."""
+    """Returns the ids sealed from this number on, unless forgotten or first delivered by a file."""
     return {
         one
         for delivery in records.deliveries.in_force()
@@ -36,7 +36,7 @@ def seal(records: Records) -> None:
 
 
 def _with_free_ids(records: Records, logged: live.LoggedRows) -> live.LoggedRows:
-    """A file that the service had not seen yet may have given one of its ids to another row."""
+    """Adds a suffix to any id that a file, unseen by the service, has given to another row."""
     earlier = delivered(records.deliveries, records.deliveries.in_force("transactions"))
     rows = with_distinct_ids(logged.rows, earlier, logged.reading.mapping_digest)
     ids = rows["transaction_id"]
@@ -50,7 +50,7 @@ def _with_free_ids(records: Records, logged: live.LoggedRows) -> live.LoggedRows
 def _seal(records: Records, logged: live.LoggedRows) -> None:
     deliveries = records.deliveries.accepted
     position = deliveries.next_number()
-    # After a crash between the two, these are written again, and the first of each counts.
+    # A crash before the delivery is written repeats these decisions, and the first copy counts.
     decided = logged.decisions.with_columns(deliveries=pl.lit([position]))
     scored = decided.with_row_index("place").drop_nulls("model_version")
     for shared, scores in scored.partition_by(BATCHED, as_dict=True, include_key=False).items():
@@ -82,7 +82,7 @@ def _seal(records: Records, logged: live.LoggedRows) -> None:
 
 
 def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
-    """A file's version of a row stands. Rows without ids are counted as a file would count them."""
+    """Drops the rows that a file has delivered. Rows without ids are numbered as in a file."""
     first, last = rows.select(first=TIME.min(), last=TIME.max()).row(0)
     keys = [name for name in ("transaction_id", "row_hash") if name in rows.columns]
     scans = [
@@ -101,7 +101,7 @@ def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
         counted = hashes.to_frame().select(
             pl.format("{}-{}", content, pl.int_range(1, pl.len() + 1).over(content))
         )
-        # Two like rows that came with ids of their own are two, whatever the first is called.
+        # Identical rows that came with their own ids stay apart, whatever the first one's id.
         rows = rows.with_columns(row_hash=counted.to_series().tail(rows.height))
         filed = near.filter(~pl.col("is_live")).select("row_hash", filed_as="transaction_id")
         twins = rows.join(filed, on="row_hash").select("transaction_id", "filed_as")

@@ -47,7 +47,7 @@ class MappedFile:
             for ours, headers in mapping.columns.items()
             if all(map(table.has, headers))
         }
-        """The file's values under our names, not yet typed. Each series has the file's name."""
+        """These are the file's untyped values by our names. Each series keeps its own header."""
         dated = [
             column for ours, column in self.given.items() if self.kind(ours) in ("time", "date")
         ]
@@ -78,7 +78,7 @@ class MappedFile:
                 self.reject(self.given[ours].is_null(), ours, "is empty")
 
     def require_past(self, ours: str, grace: timedelta = CLOCK_SKEW) -> None:
-        """One row from the future would move "now", and every window with it."""
+        """Rejects future rows, since one would move "now", and every window with it."""
         times = self.typed[ours]
         self.reject(times > wall_clock() + grace, ours, "is in the future (check `timezone`)")
         self.reject(times < EARLIEST, ours, "is a placeholder: 1970-01-01 or earlier")
@@ -106,7 +106,7 @@ class MappedFile:
             )
 
     def mask_secrets(self, card_numbers: Set[str] = frozenset()) -> None:
-        """Wherever they stray. `card_numbers` are those of the file's own column."""
+        """Masks or rejects stray card data. `card_numbers` come from the file's card column."""
         for ours, column in self.typed.items():
             if cards.is_surely_clean(column):
                 continue
@@ -165,7 +165,7 @@ class MappedFile:
         if len(parts) == 1:
             return parts[0]
         if kind in ("id", "secret"):
-            # Escaped, so that "a/b" with "c" is not "a" with "b/c".
+            # Slashes are escaped, so that "a/b" with "c" differs from "a" with "b/c".
             texts = [part.str.replace_all(r"[/\\]", r"\${0}") for part in parts]
             joined = pl.concat_str(texts, separator="/")
         else:

@@ -26,7 +26,7 @@ ID = "transaction_id"
 
 
 class BadMessage(FraudError):
-    """Never quotes a value, or a key that the mapping lacks: either may be a card number."""
+    """A request is refused. Its values and unmapped keys may be card numbers, so none is quoted."""
 
     def __init__(self, cause: str, field: str | None = None, index: int | None = None) -> None:
         where = "" if index is None else f"At index {index}: "
@@ -43,7 +43,7 @@ class MessageReader:
 
     @cached_property
     def fields(self) -> list[str]:
-        """Each must be in every transaction, if only as null. A label is not read."""
+        """Lists the fields that each transaction must have, if only as null. No label is read."""
         return list(dict.fromkeys(self.layout.required_headers("transactions")))
 
     @cached_property
@@ -55,7 +55,7 @@ class MessageReader:
         return self.layout.settings.transactions.columns.get(ID, [ID])[0]
 
     def read(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-        """All or nothing, row for row."""
+        """Returns one row for each object, in order, or refuses the whole request."""
         flat = [{plain_name(key): value for key, value in _flattened(one)} for one in objects]
         columns = {name: _values(name, flat) for name in self.fields}
         layout, given_ids = self.layout, None
@@ -117,7 +117,7 @@ class MessageReader:
 
 
 def as_messages(file: MappedFile, layout: Layout) -> pl.DataFrame:
-    """A file's mapped columns, with dates and numbers spelt so that one row alone is clear."""
+    """Returns a file's mapped columns, with dates and numbers that are clear from one row alone."""
     cells = {name: file.table.column(name) for name in layout.required_headers("transactions")}
     for ours, typed in file.typed.items():
         if (given := file.given.get(ours)) is None or given.name not in cells:
@@ -134,7 +134,7 @@ def as_messages(file: MappedFile, layout: Layout) -> pl.DataFrame:
 
 
 def _spelt_clearly(given: pl.Series, decimal_mark: str) -> pl.Series:
-    """A currency, CR or DR beside a number is part of its meaning, so such text stays."""
+    """Returns numbers, but keeps the text if a currency, CR or DR beside them adds meaning."""
     read = numbers.read_number(given, decimal_mark)
     is_marked = read.has_nulls() and numbers.read_marked(given, decimal_mark).count()
     return given if is_marked or numbers.currency_of(given).count() else read
@@ -163,7 +163,7 @@ def _values(field: str, objects: Sequence[Mapping[str, Any]]) -> list[Any]:
 
 
 def _column(name: str, values: Sequence[Any], decimal_mark: str | None) -> pl.Series:
-    """JSON's fractions stay numbers, since as text they would follow the home's decimal mark."""
+    """Keeps JSON's fractions as numbers. As text they would follow the home's decimal mark."""
     values = [None if one == "" else one for one in values]
     kinds = set(map(type, values)) - {type(None)}
     if float in kinds and kinds <= {float, int}:

@@ -1,4 +1,4 @@
-"""Holds a file's ids against those of earlier files, so that no row is doubled or erased."""
+"""Compares a file's ids with those of earlier files, so that no row is doubled or erased."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -24,10 +24,10 @@ def check_overlap(rows: pl.DataFrame, earlier: Sequence[pl.LazyFrame], *, has_id
 def with_lasting_ids(
     rows: pl.DataFrame, last_reading: pl.LazyFrame | None, earlier: Sequence[pl.LazyFrame]
 ) -> pl.DataFrame:
-    """For a file without ids. A row's hash changes with the mapping, and its id must not.
+    """Keeps the generated ids of a file without ids, though its hashes change with the mapping.
 
-    Decisions and reports refer to it. So a row that is read again keeps the id of its line, and a
-    row that repeats one of another file takes that one's.
+    Decisions and reports refer to those ids. So a row that is read again keeps the id of its line,
+    and a row that repeats one of another file takes that row's id.
     """
     rows = rows.with_columns(row_hash=ID)
     known = [_around(rows, scan, timedelta()) for scan in earlier]
@@ -40,7 +40,7 @@ def with_lasting_ids(
 
 
 def with_live_ids(rows: pl.DataFrame, name: str, outdated: pl.LazyFrame) -> pl.DataFrame:
-    """What the service took cannot be read again, so time and amount match it."""
+    """Gives rows the ids that the service gave. It cannot reread them, so time and amount match."""
     live = _around(rows, outdated, timedelta())
     live = live.join(rows, on="transaction_id", how="anti", maintain_order="left")
     likeness = ["occurred_at", "amount"]
@@ -55,7 +55,7 @@ def with_live_ids(rows: pl.DataFrame, name: str, outdated: pl.LazyFrame) -> pl.D
 
 
 def check_comparable(rows: pl.DataFrame, file: str, outdated: pl.LazyFrame) -> None:
-    """Ids that are hashes of rows change with the mapping, so an overlap would go unseen."""
+    """Refuses an overlap with a file read under an earlier mapping, whose row hashes differ."""
     if _around(rows, outdated, timedelta()).height:
         raise BadFile(
             f"it overlaps {file}, which was read with an earlier mapping. Without ids, that would "
@@ -84,7 +84,7 @@ def _check_reversal_ids(rows: pl.DataFrame, earlier: pl.LazyFrame) -> None:
 
 
 def _check_resaved(rows: pl.DataFrame, earlier: pl.DataFrame, has_ids: bool) -> None:
-    """A spreadsheet drops the leading zeros of ids, and the seconds of times."""
+    """Refuses rows that a spreadsheet saved again without their ids' zeros or their seconds."""
     new = rows.join(earlier, on="transaction_id", how="anti") if earlier.height else rows.clear()
     likeness = [TIME.dt.truncate("1m"), pl.col("amount")]
     if has_ids:

@@ -1,4 +1,4 @@
-"""The confined half of reading Parquet. It stands apart so that its process starts quickly."""
+"""Decodes Parquet in the confined process. It imports little, so that the process starts fast."""
 
 import pyarrow
 import pyarrow.parquet

@@ -24,7 +24,7 @@ ORIGIN = "# Proposed by `fraud init` from "
 
 
 def propose(guess: Guess, origin: Path, existing: str = "") -> str:
-    """The text of fraud.toml: `existing`, unchanged, with the mapping added."""
+    """Returns the text of fraud.toml: `existing`, unchanged, with the mapping added."""
     section = SECTIONS[guess.kind]
     mapping = TransactionMapping if guess.kind == "transactions" else ReportMapping
     opening = [f"{ORIGIN}{_spell(masked_path(origin.absolute()))}", "# Check each line."]
@@ -51,7 +51,7 @@ def propose(guess: Guess, origin: Path, existing: str = "") -> str:
 
 
 def origins(text: str) -> list[Path]:
-    """The files from which the mappings in a fraud.toml were proposed."""
+    """Returns the files from which the mappings in a fraud.toml were proposed."""
     spellings = re.findall(rf'(?m)^{ORIGIN}("(?:[^"\\\n]|\\["\\])*")$', text)
     return [Path(tomllib.loads(f"path = {spelling}")["path"]) for spelling in spellings]
 
@@ -84,7 +84,7 @@ def _settings(
 
 
 def _spell(value: object) -> str:
-    """The library escapes quotes and line breaks, so a header cannot add a setting."""
+    """Writes a value as TOML. Quotes and line breaks are escaped, so a header adds no setting."""
     if isinstance(value, Choice):
         return f"{{ {CHOOSE} = {_spell(list(value.candidates))} }}"
     return tomlkit.dumps({"value": value}).removeprefix("value = ").strip()

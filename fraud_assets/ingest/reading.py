@@ -1,4 +1,4 @@
-"""From a file to mapped rows. Stores nothing, so a preview can use it too."""
+"""Maps a file's table to our rows. It stores nothing, so a preview can use it too."""
 
 from collections.abc import Callable
 

@@ -21,10 +21,10 @@ from fraud_assets.records.deliveries import Delivery, DeliveryRecords
 CORRECTED_WITHIN = timedelta(days=14)
 """A correction may move a transaction's time, as to the day of its posting, but no further."""
 CODE = re.compile(r"\d{4,6}|[0-9A-Z]{6}")
-"""An id as short as an authorisation code comes back by chance."""
+"""An id as short as an authorisation code recurs by chance."""
 PLACEHOLDER = re.compile(r"0+|9{6,}")
 WITHOUT_KEY = "without the key"
-"""It stands for the mapping of rows whose tokens are not those that their cards have elsewhere."""
+"""This replaces the mapping digest of rows whose cards were tokenised without the key."""
 ID = pl.col("transaction_id")
 GIVEN_ID = ID.str.replace(REUSED_ID_SUFFIX, "").alias("given_id")
 TRAITS = pl.Schema(
@@ -48,13 +48,13 @@ class Traits(NamedTuple):
     occurred_at: datetime
     amount: Decimal
     mapping: str | None
-    """The digest of the mapping that the row was read with."""
+    """This is the digest of the mapping that the row was read with."""
     card_last4: str | None = None
     delivery: int | None = None
-    """Rows that come together, in one new file or to the service, have none."""
+    """This is None for rows that arrive together, in one new file or at the service."""
 
     def may_be(self, other: "Traits") -> bool:
-        """Whether this row, which has the other's id, repeats or corrects it."""
+        """Returns whether this row, which has the other's id, repeats or corrects it."""
         if abs(self.occurred_at - other.occurred_at) > CORRECTED_WITHIN:
             return False
         is_same_time = self.occurred_at == other.occurred_at
@@ -83,7 +83,7 @@ def traits_of(rows: pl.DataFrame) -> Iterable[Traits]:
 
 
 def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]:
-    """Each row's id: that of the transaction that it repeats, or one that no other has."""
+    """Gives each row the id of the transaction that it repeats, or else one that no other has."""
     # One id may come with thousands of cards, so rows are filed by card too.
     seen: dict[object, dict[str | None, dict[str | None, list[Traits]]]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(list))
@@ -108,8 +108,8 @@ def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]
         note(row)
     for row in rows:
         own = row.transaction_id
-        if twins := [other for other in namesakes(row) if row.may_be(other)]:
-            own = min(twins, key=row.distance_to).transaction_id
+        if repeated := [other for other in namesakes(row) if row.may_be(other)]:
+            own = min(repeated, key=row.distance_to).transaction_id
         elif own in taken and not re.search(REUSED_ID_SUFFIX, own):
             own += (
                 "~"
@@ -125,7 +125,7 @@ def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]
 def with_distinct_ids(
     rows: pl.DataFrame, earlier: Sequence[pl.LazyFrame], mapping: str | None = None
 ) -> pl.DataFrame:
-    """Does the same for whole files, in which few ids need a closer look."""
+    """Applies `distinct_ids` to a whole file, in which only a few ids need a closer look."""
     own = (
         rows if "mapping" in rows.columns else rows.with_columns(mapping=pl.lit(mapping, pl.String))
     )
@@ -170,5 +170,5 @@ def _differ(one: str | None, other: str | None) -> bool:
 
 
 def _has_time_of_day(moment: datetime) -> bool:
-    """Midnight falls on a quarter of an hour in UTC, whatever the zone."""
+    """Tells a time from a bare date. In any zone, midnight is on a quarter of an hour in UTC."""
     return bool(moment.minute % 15 or moment.second)

@@ -38,25 +38,25 @@ UNPACKING_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, 
 
 @dataclass(frozen=True)
 class Source:
-    """One file of rows: on the disk, or a member of a zip archive."""
+    """A source is one file of rows, on the disk or in a zip archive."""
 
     path: Path
     member: str | None = None
 
     @property
     def name(self) -> str:
-        """As it may be stored and shown."""
+        """Returns the name without card numbers or control characters, to store and show."""
         name = self.path.name if self.member is None else f"{self.path.name}/{self.member}"
         return "".join(one if one.isprintable() else "?" for one in masked_path(name))
 
     @property
     def sha256(self) -> str:
-        """Of the unpacked content."""
+        """Returns the hash of the unpacked content."""
         return self._hash_and_size[0]
 
     @cached_property
     def _hash_and_size(self) -> tuple[str, int]:
-        """The content is held to the limits on the way."""
+        """Reads the content once, and refuses it if it is beyond the limits."""
         hasher, size = hashlib.sha256(), 0
         with self._open() as stream:
             for chunk in _within_limits(stream):
@@ -66,7 +66,7 @@ class Source:
 
     @cached_property
     def identity(self) -> str:
-        """The hash or, for a file that cannot be read to its end, what would show a change."""
+        """Returns the hash or, for an unreadable file, a digest of its name, size and status."""
         try:
             return self.sha256
         except BadFile:
@@ -76,7 +76,7 @@ class Source:
     def read(self) -> bytes:
         expected, size = self._hash_and_size
         with self._open() as stream:
-            # Python sets aside as much as is asked for. The further byte shows growth.
+            # Python allocates the size that is asked for. One more byte shows if the file grew.
             content = stream.read(size + 1)
         if hashlib.sha256(content).hexdigest() != expected:
             raise BadFile("it changed while it was read. Run again once it is complete.")
@@ -107,7 +107,7 @@ class Source:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """In order of arrival, since a later file corrects an earlier one."""
+    """Lists the data files in order of arrival, since a later file corrects an earlier one."""
     paths = [
         path
         for path in folder.rglob("*")
@@ -117,7 +117,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def sources_in(path: Path) -> list[Source]:
-    """A file itself, or the members of an archive. Reading reports what is wrong with either."""
+    """Returns an archive's members, or the file itself. Any fault is raised when one is read."""
     try:
         with path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             check_archive(archive)
@@ -132,7 +132,7 @@ def sources_in(path: Path) -> list[Source]:
 
 
 def sources_at(stored: Path) -> list[Source]:
-    """Those that lie where a record says that its file lay."""
+    """Returns the sources at the path that a record has stored, which may be masked."""
     return [source for path in files_at(stored) for source in sources_in(path)]
 
 
@@ -141,7 +141,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 
 def check_archive(archive: zipfile.ZipFile) -> None:
-    """The declared sizes can be trusted: zipfile reads no further than they say."""
+    """Checks the declared sizes, which can be trusted because zipfile reads no further."""
     if len(archive.infolist()) > MAX_ARCHIVE_FILES:
         raise BadFile(f"it holds over {MAX_ARCHIVE_FILES:,} files, the limit. Split it.")
     if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
@@ -149,7 +149,7 @@ def check_archive(archive: zipfile.ZipFile) -> None:
 
 
 def _is_json_array(start: bytes) -> bool:
-    """One is often saved as a single line, alone or inside an object."""
+    """Detects a JSON array, alone or in an object, since one is often saved as a single line."""
     start = start.removeprefix(codecs.BOM_UTF8).lstrip()
     if start.startswith(b"{") and not re.search(rb"[\r\n]", start):
         return re.search(rb":\s*\[\s*\{", start) is not None

@@ -5,7 +5,7 @@ import re
 from fraud_assets.ingest.card_numbers import could_be_issued, passes_luhn
 
 MAYBE_TRACK = r"\^|[*Xx]\d{4}[=D]|\d{12}[=Dd]"
-"""A quick look, in a form that Polars can search for too."""
+"""This is a quick first test, in a syntax that Polars can search for too."""
 # Whoever masked the number may have left the rest.
 NUMBER = r"(?P<number>\d{12,19}|\d{4}(?: \d{3,6}){2,4}|\d{0,8}[*Xx]{4,15}\d{4})"
 EXPIRY = r"\d\d(?:0[1-9]|1[0-2])"
@@ -22,11 +22,11 @@ DOUBTFUL_FORMS = [
     re.compile(rf"(?<![^\W_]);?{NUMBER}[Dd]{EXPIRY}\d*[Ff]*(?![^\W_])\??"),
     re.compile(rf"(?i)\b(?:[\dA-F]{{2}})*?(?:57|9F6B)[01][\dA-F]{NUMBER}D{EXPIRY}\d{{3}}[\dA-F]*"),
 ]
-"""Other text can look like these, so the number has to pass for a card's."""
+"""Other text can look like these forms, so their number must be a valid card number."""
 
 
 def without_tracks(text: str) -> str:
-    """Leaves the last four digits of each track's number."""
+    """Replaces each track with the last four digits of its card number."""
     if not re.search(MAYBE_TRACK, text):
         return text
     for form in (*WHOLE_FORMS, *DOUBTFUL_FORMS):
@@ -35,7 +35,7 @@ def without_tracks(text: str) -> str:
 
 
 def number_on_track(text: str) -> str | None:
-    """Of the first track in the text. It may be a masked one."""
+    """Returns the card number, which may be masked, of the first track in the text."""
     if not re.search(MAYBE_TRACK, text):
         return None
     tracks = (one for form in (*WHOLE_FORMS, *DOUBTFUL_FORMS) for one in form.finditer(text))

@@ -35,12 +35,12 @@ NUMERIC_SHARE = 0.95
 
 @dataclass(frozen=True)
 class Precedent:
-    """What the home's earlier files settle for the next one."""
+    """The home's earlier files settle these points for the next one."""
 
     currencies: Set[str] = frozenset()
     extra_is_number: Mapping[str, bool] = field(default_factory=dict)
     long_id_forms: Mapping[str, Set[bool]] = field(default_factory=dict)
-    """By id column; known only to the service."""
+    """Only the service fills this in, for each id column."""
     keeps_padding: bool = False
     clock_skew: timedelta = CLOCK_SKEW
     """A transaction may lie this far in the future."""
@@ -55,7 +55,7 @@ class Precedent:
 
 
 def numeric_extras(rows: pl.DataFrame) -> dict[str, bool]:
-    """Whether each extra column was read as numbers, which is the precedent for later files."""
+    """Returns whether each extra column was read as numbers, which later files must follow."""
     return {name: rows[name].dtype.is_numeric() for name in filter(is_extra, rows.columns)}
 
 
@@ -136,7 +136,7 @@ def _check_label_is_not_misspelt(file: MappedFile) -> None:
 
 
 def _keep_match(file: MappedFile, ours: str) -> None:
-    """A check that was not made is not known, which is no fault of the row."""
+    """Stores a CVV or expiry match. A check that was not made is null, and rejects no row."""
     column = file.given[ours]
     matches = words.read_flag(column, words.MATCH_WORDS, words.MISMATCH_WORDS)
     if matches.null_count() > column.null_count():
@@ -165,7 +165,7 @@ def _keep_extra(
 
 
 def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
-    """A hash of the row without its label, plus its count among identical rows of the file."""
+    """Makes ids from a hash of each row without its label, and its count among identical rows."""
     names = [ours for ours in sorted(typed) if ours not in ("is_fraud", "transaction_id")]
     cells = (f"{ours}=" + pl.col(ours).cast(pl.String) for ours in names)
     joined = pl.concat_str(cells, separator="\x1f", ignore_nulls=True)

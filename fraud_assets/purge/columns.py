@@ -1,4 +1,4 @@
-"""Which of the stored values are card data, by the rules that files are held to."""
+"""Finds the stored values that are card data, by the rules that new files must pass."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -18,31 +18,31 @@ SMALLEST_PADDED_FLOAT = 1e19
 ENOUGH_TO_JUDGE = 4 * cards.ENOUGH_VALUES
 
 
-class Spoilt(NamedTuple):
+class Exposed(NamedTuple):
     what: str
     values: pl.Series
-    """The distinct values that have to go."""
+    """These distinct values must be replaced."""
     is_whole_column: bool = False
 
 
-def spoilt_in(column: pl.Series, peers: Callable[[], Iterable[pl.Series]]) -> Spoilt | None:
-    """`peers` gives the same column of other deliveries, for a few values may pass by chance."""
+def exposed_in(column: pl.Series, peers: Callable[[], Iterable[pl.Series]]) -> Exposed | None:
+    """Finds card data. A few values may pass by chance, so `peers` adds other deliveries'."""
     if column.dtype.is_float():
         return _padded_floats(column)
     if column.dtype != pl.String or column.name == "row_hash" or cards.is_surely_clean(column):
         return None
-    values = _given(column)
+    values = _distinct_raw_values(column)
     long_values = values.filter(values.str.contains(cards.CARD_NUMBER))
     evidence = values
     if 0 < len(long_values) < ENOUGH_TO_JUDGE:
-        others = (_given(one) for one in peers() if one.dtype == pl.String)
+        others = (_distinct_raw_values(one) for one in peers() if one.dtype == pl.String)
         evidence = pl.concat([values, *others]).unique(maintain_order=True)
     strays = values.filter(cards.masked(values, set(), is_id=column.name in IDS) != values)
     if len(long_values) and cards.holds_card_numbers(column.name, "", _without_tracks(evidence)):
         found = values if column.name == "card_id" else pl.concat([long_values, strays]).unique()
-        return Spoilt("card numbers", found, is_whole_column=True)
+        return Exposed("card numbers", found, is_whole_column=True)
     if len(strays):
-        return Spoilt("track data" if len(tracks_in(strays)) else "card numbers", strays)
+        return Exposed("track data" if len(tracks_in(strays)) else "card numbers", strays)
     return None
 
 
@@ -52,17 +52,17 @@ def tracks_in(texts: pl.Series) -> pl.Series:
 
 
 def masked_notes(notes: pl.Series) -> dict[str, str]:
-    """Those that hold card data, each with what is to be left of it."""
+    """Maps each note that holds card data to its masked form."""
     suspects = notes.filter(notes.str.contains(f"{cards.SUSPECT}|{MANY_DIGITS}")).unique()
     return {one: safe for one in suspects if (safe := cards.masked_note(one)) != one}
 
 
 def _without_tracks(values: pl.Series) -> pl.Series:
-    """A stray track says nothing about the ids around it."""
+    """Drops the tracks, since a stray one says nothing about the ids around it."""
     return values.filter(~values.is_in(tracks_in(values).implode()))
 
 
-def _given(column: pl.Series) -> pl.Series:
+def _distinct_raw_values(column: pl.Series) -> pl.Series:
     return column.filter(~_is_ours(column)).unique(maintain_order=True)
 
 
@@ -70,9 +70,9 @@ def _is_ours(values: pl.Series) -> pl.Series:
     return values.str.contains(f"{TOKEN}|{CONTENT_HASH}")
 
 
-def _padded_floats(column: pl.Series) -> Spoilt | None:
+def _padded_floats(column: pl.Series) -> Exposed | None:
     large = column.filter(column.is_finite() & (column >= SMALLEST_PADDED_FLOAT)).unique()
     starts = [leading_digits(f"{one:.15e}".partition("e")[0]) for one in large]
     valid = sum(len(one) in lengths_of(one) and passes_luhn(one) for one in starts)
-    is_spoilt = valid >= cards.ENOUGH_VALUES and valid > 0.6 * len(starts)
-    return Spoilt("card numbers", large, is_whole_column=True) if is_spoilt else None
+    is_exposed = valid >= cards.ENOUGH_VALUES and valid > 0.6 * len(starts)
+    return Exposed("card numbers", large, is_whole_column=True) if is_exposed else None

@@ -7,10 +7,10 @@ from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.records.deliveries import DeliveryRecords
 from fraud_assets.records.journal import Journal
 
-NAMING = ("file", "path", "reason")
+NAME_FIELDS = ("file", "path", "reason")
 
 
-def in_names(records: DeliveryRecords) -> Iterator[str]:
+def _in_file_names(records: DeliveryRecords) -> Iterator[str]:
     for _, entry in _masked_entries(records):
         yield f"The record of {entry.file} holds a card number in the file's name or folder."
 
@@ -24,6 +24,6 @@ def _masked_entries(records: DeliveryRecords) -> Iterator[tuple[Journal[Any], An
     journals: list[Journal[Any]] = [records.accepted, records.refused]
     for journal in journals:
         for entry in journal.entries:
-            texts = {name: text for name, text in entry if name in NAMING}
+            texts = {name: text for name, text in entry if name in NAME_FIELDS}
             if (safe := {name: masked_path(text) for name, text in texts.items()}) != texts:
                 yield journal, entry.model_copy(update=safe)

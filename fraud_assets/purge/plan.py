@@ -10,9 +10,9 @@ from fraud_assets.base.errors import FraudError
 from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.layouts import Layout, layout_of
 from fraud_assets.ingest.reused_ids import WITHOUT_KEY
-from fraud_assets.purge.columns import Spoilt
+from fraud_assets.purge.columns import Exposed
 from fraud_assets.purge.replacements import ID, Replacements
-from fraud_assets.purge.search import KEYLESS, spoilt_columns
+from fraud_assets.purge.search import KEYLESS, exposed_columns
 from fraud_assets.purge.unfinished import Unfinished
 from fraud_assets.records.deliveries import Delivery
 from fraud_assets.records.home import Home
@@ -31,24 +31,24 @@ ENDS_ALIKE = pl.any_horizontal(
 class Plan:
     records: Records
     layout: Layout
-    spoilt: Mapping[int, Mapping[str, Spoilt]]
-    """The spoilt columns of each delivery, by its number."""
+    exposed: Mapping[int, Mapping[str, Exposed]]
+    """These are the columns with card data in each delivery, by its number."""
     replacements: Replacements
     note: Unfinished
 
     @classmethod
     def make(cls, home: Home, records: Records) -> "Plan":
-        """From its end on, the purge counts as unfinished."""
+        """Plans the purge, and writes the note that marks it as unfinished."""
         deliveries, before = records.deliveries, Unfinished.read(home)
         journal, layout = deliveries.accepted, layout_of(home, records)
-        spoilt = {
-            one.number: spoilt_columns(records, journal.scan(one, ROWS), one, before.tokens)
+        exposed = {
+            one.number: exposed_columns(records, journal.scan(one, ROWS), one, before.tokens)
             for one in journal.entries
         }
         columns = layout.mapping("transactions").columns
         for one in deliveries.in_force() if "card_id" in columns else ():
             is_current = one.mapping_digest == layout.mapping_digest("transactions")
-            if is_current and _has_spoilt_cards(spoilt[one.number]):
+            if is_current and _has_exposed_cards(exposed[one.number]):
                 raise FraudError(
                     f"The card in {masked_path(one.file)} is a card number. In "
                     f"{home.settings_file}, write `card_number` in place of `card_id`, and "
@@ -57,59 +57,59 @@ class Plan:
         key = token_key(home, deliveries.key_digest() or before.key_digest)
         is_joined = len(columns.get("card_number", [])) > 1
         replacements = Replacements(key, is_joined or deliveries.padding_mark.exists())
-        (plan := cls(records, layout, spoilt, replacements, before))._learn()
+        (plan := cls(records, layout, exposed, replacements, before))._learn()
         tokens = before.tokens | set(replacements.columns.get("card_id", {}).values())
         (note := Unfinished(key_digest=digest(key), tokens=tokens)).write(home)
         return replace(plan, note=note)
 
     def rewrite_deliveries(self) -> None:
         journal = self.records.deliveries.accepted
-        for delivery in sorted(journal.entries, key=self._turn):
+        for delivery in sorted(journal.entries, key=self._rewrite_order):
             rows = journal.scan(delivery, ROWS).collect()
-            safe = self.replacements.in_rows(rows, self.spoilt[delivery.number])
+            safe = self.replacements.in_rows(rows, self.exposed[delivery.number])
             if (entry := self._entry(delivery, safe)) != delivery or not safe.equals(rows):
                 journal.rewrite(entry, {ROWS: safe})
 
-    def _turn(self, delivery: Delivery) -> tuple[bool, bool, int]:
-        """Each needs the later ones: for their ids, their numbers, or enough values to judge."""
-        is_spoilt = bool(self.spoilt[delivery.number])
-        return is_spoilt, not self._is_keyless(delivery), delivery.rows_accepted
+    def _rewrite_order(self, delivery: Delivery) -> tuple[bool, bool, int]:
+        """Puts last the deliveries that others need for ids, card numbers or more values."""
+        is_exposed = bool(self.exposed[delivery.number])
+        return is_exposed, not self._is_keyless(delivery), delivery.rows_accepted
 
     def _is_keyless(self, delivery: Delivery) -> bool:
-        return any(one.what == KEYLESS for one in self.spoilt[delivery.number].values())
+        return any(one.what == KEYLESS for one in self.exposed[delivery.number].values())
 
     def _learn(self) -> None:
         journal = self.records.deliveries.accepted
-        twins = [self._twins(one) for one in journal.entries if self._is_keyless(one)]
-        for pairs in twins:
+        refiled = [self._refiled_rows(one) for one in journal.entries if self._is_keyless(one)]
+        for pairs in refiled:
             self.replacements.traced.update(pairs["card_id", "filed_card"].rows())
         # Tokens without a key come last, since the numbers in other deliveries may be theirs.
         for delivery in sorted(journal.entries, key=self._is_keyless):
-            if columns := self.spoilt[delivery.number]:
+            if columns := self.exposed[delivery.number]:
                 self.replacements.learn(journal.scan(delivery, ROWS).collect(), columns)
-        # Without ids, a later export's rows were not known for the same, and count twice.
-        for pairs in [*self._repeats(), *(one for one in twins if "row_hash" in one.columns)]:
+        # Rows without ids that a later export repeated were not recognised, and count twice.
+        for pairs in [*self._repeats(), *(one for one in refiled if "row_hash" in one.columns)]:
             ids = self.replacements.columns[ID]
             ids.update({old: ids.get(new, new) for old, new in pairs[ID, "filed_id"].rows()})
 
     def _repeats(self) -> Iterator[pl.DataFrame]:
-        """The rows without ids that, once they are safe, are those of a later file."""
+        """Yields the rows without ids that, once purged, equal those of a later file."""
         deliveries = self.records.deliveries
         scans = {one.number: deliveries.accepted.scan(one, ROWS) for one in deliveries.in_force()}
         scans = {at: rows for at, rows in scans.items() if "row_hash" in rows.collect_schema()}
         filed = [
             rows.select("row_hash", filed_id=ID)
             for at, rows in scans.items()
-            if not self.spoilt[at]
+            if not self.exposed[at]
         ]
         for number, scan in scans.items():
-            if filed and self.spoilt[number]:
-                safe = self.replacements.in_rows(rows := scan.collect(), self.spoilt[number])
+            if filed and self.exposed[number]:
+                safe = self.replacements.in_rows(rows := scan.collect(), self.exposed[number])
                 hashes = rows.select(ID, safe["row_hash"]).lazy()
                 yield hashes.join(pl.concat(filed), on="row_hash").collect()
 
-    def _twins(self, keyless: Delivery) -> pl.DataFrame:
-        """Its rows that a file has since brought with their right tokens."""
+    def _refiled_rows(self, keyless: Delivery) -> pl.DataFrame:
+        """Pairs the delivery's rows with those that a file has since brought with right tokens."""
         deliveries = self.records.deliveries
         rows = deliveries.scan(keyless, "rows")
         files = [one for one in deliveries.in_force() if one.key_digest and not one.live]
@@ -120,11 +120,13 @@ class Plan:
         filed = pl.concat(scans, how="diagonal_relaxed").select(
             *likeness, filed_id=ID, filed_card="card_id", filed_last4="card_last4"
         )
-        twins = rows.join(filed, on=likeness).filter(has_ids | ENDS_ALIKE).unique([ID, "filed_id"])
-        return twins.filter(pl.col(ID).is_unique() & pl.col("filed_id").is_unique()).collect()
+        refiled = (
+            rows.join(filed, on=likeness).filter(has_ids | ENDS_ALIKE).unique([ID, "filed_id"])
+        )
+        return refiled.filter(pl.col(ID).is_unique() & pl.col("filed_id").is_unique()).collect()
 
     def _entry(self, delivery: Delivery, safe: pl.DataFrame) -> Delivery:
-        """With tokens, it is what `card_number` gives, so its file need not be read again."""
+        """Marks a tokenised delivery as read by `card_number`, so that it is not read again."""
         cards = safe.get_column("card_id", default=pl.Series(dtype=pl.String)).drop_nulls()
         if delivery.key_digest or cards.is_empty() or not cards.is_in(self.note.tokens).all():
             return delivery
@@ -138,12 +140,12 @@ class Plan:
         return delivery.model_copy(update=changes)
 
 
-def _has_spoilt_cards(columns: Mapping[str, Spoilt]) -> bool:
+def _has_exposed_cards(columns: Mapping[str, Exposed]) -> bool:
     return "card_id" in columns and columns["card_id"].is_whole_column
 
 
 def _with_card_id(layout: Layout) -> Layout:
-    """As it was before the user mapped the card as `card_number`."""
+    """Returns the layout as it was before the user mapped the card as `card_number`."""
     mapping = layout.settings.transactions
     columns = {
         "card_id" if name == "card_number" else name: headers

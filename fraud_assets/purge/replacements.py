@@ -1,4 +1,4 @@
-"""What takes the place of card data: the same as a right mapping would have stored."""
+"""Replaces card data with what a correct mapping would have stored."""
 
 import hmac
 import re
@@ -13,7 +13,7 @@ from fraud_assets.ingest.card_numbers import leading_digits
 from fraud_assets.ingest.card_protection import card_numbers_of, digits, last_four, tokenise
 from fraud_assets.ingest.tracks import without_tracks
 from fraud_assets.ingest.transactions import content_ids
-from fraud_assets.purge.columns import CONTENT_HASH, SMALLEST_PADDED_FLOAT, Spoilt
+from fraud_assets.purge.columns import CONTENT_HASH, SMALLEST_PADDED_FLOAT, Exposed
 from fraud_assets.purge.search import KEYLESS
 
 ID = "transaction_id"
@@ -24,42 +24,44 @@ SHORTEST_SECRET = 12
 
 @dataclass
 class Replacements:
-    """It learns from the deliveries, and then serves for whatever was copied from them."""
+    """The replacements are learnt from the deliveries, and applied to every copy of a value."""
 
     key: str
     keeps_padding: bool
-    """Whether this home's tokens are of the cards as they are written."""
+    """If true, this home tokenises card numbers as they are written, with their padding."""
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
     float_columns: set[str] = field(default_factory=set)
     traced: dict[str, str] = field(default_factory=dict)
-    """For each card number that was found, its token by the one that no key gives."""
+    """This maps the keyless token of each card number that was found to its keyed token."""
 
-    def learn(self, rows: pl.DataFrame, spoilt: Mapping[str, Spoilt]) -> None:
-        for name, one in spoilt.items():
+    def learn(self, rows: pl.DataFrame, exposed: Mapping[str, Exposed]) -> None:
+        for name, one in exposed.items():
             if one.values.dtype.is_float():
                 self.float_columns.add(name)
             else:
                 safe = self._safe(name, one)
                 self.columns.setdefault(name, {}).update(zip(one.values, safe, strict=True))
         # An id that is a hash of the row gives the number away to anyone who tries enough of them.
-        ids = rows.filter(_holds(spoilt))[ID]
+        ids = rows.filter(_holds(exposed))[ID]
         hashed = ids.filter(ids.str.contains(REUSED_ID_SUFFIX))
         if "row_hash" in rows.columns:
             hashed = ids.filter(ids.str.contains(CONTENT_HASH))
-        self.columns.setdefault(ID, {}).update({one: self._keyed_id(one, spoilt) for one in hashed})
+        self.columns.setdefault(ID, {}).update(
+            {one: self._keyed_id(one, exposed) for one in hashed}
+        )
 
-    def in_rows(self, rows: pl.DataFrame, spoilt: Mapping[str, Spoilt]) -> pl.DataFrame:
-        """Of a delivery. One that is not spoilt itself may still name ids that change."""
-        safe = rows.with_columns(self._replaced(rows[name]) for name in {ID, *spoilt})
-        card = spoilt.get("card_id")
+    def in_rows(self, rows: pl.DataFrame, exposed: Mapping[str, Exposed]) -> pl.DataFrame:
+        """Purges a delivery's rows. One without card data may still name ids that change."""
+        safe = rows.with_columns(self._replaced(rows[name]) for name in {ID, *exposed})
+        card = exposed.get("card_id")
         if card and card.is_whole_column and "card_last4" not in rows.columns:
             safe = safe.with_columns(card_last4=last_four(self._numbers(rows["card_id"])))
-        if spoilt and "row_hash" in rows.columns:
+        if exposed and "row_hash" in rows.columns:
             safe = safe.with_columns(row_hash=_row_hashes(safe))
         return safe
 
     def in_decisions(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Of scores or of features."""
+        """Purges a table of scores or of features."""
         safe = [self._replaced(rows[name]) for name in {ID, *self.float_columns} & {*rows.columns}]
         texts = rows.drop(ID).select(pl.col(pl.String))
         safe += (column.replace(self.safe_texts(column)) for column in texts)
@@ -69,7 +71,7 @@ class Replacements:
         return rows.with_columns(safe)
 
     def safe_texts(self, texts: pl.Series) -> dict[str, str]:
-        """Those that quote card data, as a reason may, each with what is to be left of it."""
+        """Maps each text that quotes card data, as an alert's reason may, to its safe form."""
         suspects = texts = texts.filter(texts.str.contains(MAY_QUOTE)).unique()
         if suspects.is_empty():
             return {}
@@ -93,9 +95,9 @@ class Replacements:
         pairs = self.columns.get(column.name, {})
         return column.replace({old: pairs[old] for old in column.unique() if old in pairs})
 
-    def _safe(self, name: str, spoilt: Spoilt) -> pl.Series:
-        values = spoilt.values
-        if spoilt.what == KEYLESS:
+    def _safe(self, name: str, exposed: Exposed) -> pl.Series:
+        values = exposed.values
+        if exposed.what == KEYLESS:
             # Where the number is not known, the rows at least stay one card's.
             stand_ins = tokenise(values, self.key)
             return values.replace_strict(self.traced, default=stand_ins, return_dtype=pl.String)
@@ -105,8 +107,8 @@ class Replacements:
             for spellings in (numbers, digits(values)):
                 self.traced.update(zip(map(_keyless_token, spellings), tokens, strict=True))
             return tokens
-        if name == ID or (name == "merchant_id" and spoilt.is_whole_column):
-            # Masked, different ids would become one.
+        if name == ID or (name == "merchant_id" and exposed.is_whole_column):
+            # Masking would merge different ids.
             return tokenise(values, self.key)
         masked = cards.masked(values, set(), is_id=False)
         ends = pl.Series([f"****{leading_digits(one)[-4:]}" for one in values])
@@ -115,28 +117,28 @@ class Replacements:
     def _numbers(self, written: pl.Series) -> pl.Series:
         return digits(written) if self.keeps_padding else card_numbers_of(written)
 
-    def _keyed_id(self, old: str, spoilt: Mapping[str, Spoilt]) -> str:
+    def _keyed_id(self, old: str, exposed: Mapping[str, Exposed]) -> str:
         keyed = hmac.digest(self.key.encode(), old.encode(), "sha256").hex()
         if re.match(CONTENT_HASH, old):
             return keyed[:20] + old[20:]
         given = re.sub(REUSED_ID_SUFFIX, "", old)
-        if ID in spoilt:
+        if ID in exposed:
             given = tokenise(pl.Series([given]), self.key).item()
         return f"{given}~{keyed[:8]}"
 
 
-def _holds(spoilt: Mapping[str, Spoilt]) -> pl.Expr:
-    tests = (pl.col(name).is_in(one.values.implode()) for name, one in spoilt.items())
+def _holds(exposed: Mapping[str, Exposed]) -> pl.Expr:
+    tests = (pl.col(name).is_in(one.values.implode()) for name, one in exposed.items())
     return pl.any_horizontal(False, *tests)
 
 
 def _keyless_token(number: str) -> str:
-    """Only to recognise one. It is never stored."""
+    """Computes a keyless token only to recognise it. The result is never stored."""
     return "card_" + hmac.digest(b"", number.encode(), "sha256").hex()[:20]
 
 
 def _row_hashes(rows: pl.DataFrame) -> pl.Series:
-    """As the same rows get in the next export, which would otherwise double them."""
+    """Returns the hashes that the next export gives these rows, so that it does not double them."""
     fresh = content_ids(rows.drop("line", "row_hash").to_dict())
     # The service's rows are counted across its deliveries, so the earlier count may be higher.
     counts = (one.str.extract(r"-(\d+)$").cast(pl.Int64) for one in (fresh, rows["row_hash"]))

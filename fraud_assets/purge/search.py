@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 
 from fraud_assets.base.digest import digest
 from fraud_assets.ingest.card_paths import masked_path
-from fraud_assets.purge.columns import TOKEN, Spoilt, masked_notes, spoilt_in, tracks_in
-from fraud_assets.purge.file_names import in_names
+from fraud_assets.purge.columns import TOKEN, Exposed, masked_notes, exposed_in, tracks_in
+from fraud_assets.purge.file_names import _in_file_names
 from fraud_assets.records import live
 from fraud_assets.records.decisions import Batch
 from fraud_assets.records.deliveries import Delivery
@@ -23,19 +23,19 @@ from fraud_assets.records.journal import Entry, Journal
 from fraud_assets.records.models import ModelEntry
 from fraud_assets.records.records import Records
 
-MEMORY, PLACES_BY_STATE = ".searched-for-card-data", TypeAdapter(dict[str, list[str]])
+CACHE, PLACES_BY_STATE = ".searched-for-card-data", TypeAdapter(dict[str, list[str]])
 KEYLESS = "tokens that were made without the key"
-TYPED = ("analyst", "note", "undone_by")
+FREE_TEXT = ("analyst", "note", "undone_by")
 PEERS, PEER_ROWS = 3, 10_000
 
 
 def find_card_data(records: Records, *, thoroughly: bool = False) -> list[str]:
-    """A sentence for each place. A record is read once, and again only if it changes."""
+    """Returns a sentence for each place with card data. A record is reread only if it changes."""
     if not records.folder.exists():
         return []
-    memory, known = records.folder / MEMORY, {}
+    cache, known = records.folder / CACHE, {}
     with suppress(OSError, ValueError):
-        known = {} if thoroughly else PLACES_BY_STATE.validate_json(memory.read_bytes())
+        known = {} if thoroughly else PLACES_BY_STATE.validate_json(cache.read_bytes())
     searches: dict[Journal[Any], Callable[[Records, Any], Iterator[str]]] = {
         records.deliveries.accepted: _in_delivery,
         records.decisions.batches: _in_decisions,
@@ -47,22 +47,25 @@ def find_card_data(records: Records, *, thoroughly: bool = False) -> list[str]:
             state = _state_of(journal, entry)
             places[state] = known[state] if state in known else list(search(records, entry))
     if places != known:
-        # Without the memory, the next search only takes longer.
+        # Without the cache, the next search only takes longer.
         with suppress(OSError):
-            write_whole(memory, PLACES_BY_STATE.dump_json(places))
+            write_whole(cache, PLACES_BY_STATE.dump_json(places))
     found = chain(
-        *places.values(), in_names(records.deliveries), _in_live_log(records), _in_verdicts(records)
+        *places.values(),
+        _in_file_names(records.deliveries),
+        _in_live_log(records),
+        _in_verdicts(records),
     )
     return list(dict.fromkeys(found))
 
 
-def spoilt_columns(
+def exposed_columns(
     records: Records,
     rows: pl.LazyFrame,
     origin: Delivery | live.Reading,
     keyed: Set[str] = frozenset(),
-) -> dict[str, Spoilt]:
-    """`keyed` are tokens that are known to be made with the key, whatever `origin` says."""
+) -> dict[str, Exposed]:
+    """Returns the columns with card data. Tokens in `keyed` are safe, whatever `origin` says."""
     if isinstance(origin, Delivery) and origin.size is not None:
         # Format 1 noted no size, so this file has been held to today's rules already.
         return {}
@@ -70,17 +73,17 @@ def spoilt_columns(
     for name, kind in rows.collect_schema().items():
         if kind == pl.String or kind.is_float():
             column = rows.select(name).collect().to_series()
-            if spoilt := spoilt_in(column, partial(_peers, records, origin, name)):
-                found[name] = spoilt
+            if exposed := exposed_in(column, partial(_peers, records, origin, name)):
+                found[name] = exposed
             elif name == "card_id" and _lacked_key(records, rows, origin):
                 tokens = column.filter(column.str.contains(TOKEN) & ~column.is_in(keyed)).unique()
                 if len(tokens):
-                    found[name] = Spoilt(KEYLESS, tokens, is_whole_column=True)
+                    found[name] = Exposed(KEYLESS, tokens, is_whole_column=True)
     return found
 
 
 def texts_of_model(folder: Path) -> pl.Series:
-    """Its categories and its typical values are among these."""
+    """Returns every string in a model's JSON files, such as its categories and typical values."""
 
     def texts(node: object) -> Iterator[str]:
         if isinstance(node, str):
@@ -94,7 +97,7 @@ def texts_of_model(folder: Path) -> pl.Series:
 
 
 def _state_of(journal: Journal[Any], entry: Entry) -> str:
-    """It changes when a record is rewritten, or restored from a backup."""
+    """Returns a digest that changes when a record is rewritten, or restored from a backup."""
     folder = journal.folder_of(entry.number)
     changed_at = max(path.stat().st_ctime_ns for path in folder.iterdir())
     return digest(journal.folder.name, entry.number, changed_at)
@@ -114,15 +117,15 @@ def _lacked_key(records: Records, rows: pl.LazyFrame, origin: Delivery | live.Re
 
 def _in_delivery(records: Records, delivery: Delivery) -> Iterator[str]:
     rows = records.deliveries.accepted.scan(delivery, "rows.parquet")
-    for name, spoilt in spoilt_columns(records, rows, delivery).items():
-        yield f"The record of {masked_path(delivery.file)} holds {spoilt.what} in `{name}`."
+    for name, exposed in exposed_columns(records, rows, delivery).items():
+        yield f"The record of {masked_path(delivery.file)} holds {exposed.what} in `{name}`."
 
 
 def _in_live_log(records: Records) -> Iterator[str]:
     with live.opened(records.folder) as log:
         for one in log.batches(after=0):
-            for name, spoilt in spoilt_columns(records, one.rows.lazy(), one.reading).items():
-                yield f"{live.NAME} holds {spoilt.what} in `{name}`."
+            for name, exposed in exposed_columns(records, one.rows.lazy(), one.reading).items():
+                yield f"{live.NAME} holds {exposed.what} in `{name}`."
 
 
 def _in_decisions(records: Records, batch: Batch) -> Iterator[str]:
@@ -138,6 +141,6 @@ def _in_model(records: Records, entry: ModelEntry) -> Iterator[str]:
 
 
 def _in_verdicts(records: Records) -> Iterator[str]:
-    for column in records.verdicts.table().select(TYPED):
+    for column in records.verdicts.table().select(FREE_TEXT):
         if masked_notes(column):
             yield f"{records.verdicts.path.name} holds card data in `{column.name}`."

@@ -1,7 +1,7 @@
 """Takes card data out of a home.
 
-The deliveries show what has to go elsewhere, so they are rewritten last. A purge that is cut off
-thus finds all that it has still to do.
+The deliveries show what must be removed elsewhere, so they are rewritten last. A purge that is
+interrupted can therefore find all that it still has to do.
 """
 
 import shutil
@@ -20,7 +20,7 @@ from fraud_assets.purge.columns import masked_notes
 from fraud_assets.purge.file_names import mask_names
 from fraud_assets.purge.plan import Plan
 from fraud_assets.purge.replacements import ID, Replacements
-from fraud_assets.purge.search import TYPED, find_card_data, texts_of_model
+from fraud_assets.purge.search import FREE_TEXT, find_card_data, texts_of_model
 from fraud_assets.purge.unfinished import note_of
 from fraud_assets.records import live
 from fraud_assets.records.damage import LOST
@@ -47,7 +47,7 @@ class Purged(NamedTuple):
 
 
 def purge(home: Home, tell: Callable[[str], object]) -> Purged | None:
-    """Leaves a home without a warehouse if it finds anything. The next run builds one."""
+    """Purges the home. If it finds card data, it deletes the warehouse for a run to rebuild."""
     if not home.has_own_data:
         raise FraudError(f"{home.root} has no files of yours, and so nothing to purge.")
     with home.locked(tell, home.study_lock), home.locked(tell), _without_service(home):
@@ -86,7 +86,7 @@ def _without_service(home: Home) -> Iterator[None]:
 
 
 def _delete_derived(home: Home) -> None:
-    """Dagster's schedules stay as they were switched. Its history may quote an error."""
+    """Keeps Dagster's schedules as they are, but not its history, which may quote an error."""
     for path in (home.warehouse, home.root / LOG):
         path.unlink(missing_ok=True)
     for folder in (home.generations, home.pages, home.mlflow, home.lab):
@@ -120,7 +120,7 @@ def _rewrite_verdicts(records: Records, replacements: Replacements) -> None:
     if not records.verdicts.path.exists():
         return
     ids = replacements.columns.get(ID, {})
-    notes = masked_notes(pl.concat(records.verdicts.table().select(TYPED).get_columns()))
+    notes = masked_notes(pl.concat(records.verdicts.table().select(FREE_TEXT).get_columns()))
     with closing(sqlite3.connect(records.verdicts.path, timeout=30)) as database:
         database.create_function("masked", 1, lambda old: notes.get(old, old))
         database.create_function("new_id", 1, lambda old: ids.get(old, old))
@@ -129,7 +129,7 @@ def _rewrite_verdicts(records: Records, replacements: Replacements) -> None:
 
 
 def _compact(path: Path, first: str = "") -> None:
-    """SQLite keeps what was deleted in its free pages and in its write-ahead log."""
+    """Vacuums a database, since SQLite keeps deleted rows in free space and its write-ahead log."""
     if path.exists():
         with closing(sqlite3.connect(path, timeout=30)) as database:
             database.executescript(f"{first}; vacuum")
@@ -139,7 +139,7 @@ def _compact(path: Path, first: str = "") -> None:
 
 
 def _empty_given_up(records: Records) -> None:
-    """Nothing reads these any more, nor what a crash left half written."""
+    """Empties the records that were given up or left half written, which nothing reads any more."""
     for path in [*records.folder.glob(f"**/*{LOST}"), *records.folder.glob("*/.draft")]:
         if path.is_dir():
             _empty(path)
@@ -148,7 +148,7 @@ def _empty_given_up(records: Records) -> None:
 
 
 def _empty(folder: Path) -> None:
-    """The folder itself stays, since it may be a link to another disk."""
+    """Deletes the contents but keeps the folder, since it may be a link to another disk."""
     for path in folder.iterdir() if folder.is_dir() else ():
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

@@ -1,4 +1,4 @@
-"""The note that a purge keeps from its first change to its last."""
+"""Keeps the note that marks a purge as unfinished, from its first change to its last."""
 
 from pathlib import Path
 
@@ -29,6 +29,6 @@ def note_of(home: Home) -> Path:
 
 
 def check_no_purge_is_unfinished(home: Home) -> None:
-    """Until it ends, one card may have two ids, and a model would learn from that."""
+    """Until a purge ends, one card may have two ids, and a model would learn from that."""
     if note_of(home).exists():
         raise FraudError("A purge was cut off before its end. Run `fraud purge` to finish it.")

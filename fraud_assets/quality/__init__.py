@@ -1,1 +1,1 @@
-"""Great Expectations suites for files, and pandera schemas for tables."""
+"""Checks files with Great Expectations suites, and tables with pandera schemas."""

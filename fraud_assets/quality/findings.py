@@ -1,4 +1,4 @@
-"""What a quality suite found in a file."""
+"""Records what a quality suite found in a file."""
 
 from pydantic import BaseModel
 

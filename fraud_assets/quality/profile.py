@@ -16,10 +16,10 @@ SOURCES = {
 
 
 def profile_columns(sources: Sequence[Mapping[str, Any]], stored: pl.DataFrame) -> pl.DataFrame:
-    """`sources` has the counts of each column of each file, and `stored` the ranges of ours.
+    """Profiles each source column from the counts in `sources` and the ranges in `stored`.
 
-    A column that is not stored has counts only. Its values were never kept, so its distinct ones
-    are those of the file that had most.
+    A column that is not stored has counts only. Its values were never kept, so its count of
+    distinct values is that of the file that had most.
     """
     columns = pl.DataFrame(sources, SOURCES).group_by("name", maintain_order=True)
     totals = columns.agg(pl.last("stored_as"), pl.sum("rows", "nulls"), pl.max("distinct"))

@@ -1,4 +1,4 @@
-"""pandera schemas of the tables that decisions rest on. Each check returns what is wrong."""
+"""Checks the features and the scores with pandera. Each check returns what is wrong."""
 
 import re
 from collections.abc import Callable
@@ -47,7 +47,7 @@ def check_scores(scores: pl.DataFrame) -> list[str]:
 def _id_column() -> Any:
     import pandera.polars as pa
 
-    # A third of the time of `unique=True`, which also finds out which rows repeat.
+    # This takes a third of the time of `unique=True`, which also finds the rows that repeat.
     return pa.Column(pl.String, _whole_column(lambda ids: ids.n_unique() == pl.len(), "is unique"))
 
 

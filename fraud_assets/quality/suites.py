@@ -1,4 +1,4 @@
-"""Judges a new file by the Great Expectations suites in expectations/."""
+"""Checks a new file against the Great Expectations suites in expectations/."""
 
 import gc
 import json
@@ -14,27 +14,29 @@ from fraud_assets.quality.findings import Finding
 
 SUITES = "expectations/*.json"
 NO_SUITE = "Fix expectations/{name}.json, which is no suite: {error}"
-# What a home's first labelled file is expected to hold: about the rarest of the public data sets.
+# A home's first labelled file is assumed to have about the lowest rate of the public data sets.
 ASSUMED_FRAUD_RATE = 0.002
 
 
 def get_ready() -> None:
-    """Has the library loaded while the caller does other work."""
+    """Starts to import Great Expectations in the worker while the caller does other work."""
     worker.begin(_warm_up)
 
 
-def judge(rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | None) -> list[Finding]:
-    """`fraud_rate` is that of the home's earlier files, if they had any frauds."""
+def run_suites(
+    rows: pl.DataFrame, suites: Mapping[str, str], fraud_rate: float | None
+) -> list[Finding]:
+    """Runs the suites. `fraud_rate` comes from the home's earlier files, if they had frauds."""
     labelled = rows["is_fraud"].count() if "is_fraud" in rows.columns else 0
     expected_frauds = labelled * (fraud_rate or ASSUMED_FRAUD_RATE)
-    needed = _mentioned(rows, "".join(suites.values()))
-    findings = worker.call(_judge, needed, suites, expected_frauds)
+    needed = _named_columns(rows, "".join(suites.values()))
+    findings = worker.call(_validate, needed, suites, expected_frauds)
     worker.begin(_free_rows)
     return findings
 
 
-def _mentioned(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
-    """pandas is heavy, so it gets only the columns that a suite names."""
+def _named_columns(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
+    """Selects only the columns that the suite names, since a pandas frame is heavy."""
     return rows.select(name for name in rows.columns if name in suite or name == "line")
 
 
@@ -43,7 +45,7 @@ def _warm_up() -> None:
 
 
 def _free_rows() -> None:
-    """The library holds them in reference cycles, and keeps its last context."""
+    """Frees the rows, which the library holds in reference cycles and in its last context."""
     import pyarrow
 
     _batches()
@@ -60,7 +62,9 @@ def _batches() -> Any:
     return asset.add_batch_definition_whole_dataframe("whole")
 
 
-def _judge(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float) -> list[Finding]:
+def _validate(
+    rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float
+) -> list[Finding]:
     batches = _batches()
     import great_expectations as gx
     from great_expectations.exceptions.exceptions import GreatExpectationsError
@@ -76,7 +80,7 @@ def _judge(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float
         ]
         if not suite.expectations:
             continue
-        needed = _mentioned(rows, text)
+        needed = _named_columns(rows, text)
         frame = needed.with_columns(pl.col(pl.Decimal, pl.Boolean).cast(pl.Float64)).to_pandas()
         batch = batches.get_batch({"dataframe": frame})
         results = batch.validate(suite, result_format="BASIC").results
@@ -85,7 +89,7 @@ def _judge(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float
 
 
 def hard_bounds(suites: Mapping[str, str]) -> dict[str, tuple[float, float]]:
-    """By column, those that every single row must keep, and so a request too."""
+    """Returns each column's bounds that every row must keep, and that a request must keep too."""
     bounds = {}
     for name, text in suites.items():
         try:
@@ -104,7 +108,7 @@ def hard_bounds(suites: Mapping[str, str]) -> dict[str, tuple[float, float]]:
 
 
 def _applies(expectation: Any, rows: pl.DataFrame, expected_frauds: float) -> bool:
-    """Not where the layout lacks its columns, nor where the file is too small to tell."""
+    """Returns False if the layout lacks the expectation's columns, or the file is too small."""
     named = (getattr(expectation, key, None) for key in ("column", "column_A", "column_B"))
     columns = [column for column in named if column]
     if not set(columns) <= set(rows.columns):
@@ -118,9 +122,9 @@ def _applies(expectation: Any, rows: pl.DataFrame, expected_frauds: float) -> bo
     )
 
 
-def _finding(suite: str, outcome: Any) -> Finding:
+def _finding(suite: str, validation: Any) -> Finding:
     """Keeps counts and aggregates only: the library's own results quote values from the rows."""
-    config, result = outcome.expectation_config, outcome.result
+    config, result = validation.expectation_config, validation.result
     arguments = {k: v for k, v in config.kwargs.items() if k not in ("batch_id", "result_format")}
     rule = f"{config.type}({', '.join(f'{k}={v}' for k, v in arguments.items())})"
     if not result:
@@ -141,6 +145,6 @@ def _finding(suite: str, outcome: Any) -> Finding:
         if config.description
         else rule,
         observed=observed,
-        passed=bool(outcome.success),
+        passed=bool(validation.success),
         is_warning=config.severity.value != "critical",
     )

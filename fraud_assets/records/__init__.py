@@ -1,1 +1,1 @@
-"""The home, and all that is only appended to. Every table can be rebuilt from these records."""
+"""Keeps the home and its append-only records, from which every table can be rebuilt."""

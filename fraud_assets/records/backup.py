@@ -1,4 +1,4 @@
-"""Copies what cannot be rebuilt of a home, while the service goes on."""
+"""Copies the parts of a home that cannot be rebuilt, while the service keeps running."""
 
 import shutil
 import sqlite3
@@ -17,7 +17,7 @@ LEFT_OUT = shutil.ignore_patterns(".*", "*.sqlite-*")
 def back_up(
     home: Home, target: Path, verify: Callable[[], object], on_wait: Callable[[str], object]
 ) -> None:
-    """The copy is a home. It lacks the token key, and the inbox with its card numbers."""
+    """Makes a copy that is itself a home, without the token key or the inbox's card numbers."""
     if not home.has_own_data:
         raise FraudError(f"{home.root} has no files of yours, and so nothing to back up.")
     if target.exists():
@@ -44,7 +44,7 @@ def back_up(
 
 
 def _copy(source: str, target: str) -> None:
-    """A plain copy of a database that is being written may be torn."""
+    """Copies a database through SQLite, since a plain copy may be torn by a write."""
     if not source.endswith(".sqlite"):
         shutil.copy(source, target)
         return

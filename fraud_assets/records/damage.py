@@ -1,4 +1,4 @@
-"""What is said of a record that is not as it was written."""
+"""Detects damaged databases, and tells the user what to do about a damaged record."""
 
 import sqlite3
 import time
@@ -9,7 +9,7 @@ from shlex import quote
 from fraud_assets.base.errors import FraudError
 
 LOST = ".lost"
-"""Users add it to the name of a record that they give up."""
+"""A user adds this suffix to a record's name to give it up."""
 
 
 class DamagedRecord(FraudError):
@@ -23,7 +23,7 @@ class DamagedRecord(FraudError):
 
 
 def mark_in_use(database: Path) -> None:
-    """SQLite takes a missing or emptied file for a new database. The mark tells them apart."""
+    """Leaves a marker file, since SQLite would take a missing or emptied database for a new one."""
     database.with_suffix(".used").touch()
     # Giving one database up must not excuse the loss of the one that takes its place.
     with suppress(FileNotFoundError):

@@ -1,4 +1,4 @@
-"""The records of decisions: each transaction's one score, with the feature values behind it."""
+"""Records each transaction's one decision: its score, and the feature values behind it."""
 
 from collections.abc import Set
 from pathlib import Path
@@ -21,17 +21,17 @@ SCORES = pl.Schema(
     }
 )
 BATCHED = ("model_version", "threshold", "threshold_policy")
-"""The decisions of one batch share these."""
+"""All the decisions of one batch share these columns."""
 
 
 class Batch(Entry, frozen=True):
-    """Beside it lie scores.parquet and features.parquet, row for row."""
+    """A batch's folder also holds scores.parquet and features.parquet, row for row."""
 
     model_version: int
     threshold: float
     threshold_policy: str | None = None
     live: tuple[int, int] | None = None
-    """If the service made them: as in their delivery."""
+    """If the service made the decisions, these are their first and last numbers in its log."""
 
 
 class DecisionRecords:
@@ -41,16 +41,18 @@ class DecisionRecords:
         )
 
     def append(self, batch: Batch, scores: pl.DataFrame, features: pl.DataFrame) -> None:
-        """`scores` also lists the `deliveries` that each scored row came from."""
+        """Records a batch. `scores` also lists the `deliveries` that each row came from."""
         self.batches.append(batch, {"scores.parquet": scores, "features.parquet": features})
 
     def find(
         self, transaction_id: str, withdrawn: Set[int]
     ) -> tuple[Batch, dict[str, Any], pl.DataFrame] | None:
-        """A transaction's decision, and its row of features."""
+        """Returns a transaction's batch, its decision and its row of features."""
         for batch in self._by_precedence():
             decision = (
-                self._registry(batch, withdrawn).filter(transaction_id=transaction_id).collect()
+                self._scores_in_force(batch, withdrawn)
+                .filter(transaction_id=transaction_id)
+                .collect()
             )
             if decision.height:
                 features = self.batches.scan(batch, "features.parquet")
@@ -61,14 +63,14 @@ class DecisionRecords:
                 )
         return None
 
-    def _registry(self, batch: Batch, withdrawn: Set[int]) -> pl.LazyFrame:
-        """A decision on a row that only forgotten files held is void: the right row is to come."""
+    def _scores_in_force(self, batch: Batch, withdrawn: Set[int]) -> pl.LazyFrame:
+        """Skips decisions on rows that only forgotten files held: the right row is to come."""
         in_force = pl.col("deliveries").list.eval(~pl.element().is_in(list(withdrawn))).list.any()
         return self.batches.scan(batch, "scores.parquet").filter(in_force)
 
     def scores(self, withdrawn: Set[int]) -> pl.DataFrame:
         scans = [
-            self._registry(batch, withdrawn)
+            self._scores_in_force(batch, withdrawn)
             .with_columns(
                 model_version=batch.model_version,
                 threshold=batch.threshold,
@@ -82,5 +84,5 @@ class DecisionRecords:
         return every.unique("transaction_id", keep="first", maintain_order=True).collect()
 
     def _by_precedence(self) -> list[Batch]:
-        """A run and the service may score a row at the same time. The answer given stands."""
+        """Puts the service's batches first: if a run scored the same row, the answer given wins."""
         return sorted(self.batches.entries, key=lambda batch: batch.live is None)

@@ -1,4 +1,4 @@
-"""The records of files: accepted, refused and withdrawn."""
+"""Records the files that were accepted, refused or withdrawn."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -15,7 +15,7 @@ FileKind = Literal["transactions", "reports"]
 
 
 class SourceColumn(BaseModel, frozen=True):
-    """What is kept of each column of a file, whether or not its values are."""
+    """These counts are kept for each column of a file, even if its values are not."""
 
     name: str
     stored_as: str | None
@@ -25,18 +25,18 @@ class SourceColumn(BaseModel, frozen=True):
 
 
 class Delivery(Entry, frozen=True):
-    """Beside it lie rows.parquet (mapped, typed and tokenised) and rejected.parquet."""
+    """A delivery is an accepted file. Its folder holds rows.parquet and rejected.parquet."""
 
     file: str
     path: str
-    """Where to look for the file if the mapping changes; relative if it is inside the home."""
+    """The file is sought here if the mapping changes. Inside the home, the path is relative."""
     sha256: str
     kind: FileKind
     layout: str
     mapping_digest: str
     key_digest: str | None
     rereads: int | None
-    """The first delivery of this file, if this one reads it again under a changed mapping."""
+    """If this rereads a file under a changed mapping, this is the number of its first delivery."""
     rows_accepted: int
     rows_rejected: int
     rows_labelled: int
@@ -48,13 +48,13 @@ class Delivery(Entry, frozen=True):
     source_columns: list[SourceColumn]
     findings: list[Finding]
     live: tuple[int, int] | None = None
-    """If it came through the service: its first and last numbers in the live log."""
+    """If the rows came through the service, these are their first and last numbers in its log."""
     size: int | None = None
-    """The bytes of its unpacked content, by which a longer copy of it is recognised."""
+    """The size of the unpacked content, in bytes, lets a longer copy of it be recognised."""
 
     @property
     def position(self) -> int:
-        """A later position corrects an earlier one. Reading a file again keeps its place."""
+        """Orders the files, so that later ones correct earlier ones. A reread keeps its place."""
         return self.rereads or self.number
 
 
@@ -85,13 +85,13 @@ class DeliveryRecords:
             folder / "withdrawals", Withdrawal, "its file is then back until you forget it again"
         )
         self.padding_mark = folder / "tokens-of-numbers-as-written"
-        """Format 1 tokenised a number with its padding. A home that has such tokens goes on so."""
+        """Format 1 tokenised numbers with their padding. A home with this file still does."""
 
     def withdrawn_positions(self) -> set[int]:
         return {withdrawal.position for withdrawal in self.withdrawn.entries}
 
     def in_force(self, kind: FileKind | None = None) -> list[Delivery]:
-        """The latest reading of each file that was not withdrawn, oldest file first."""
+        """Returns the latest reading of each file that was not withdrawn, oldest file first."""
         latest = {delivery.position: delivery for delivery in self.accepted.entries}
         withdrawn = self.withdrawn_positions()
         return [
@@ -101,17 +101,17 @@ class DeliveryRecords:
         ]
 
     def key_digest(self) -> str | None:
-        """Of the key that the cards were tokenised with, if any were."""
+        """Returns the digest of the key that the cards were tokenised with, if any were."""
         return next((one.key_digest for one in self.in_force() if one.key_digest), None)
 
     def lacked_key(self, delivery: Delivery) -> bool:
-        """Whether it has tokens that the service of format 1 made with an empty key."""
+        """Returns whether the service of format 1 tokenised its cards with an empty key."""
         return delivery.live is not None and self.would_lack_key(
             delivery.mapping_digest, delivery.key_digest, self.scan(delivery, "rows")
         )
 
     def would_lack_key(self, mapping: str, key_digest: str | None, rows: pl.LazyFrame) -> bool:
-        """If a file of that mapping needed no key, the service's rows needed none either."""
+        """Detects keyless tokens. If a file of that mapping needed no key, nor did these rows."""
         is_needless = (
             (one.mapping_digest, one.key_digest, one.live) == (mapping, None, None)
             for one in self.accepted.entries

@@ -1,4 +1,4 @@
-"""Writes that a crash leaves either done or not begun."""
+"""Writes files so that a crash leaves each write either done or not begun."""
 
 import fcntl
 import os
@@ -11,7 +11,7 @@ def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         if sys.platform == "darwin":
-            # There, fsync leaves the data in the drive's cache.
+            # On macOS, fsync leaves the data in the drive's cache.
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         else:
             os.fsync(descriptor)
@@ -38,7 +38,7 @@ def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
 
 
 def checksum(path: Path) -> str:
-    """It shows accidents, not tampering, and so can be quick."""
+    """Returns a fast checksum, which is meant to show accidents and not tampering."""
     crc = 0
     with path.open("rb") as file:
         while chunk := file.read(2**20):

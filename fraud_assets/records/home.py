@@ -1,4 +1,4 @@
-"""Where things are in a home, the folder that holds one portfolio."""
+"""Names the paths in a home, the folder that holds one portfolio, and locks it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -109,7 +109,7 @@ class Home:
             yield
 
     def format_version(self) -> int:
-        """Raises for a home that a later version wrote."""
+        """Returns the home's format, and raises if a later version of the product wrote it."""
         found = self.stamp.read_text().strip() if self.stamp.exists() else str(FORMAT_VERSION)
         if not found.isdigit():
             raise FraudError(

@@ -10,11 +10,11 @@ CLOCK_SLACK_SECONDS = 2
 
 
 def verify_records(records: Records, *, thoroughly: bool = False) -> None:
-    """Only files that changed since the last time are read, so a night's cost does not grow."""
+    """Reads only the files that changed since the last check, so a night's cost does not grow."""
     mark, started, since = records.folder / ".verified", time.time(), 0.0
     with suppress(OSError, ValueError):
         since = 0 if thoroughly else float(mark.read_text())
     records.verify(changed_since=since if since < started else 0)
-    # Without the mark, the next time only takes longer.
+    # Without the mark, the next check only takes longer.
     with suppress(OSError):
         mark.write_text(str(started - CLOCK_SLACK_SECONDS))

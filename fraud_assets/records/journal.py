@@ -1,4 +1,4 @@
-"""The form of every record: a numbered folder that appears whole, with its files' checksums."""
+"""Stores each record as a numbered folder that appears whole, with its files' checksums."""
 
 import io
 import json
@@ -32,13 +32,13 @@ E = TypeVar("E", bound=Entry)
 
 
 class Journal(Generic[E]):
-    """Writing needs the home's lock. `loss` says what giving up one of its records means."""
+    """A writer must hold the home's lock. `loss` tells the user what giving up a record costs."""
 
     def __init__(self, folder: Path, entry_type: type[E], loss: str) -> None:
         self.folder = folder
         self.entry_type = entry_type
         self.loss = loss
-        # It lies beside the folder, so that the loss of the whole folder shows too.
+        # The marker lies beside the folder, so that the loss of the whole folder shows too.
         self.marker = folder.with_suffix(".newest")
 
     @cached_property
@@ -73,7 +73,7 @@ class Journal(Generic[E]):
         return entry
 
     def mark_newest(self) -> None:
-        """Without the mark, the loss of the newest record would leave no gap."""
+        """Notes the newest number, since the loss of the newest record would leave no gap."""
         write_whole(self.marker, f"{self.next_number() - 1}\n".encode())
 
     def rewrite(self, entry: E, files: Files | None = None) -> None:
@@ -92,7 +92,7 @@ class Journal(Generic[E]):
         self.entries[:] = [entry if one.number == entry.number else one for one in self.entries]
 
     def remove(self, entry: E) -> None:
-        """Only what never took effect may be removed."""
+        """Deletes a record, which is allowed only if it never took effect."""
         shutil.rmtree(draft := self.folder / ".draft", ignore_errors=True)
         shutil.rmtree(self.folder_of(entry.number).rename(draft))
         self.entries.remove(entry)
@@ -101,7 +101,7 @@ class Journal(Generic[E]):
         return (self.folder_of(entry.number) / CHECKSUMS).exists()
 
     def verify_none_missing(self, needed: Container[int] | None = None) -> None:
-        """By default, every record that was ever written is needed."""
+        """Raises if a `needed` record is missing. By default, all that were written are needed."""
         numbers, first, end = self._numbers(), 1, self.next_number()
         if Path(f"{self.folder}{LOST}").exists():
             first = min(numbers, default=end)
@@ -112,7 +112,7 @@ class Journal(Generic[E]):
                 raise self.damaged(number, "it is missing")
 
     def verify(self, entry: E, *tables: str, changed_since: float = 0) -> None:
-        """Reads the files that have changed since then. `tables` are those that it must have."""
+        """Checks the record's files that changed since then. It must have all the `tables`."""
         folder, name = self.folder_of(entry.number), CHECKSUMS
         try:
             if self.has_checksums(entry):
@@ -121,7 +121,7 @@ class Journal(Generic[E]):
                     if is_due and checksum(folder / name) != expected:
                         raise self.damaged(entry.number, f"its {name} is cut short or changed")
             else:
-                # Format 1 had no checksums, so all that can be asked is that it can be read.
+                # Format 1 had no checksums, so the only test is that each table can be read.
                 for name in tables:
                     self.scan(entry, name).collect()
         except FileNotFoundError:
@@ -169,6 +169,6 @@ def _checksums_of(folder: Path) -> bytes:
 
 
 def _parquet(rows: pl.DataFrame) -> bytes:
-    """In memory first, so that a full disk is an OSError and not one of Polars' own."""
+    """Writes to memory first, so that a full disk raises an OSError and not a Polars error."""
     rows.write_parquet(content := io.BytesIO())
     return content.getvalue()

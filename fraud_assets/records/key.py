@@ -1,4 +1,4 @@
-"""The secret that keys the card tokens."""
+"""Reads or creates the secret key for the card tokens."""
 
 import os
 import secrets
@@ -13,7 +13,7 @@ MIN_LENGTH = 16
 
 
 def token_key(home: Home, recorded_digest: str | None) -> str:
-    """Makes a key only for a home without tokens: another key would split each card in two."""
+    """Returns the key. A home with tokens never gets a new one, which would split its cards."""
     key = os.environ.get(VARIABLE, "").strip() or _stored_key(home)
     if recorded_digest and digest(key) != recorded_digest:
         cause = "is not the one that" if key else "is missing, and"
@@ -27,7 +27,7 @@ def token_key(home: Home, recorded_digest: str | None) -> str:
 
 
 def check_key(key: str) -> None:
-    """Anyone could trace tokens that were made with a short key, or with none."""
+    """Refuses a short or empty key, since anyone could trace the tokens made with it."""
     if len(key) < MIN_LENGTH:
         raise FraudError(f"The token key is too short. Give {VARIABLE} {MIN_LENGTH}+ characters.")
 
@@ -37,7 +37,7 @@ def _stored_key(home: Home) -> str:
 
 
 def _new_key(home: Home) -> str:
-    """The service does not take the home's lock, so it and a run may both come here at once."""
+    """Creates the key under its own lock, since the service and a run may both try at once."""
     from filelock import FileLock
 
     with FileLock(home.root / ".key.lock"):

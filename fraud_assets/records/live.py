@@ -1,7 +1,7 @@
-"""The service's log: each transaction with its decision, on the disk before the reply.
+"""Logs each transaction and its decision to the disk before the service replies.
 
-It is SQLite, which one process can read while another writes. A run seals its rows into the other
-records, and the service removes them once the warehouse holds them.
+The log is SQLite, which one process can read while another writes. A run seals its rows into the
+other records, and the service removes them once the warehouse holds them.
 """
 
 import io
@@ -51,7 +51,7 @@ PROBE_BYTES = 2**16
 
 
 class Reading(BaseModel, frozen=True):
-    """How the rows were mapped."""
+    """A reading says how the rows were mapped."""
 
     layout: str
     mapping_digest: str
@@ -59,7 +59,7 @@ class Reading(BaseModel, frozen=True):
 
 
 class LoggedRows(NamedTuple):
-    """Consecutive rows that were mapped alike."""
+    """These are consecutive rows of the log that were mapped alike."""
 
     numbers: tuple[int, int]
     reading: Reading
@@ -69,7 +69,7 @@ class LoggedRows(NamedTuple):
 
 
 class LiveLog:
-    """Without a folder, it is in memory. One thread uses it at a time."""
+    """The log is in memory if it has no folder. Only one thread may use it at a time."""
 
     def __init__(self, folder: Path | None) -> None:
         if folder:
@@ -85,7 +85,7 @@ class LiveLog:
         self.database.close()
 
     def number_after(self, sealed_until: int) -> None:
-        """A new log would count from 1, and runs would take its rows for sealed ones."""
+        """Starts a new log's numbers here. From 1, runs would take its rows for sealed ones."""
         with self.database:
             self.database.execute(
                 "insert into sqlite_sequence select 'log', ? "
@@ -101,7 +101,7 @@ class LiveLog:
         decisions: pl.DataFrame,
         recalled: pl.DataFrame,
     ) -> None:
-        """All are row for row. `recalled` is the little that later requests need of each."""
+        """Logs frames that match row for row. `recalled` has what later requests need of each."""
         shape = [self._shape(reading, rows, features)] * rows.height
         keys = (rows[name] for name in ("transaction_id", "card_id", "merchant_id"))
         texts = map(_texts_of, (recalled, rows, features, decisions))
@@ -119,13 +119,13 @@ class LiveLog:
             )
 
     def answers(self, ids: Sequence[str]) -> list[str]:
-        """The decisions on those of them that it holds, as JSON."""
+        """Returns, as JSON, the decisions on those of the ids that are in the log."""
         return self._texts(f"select decision from log where transaction_id {AMONG}", ids)
 
     def rows_of(
         self, key: str, values: Sequence[str], columns: Mapping[str, pl.DataType]
     ) -> pl.DataFrame | None:
-        """What was given as `recalled`."""
+        """Returns the `recalled` columns of the rows whose `key` is among the values."""
         assert key in ("transaction_id", "card_id", "merchant_id")
         found = self._texts(f"select recalled from log where {key} {AMONG}", values)
         return parse(found, columns) if found else None
@@ -133,7 +133,7 @@ class LiveLog:
     def namesakes(
         self, ids: Sequence[str], columns: Mapping[str, pl.DataType]
     ) -> pl.DataFrame | None:
-        """What is recalled of the rows that came with these ids, whether or not with a suffix."""
+        """Returns the `recalled` columns of the rows with these ids, with or without a suffix."""
         found = self._texts(NAMESAKES, ids)
         return parse(found, columns) if found else None
 
@@ -189,7 +189,7 @@ class LiveLog:
         return [text for (text,) in self.database.execute(query, list(map(json.dumps, values)))]
 
     def _shape(self, reading: Reading, *frames: pl.DataFrame) -> int:
-        """JSON has no types, so the columns are kept as Parquet files without rows."""
+        """Stores the frames' schemas as empty Parquet files, since JSON has no types."""
         name = str((reading, [(frame.columns, frame.dtypes) for frame in frames]))
         if name not in self._shapes:
             shape: list[str | bytes] = [reading.model_dump_json()]
@@ -205,7 +205,7 @@ class LiveLog:
 
 @contextmanager
 def opened(folder: Path) -> Iterator[LiveLog]:
-    """For others than the service. In a home that was never served, it is empty."""
+    """Opens the log outside the service. It is empty if the home was never served."""
     with closing(LiveLog(folder if (folder / NAME).exists() else None)) as log:
         yield log
 
@@ -216,7 +216,7 @@ def _texts_of(rows: pl.DataFrame) -> list[str]:
 
 
 def parse(texts: Sequence[str], columns: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    """From JSON objects as Polars writes them."""
+    """Builds a frame from JSON objects as Polars writes them."""
     if not texts:
         return pl.DataFrame(schema=columns)
     decimals = {name: kind for name, kind in columns.items() if kind.is_decimal()}

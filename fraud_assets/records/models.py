@@ -1,4 +1,4 @@
-"""The records of models: each one trained, and each outcome of the gate."""
+"""Records each trained model, and each outcome of the gate."""
 
 from collections.abc import Mapping, Set
 from datetime import datetime
@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 from fraud_assets.records.journal import Entry, Journal
 
 TWIN = "twin."
-"""The files of a model's twin lie beside its own, and their names begin so."""
+"""The files of a model's twin lie beside the model's own, and have this prefix."""
 KEPT_CANDIDATES = 5
-"""Of the models that were never promoted, so many of the newest are kept."""
+"""This many of the newest models that were never promoted are kept."""
 
 
 class FeatureRecord(BaseModel, frozen=True):
@@ -22,23 +22,23 @@ class FeatureRecord(BaseModel, frozen=True):
 
 
 class ModelEntry(Entry, frozen=True):
-    """Its number is the model's version, and the model's files lie beside it."""
+    """The entry's number is the model's version, and its folder holds the model's files."""
 
     as_of: datetime
     inputs_digest: str
-    """Of the rows, labels, features, settings and code. The same are not trained on twice."""
+    """This digests the rows, labels, features, settings and code, so none are trained on twice."""
     features: dict[str, FeatureRecord]
     deliveries: list[int]
     settings: dict[str, Any]
     code_version: str
     twin_as_of: datetime | None = None
-    """Its twin was fitted alike as of then, so that there are labelled days to test it on."""
+    """The twin is the same recipe fitted as of this time, which leaves labelled days to test on."""
     twin_digest: str | None = None
-    """Of the code, the settings and the files that its twin was fitted on."""
+    """This digests the code, the settings and the files that the twin was fitted on."""
     stand_in: int | None = None
-    """The twin's own version, where no fresh champion could score the days that this has seen."""
+    """The twin has this version if no fresh champion could score the days the model has seen."""
     doubt: str | None = None
-    """Why its new labels look spoiled."""
+    """This says why the model's new labels look spoiled, if they do."""
 
     def why_unusable(self, feature_digests: Mapping[str, str], withdrawn: Set[int]) -> str | None:
         if withdrawn & set(self.deliveries):
@@ -53,7 +53,7 @@ class ModelEntry(Entry, frozen=True):
 class Promotion(Entry, frozen=True):
     version: int
     outcome: Literal["promoted", "rejected", "waiting", "restored"]
-    """`waiting` passed the gate and needs a person; `restored` is the target of a rollback."""
+    """A `waiting` model passed the gate and needs a person. A rollback's target is `restored`."""
     reason: str
     by_person: bool = False
     person: str | None = None
@@ -79,7 +79,7 @@ class ModelRecords:
         return next((entry for entry in self.trained.entries if entry.number == version), None)
 
     def champions(self) -> list[ModelEntry]:
-        """The champion, then the one before it, and so on, without those that were rolled back."""
+        """Returns the champion and then those before it, without any that were rolled back."""
         line: list[int] = []
         for one in self.promotions.entries:
             if one.outcome == "promoted":
@@ -89,12 +89,12 @@ class ModelRecords:
         return [entry for version in line if (entry := self.entry(version))]
 
     def is_held(self) -> bool:
-        """Whether a rollback stands, so that only a person may promote."""
+        """Returns whether a rollback is in force, so that only a person may promote."""
         by_people = [one.outcome for one in self.promotions.entries if one.by_person]
         return by_people[-1:] == ["restored"]
 
     def last_rejection(self) -> str | None:
-        """Returns its message, if the newest outcome is a rejection."""
+        """Returns the message of the gate's newest outcome, if that is a rejection."""
         newest = self.promotions.entries[-1:]
         return next((one.message for one in newest if one.outcome == "rejected"), None)
 

@@ -1,4 +1,4 @@
-"""Keeps the webhook's events until they are sent. A file each lets any process add one."""
+"""Keeps the webhook's events until they are sent. Each is a file, so any process can add one."""
 
 import os
 import time
@@ -19,11 +19,11 @@ class Outbox:
         self.folder = home.root / "outbox"
 
     def waiting(self) -> list[Path]:
-        """Oldest first."""
+        """Returns the unsent events, oldest first."""
         return sorted(self.folder.glob("[0-9]*.json"))
 
     def add(self, content: bytes) -> Path:
-        """The oldest event makes way once the outbox is full."""
+        """Adds an event, and drops the oldest if the outbox is full."""
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{time.time_ns()}-{os.getpid()}.json"
         write_whole(path, content)
@@ -33,6 +33,6 @@ class Outbox:
 
     @contextmanager
     def turn_to_send(self, wait_seconds: float) -> Iterator[None]:
-        """Senders take turns, so that each event goes once and in order. Raises TimeoutError."""
+        """Takes the senders' lock or raises TimeoutError, so each event goes once and in order."""
         with FileLock(self.folder / ".lock", timeout=wait_seconds):
             yield

@@ -1,4 +1,4 @@
-"""All that a home keeps. Every table can be rebuilt from it."""
+"""Gathers all the records of a home, from which every table can be rebuilt."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ class Records:
         self.verdicts = verdicts.VerdictRecords(self.folder)
 
     def journals(self) -> dict[Journal[Any], tuple[str, ...]]:
-        """Each journal, with the tables that lie beside its entries."""
+        """Returns each journal, with the tables that its records must have."""
         return {
             self.deliveries.accepted: ("rows.parquet", "rejected.parquet"),
             self.deliveries.refused: (),
@@ -32,7 +32,7 @@ class Records:
         }
 
     def add_missing_checksums(self) -> None:
-        """Format 1 had none, and a rewriting that is cut off leaves none."""
+        """Adds the checksums that format 1 lacked, or that an interrupted rewrite left out."""
         for journal in self.journals():
             for entry in [one for one in journal.entries if not journal.has_checksums(one)]:
                 journal.rewrite(entry)

@@ -1,4 +1,4 @@
-"""The records of analysts' verdicts, in SQLite: they are added while a run holds the home."""
+"""Records the analysts' verdicts in SQLite, so that they can be added during a run."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,7 +51,7 @@ class VerdictRecords:
         return number or 0
 
     def add_twins(self, filed_as: Mapping[str, str]) -> None:
-        """A verdict on a sender's id, given before or after, holds under the file's id too."""
+        """Makes any verdict on a sender's id, past or future, apply to the file's id too."""
         if filed_as:
             with self._opened() as database:
                 database.executemany("replace into twins values (?, ?)", filed_as.items())

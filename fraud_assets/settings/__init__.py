@@ -1,4 +1,4 @@
-"""One typed model of fraud.toml."""
+"""Reads fraud.toml into one typed model."""
 
 import tomllib
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ class ThresholdPolicy(Section, place="under [threshold]"):
     """This score, whatever the model."""
 
     def name(self) -> str:
-        """As in fraud.toml."""
+        """Returns the policy as it is written in fraud.toml."""
         chosen = self.model_dump(exclude_none=True) or {"f_beta": DEFAULT_BETA}
         return "".join(f"{name} = {value:.15g}" for name, value in chosen.items())
 
@@ -89,7 +89,7 @@ class Settings(Section, place="at the top, above every [section]"):
     labels: ReportMapping = Field(default_factory=ReportMapping)
 
     def in_utc(self, text: str) -> datetime:
-        """A time that the user typed: in `timezone`, unless it has an offset."""
+        """Reads a time that the user typed, which is in `timezone` unless it has an offset."""
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
@@ -148,6 +148,6 @@ def validate(given: Mapping[str, Any]) -> Settings:
 
 
 def first_problem(error: ValidationError) -> tuple[str, str]:
-    """Its place and its cause."""
+    """Returns the dotted name of the first invalid setting, and the cause."""
     problem = error.errors()[0]
     return ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")

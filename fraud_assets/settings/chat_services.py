@@ -12,9 +12,9 @@ PLAIN_SCHEMES = ("http://", "https://")
 def service_at(url: str) -> "NotifyBase | None":
     from apprise import Apprise, AppriseAsset
 
-    # Its messages quote the URL, which is a secret.
+    # Apprise's log messages quote the URL, which is a secret.
     logging.getLogger("apprise").disabled = True
-    # Without the last two, each message would fetch Apprise's logo from the web.
+    # Without the two empty image URLs, each message would fetch Apprise's logo from the web.
     asset = AppriseAsset(
         app_id="fraud-assets",
         app_desc="fraud-assets",

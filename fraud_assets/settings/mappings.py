@@ -1,4 +1,4 @@
-"""How a file's columns become ours."""
+"""Defines the settings that map a file's columns to ours."""
 
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -91,7 +91,7 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
 
     @property
     def amount_headers(self) -> list[str]:
-        """The file's one column of amounts, or its debits and credits. Empty if unmapped."""
+        """Returns the header of the amount, or those of the debit and credit, if mapped."""
         names = ("amount", *schema.AMOUNT_PARTS)
         return [header for ours in names for header in self.columns.get(ours, [])]
 

@@ -107,12 +107,12 @@ class Recipe(Section, place="under [model]"):
         return Recipe.model_validate(dict(self) | changes)
 
     def choices(self) -> dict[str, Any]:
-        """Its estimator, and whatever else is not the default, as fraud.toml has them."""
+        """Returns the estimator and every setting that is not the default, as in fraud.toml."""
         changed = [name for name, value in self if value != Recipe.model_fields[name].default]
         return self.model_dump(mode="json", include={"estimator", *changed})
 
     def name(self) -> str:
-        """Such as `xgboost + smote + vif`."""
+        """Returns a short name, such as `xgboost + smote + vif`."""
         parts: list[str] = [self.estimator]
         for setting, value in self.choices().items():
             if isinstance(value, list):
@@ -128,5 +128,5 @@ class Recipe(Section, place="under [model]"):
         return " + ".join(parts).replace("no imbalance", "real balance")
 
     def toml(self) -> str:
-        """To paste into fraud.toml."""
+        """Returns the [model] section to paste into fraud.toml."""
         return tomlkit.dumps({"model": self.choices()})

@@ -1,4 +1,4 @@
-"""What the sections of fraud.toml have in common."""
+"""Holds what the sections of fraud.toml share: durations, lists and checks of their names."""
 
 import json
 import re
@@ -40,7 +40,7 @@ def is_open(value: object) -> bool:
 
 
 def open_choices(given: Mapping[str, Any]) -> dict[str, list[object]]:
-    """The candidates of each line that is still to be chosen, by its dotted name."""
+    """Returns the candidates of each line that is still to be chosen, by its dotted name."""
     found = {}
     for name, value in given.items():
         if is_open(value):
@@ -68,7 +68,7 @@ Words = Annotated[list[str], BeforeValidator(listed)]
 
 
 SECTIONS: dict[type["Section"], str] = {}
-"""Where each stands in the file."""
+"""This says where each section stands in the file, for the hint on a misplaced setting."""
 
 
 class Section(BaseModel):

@@ -11,7 +11,7 @@ from fraud_assets.records.home import FORMAT_VERSION, Home
 
 
 def upgrade(home: Home, tell: Callable[[str], object]) -> None:
-    """The caller holds the home's lock."""
+    """Upgrades the home if its format is old. The caller must hold the home's lock."""
     if (found := home.format_version()) == FORMAT_VERSION:
         return
     from fraud_assets.records.integrity import verify_records
@@ -37,7 +37,7 @@ def upgrade(home: Home, tell: Callable[[str], object]) -> None:
 
 
 def upgraded(home: Home, tell: Callable[[str], object]) -> Home:
-    """For commands that need today's format, and otherwise take no lock."""
+    """Upgrades the home for a command that takes no lock, and locks it only if that is needed."""
     if home.format_version() < FORMAT_VERSION:
         with home.locked(on_wait=tell):
             upgrade(home, tell)

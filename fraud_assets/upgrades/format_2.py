@@ -1,4 +1,4 @@
-"""Format 2 keeps reused ids apart, has new digests of features, and gives records checksums."""
+"""Upgrades to format 2, which keeps reused ids apart and has new feature digests and checksums."""
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from fraud_assets.settings import Settings
 
 SAMPLE_QUERY = "select hour(a) <= 6 as b, (c / nullif(d, 0.5))::float as e from t"
 SAMPLE_DIGEST = "20e6c9919f4bdfe5"
-"""What format 1 made of that query under the DuckDB that it was released with."""
+"""Format 1 gave that query this digest under the DuckDB that it was released with."""
 
 
 def upgrade(home: Home) -> None:
@@ -52,7 +52,7 @@ def _bring_back_overwritten_rows(records: Records) -> None:
 
 
 def _move_decisions(records: Records, namesakes: pl.DataFrame) -> None:
-    """A decision was on the last row of its id in the files that it names. `namesakes` go back."""
+    """Moves each decision to the last row of its id in its files. `namesakes` are newest first."""
     journal = records.decisions.batches
     for batch in list(journal.entries):
         scores = journal.scan(batch, "scores.parquet").collect()
@@ -71,7 +71,7 @@ def _move_decisions(records: Records, namesakes: pl.DataFrame) -> None:
 
 
 def _carry_digests_over(home: Home, records: Records) -> None:
-    """A feature that was current by the old digests is so by the new ones."""
+    """Gives each feature that was current by its old digest today's digest."""
     if not (entries := list(records.models.trained.entries)):
         return
     settings = settings_of(home, records)

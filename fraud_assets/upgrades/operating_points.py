@@ -19,7 +19,7 @@ MEASURED = timedelta(days=28)
 
 
 def add_operating_points(home: Home) -> None:
-    """They kept no held-out predictions, so they score the labelled weeks after their training."""
+    """Scores the labelled weeks after each model's training, since format 1 kept no predictions."""
     records = Records(home)
     if not (entries := list(records.models.trained.entries)):
         return

@@ -1,4 +1,4 @@
-"""Builds the tables that models rest on anew, so that every command works after an upgrade."""
+"""Rebuilds the tables that models rest on, so that every command works after an upgrade."""
 
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +21,7 @@ from fraud_assets.warehouse.labels import write_labels
 
 
 def rebuild_tables(home: Home) -> list[Path]:
-    """Loads no file and trains no model. Returns the old warehouses that the user wrote to."""
+    """Rebuilds without loading or training, and returns old warehouses that the user wrote to."""
     if not (generations.last_original(home) or Records(home).models.trained.entries):
         return []
     try:

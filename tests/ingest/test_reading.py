@@ -295,7 +295,7 @@ def test_a_name_that_only_begins_like_a_readme_is_data(home):
 
 
 def test_json_lines_read_in_stretches_keep_their_lines_and_late_keys(monkeypatch):
-    monkeypatch.setattr(json_rows, "STRETCH_CHARACTERS", 1)
+    monkeypatch.setattr(json_rows, "PART_CHARACTERS", 1)
     lines = ['{"a": 1, "b": null}', "", "[1]", "{}", '{"b": {"c": "x"}, "line": 5}', "oops", ""]
     table = json_rows.read_json_lines("\n".join(lines))
     assert dict(zip(table.headers, map(list, table.columns), strict=True)) == {

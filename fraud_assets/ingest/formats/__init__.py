@@ -13,7 +13,7 @@ from fraud_assets.ingest.sources import OLD_EXCEL, PARQUET, ZIP
 
 
 def read_table(content: bytes, encoding: str, known_headers: Set[str] = frozenset()) -> Table:
-    """`known_headers`, as plain names, help to find the header below title rows."""
+    """Reads any format. The plain names in `known_headers` help to find a header below titles."""
     if content.startswith(PARQUET):
         return read_parquet(content)
     if content.startswith((ZIP, OLD_EXCEL)):

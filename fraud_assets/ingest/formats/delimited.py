@@ -1,4 +1,4 @@
-"""CSV and its relatives. Every value is read as text, so that ids keep their digits."""
+"""Reads CSV and its relatives. Every value is read as text, so that ids keep their digits."""
 
 import csv
 import io
@@ -125,7 +125,7 @@ def _fault(row: pyarrow.csv.InvalidRow, delimiter: str) -> str:
 
 
 def _check_quotes(cells: pl.DataFrame, header: Header) -> None:
-    """Two stray quotes make one value of all the rows between them."""
+    """Refuses two stray quotes, which would make one value of all the rows between them."""
     for place, column in enumerate(cells):
         spanning = column.filter(column.str.contains("\n", literal=True))
         delimiters = spanning.str.count_matches(header.delimiter, literal=True)
@@ -139,7 +139,7 @@ def _check_quotes(cells: pl.DataFrame, header: Header) -> None:
 
 
 def _holds_a_row(value: str, place: int, delimiter: str, shapes: list[set[str]]) -> bool:
-    """Swallowed rows have times and amounts where the other rows do, and an address has not."""
+    """Tells swallowed rows from an address: they have times and amounts where other rows do."""
     first, *_, last = (line.split(delimiter) for line in value.split("\n"))
     # The value would begin with the end of one row, and end with the beginning of another.
     after = len(shapes) - place - 1
@@ -185,7 +185,7 @@ def _parse(body: str, header: Header) -> tuple[pl.DataFrame, list[pyarrow.csv.In
 
 
 def _ends_mid_value(cells: pl.DataFrame) -> bool:
-    """Whether the last value lacks the length, or the decimals, that all above it have."""
+    """Returns whether the last value lacks the length, or the decimals, that all above it have."""
     values = cells.to_series(-1)
     if len(values) < 10:
         return False

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON arrays of objects. Values are read as text, as from a CSV file."""
+"""Reads JSON Lines and JSON arrays of objects. Values are read as text, as from a CSV file."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.formats.table import BrokenLine, Table, check_width
 from fraud_assets.ingest.limits import CUT_SHORT, MAX_JSON_DEPTH
 
-STRETCH_CHARACTERS = 2**24
+PART_CHARACTERS = 2**24
 Keys = tuple[str, ...]
 ELEMENTS = "select unnest(json_extract(?::json, ?::text) -> '$[*]')::text"
 # Listing the keys of a flat object is several times quicker than describing it.
@@ -27,17 +27,17 @@ SHAPES = """
 
 
 class Objects(NamedTuple):
-    """Those of one part of the file."""
+    """This holds the parsed objects of one part of the file."""
 
     paths: list[Keys]
     cells: pl.DataFrame
-    """Each path's column, under its JSON pointer."""
+    """Each path has a column, which is named by its JSON pointer."""
     lines: pl.Series
     broken: pl.Series
 
 
 def read_json_objects(text: str, known_headers: Set[str]) -> Table:
-    """JSON Lines, or a single object that holds the rows in an array, as an API's answer does."""
+    """Reads JSON Lines, or one object that holds the rows in an array, as an API's answer does."""
     if re.search(r"\}[ \t]*[\r\n]\s*\{", text):
         return read_json_lines(text)
     _check_depth(pl.Series([text]))
@@ -74,7 +74,7 @@ def read_json_lines(text: str) -> Table:
         _check_depth(documents)
         return _read_objects(documents, database), len(documents)
 
-    # In parts, the copies that parsing makes stay small, and all cores have work.
+    # Reading in parts keeps the parser's copies small, and gives every core work.
     parts, last = [], 0
     with connect() as database, ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         for one, count in pool.map(read, _spans(text, line_end)):
@@ -87,7 +87,7 @@ def read_json_lines(text: str) -> Table:
 
 
 def read_json_array(text: str, under: Keys = ()) -> Table:
-    """A row's `line` is its place in the array."""
+    """Reads the array at the path `under`. A row's `line` is its position in the array."""
     _check_depth(pl.Series([text]))
     try:
         with connect() as database:
@@ -99,7 +99,7 @@ def read_json_array(text: str, under: Keys = ()) -> Table:
 
 def _spans(text: str, line_end: str) -> Iterator[slice]:
     start = 0
-    while (end := text.find(line_end, start + STRETCH_CHARACTERS)) >= 0:
+    while (end := text.find(line_end, start + PART_CHARACTERS)) >= 0:
         yield slice(start, end)
         start = end + 1
     yield slice(start, None)
@@ -154,7 +154,7 @@ def _pointer(path: Keys) -> str:
 
 
 def _leaves(shape: object, path: Keys = ()) -> Iterator[Keys]:
-    """Each value of a nested object is a column, such as `card.number`."""
+    """Yields the path to each value of a nested object, which is a column such as `card.number`."""
     if isinstance(shape, dict):
         for key, value in shape.items():
             yield from _leaves(value, (*path, key))
@@ -163,7 +163,7 @@ def _leaves(shape: object, path: Keys = ()) -> Iterator[Keys]:
 
 
 def _arrays(shape: object, path: Keys = ()) -> Iterator[tuple[Keys, object]]:
-    """Each array of objects, with the shape of its rows."""
+    """Yields the path to each array of objects, with the shape of its rows."""
     if isinstance(shape, dict):
         for key, value in shape.items():
             yield from _arrays(value, (*path, key))

@@ -1,4 +1,4 @@
-"""Parquet, as Spark, pandas and databases write it."""
+"""Reads Parquet as Spark, pandas and databases write it."""
 
 import base64
 import re
@@ -58,7 +58,7 @@ def _read(content: bytes) -> Table:
 
 
 def _decoded(content: bytes, metadata: pyarrow.parquet.FileMetaData) -> pyarrow.Table:
-    """Text stays a dictionary where it can, so that it is measured before it is spelt out."""
+    """Keeps text dictionary-encoded where it can, so that its size is checked before it expands."""
     plain = {place: leaf for place, leaf in enumerate(metadata.schema) if _is_plain(leaf)}
     groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
     if (rows := sum(group.num_rows for group in groups)) > MAX_ROWS:
@@ -82,7 +82,7 @@ def _decoded(content: bytes, metadata: pyarrow.parquet.FileMetaData) -> pyarrow.
 
 
 def _in_utc(metadata: pyarrow.parquet.FileMetaData) -> set[str]:
-    """Spark's INT96 times are in UTC and do not say so. Arrow's writers mark those that are not."""
+    """Returns the INT96 columns. Spark writes them in UTC, and Arrow marks those that are not."""
     paths = {leaf.path for leaf in metadata.schema if leaf.physical_type == "INT96"}
     if paths and (stated := (metadata.metadata or {}).get(b"ARROW:schema")):
         fields = pyarrow.ipc.read_schema(pyarrow.py_buffer(base64.b64decode(stated)))

@@ -14,7 +14,7 @@ TWO_HEADERS = "it holds two tables with different headers. Save each as its own 
 
 
 def check_above(above: Iterable[Row], headers: Sequence[str], below: Iterable[Row]) -> None:
-    """What stands above the header is passed over, so it must be titles."""
+    """Checks that only titles stand above the header, since those rows are skipped."""
     names, usual = _names(headers), {_digit_shapes(row) for row in below}
     for row in above:
         if len(_names(row) & names) > max(len(names) / 2, 1):
@@ -24,7 +24,7 @@ def check_above(above: Iterable[Row], headers: Sequence[str], below: Iterable[Ro
 
 
 def check_below(headers: Sequence[str], cells: pl.DataFrame) -> None:
-    """Below a header in another order, values would be read from the wrong columns."""
+    """Refuses a second header in another order, which would put values in the wrong columns."""
     names = [header for header in headers if header]
     texts = [column.is_in(names) for column in cells[:, :2] if column.dtype == pl.String]
     suspects = cells.filter(pl.any_horizontal(texts)).unique() if texts else cells.clear()
@@ -35,7 +35,7 @@ def check_below(headers: Sequence[str], cells: pl.DataFrame) -> None:
 
 
 def shape(cell: str) -> str:
-    """`t12` and `x7` are both `a9`."""
+    """Reduces a cell to its runs of letters and digits: `t12` and `x7` both become `a9`."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell.strip()))
 
 

@@ -1,4 +1,4 @@
-"""A file's rows under the file's own headers, whatever its format."""
+"""Holds a file's rows under the file's own headers, whatever its format."""
 
 import re
 from collections.abc import Sequence, Set
@@ -24,17 +24,17 @@ class BrokenLine(NamedTuple):
 class Table:
     headers: list[str]
     columns: list[pl.Series]
-    """Text, or typed where the format has types. Text is trimmed, in NFC, and null if empty."""
+    """A column is text unless the format has types. Text is trimmed, in NFC, and null if empty."""
     lines: pl.Series
     broken_lines: list[BrokenLine] = field(default_factory=list)
     decimal_mark: str | None = None
-    """Where the format itself settles it."""
+    """This is set only where the format itself fixes the mark, as JSON does."""
 
     @classmethod
     def of(
         cls, headers: Sequence[str], cells: pl.DataFrame, lines: pl.Series, **details: Any
     ) -> "Table":
-        """Leaves out empty rows."""
+        """Builds a table with tidy text and without empty rows."""
         texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
         cells = cells.with_columns(texts.str.strip_chars())
         # Respelling copies all of a column's text, and most columns are plain ASCII.
@@ -50,7 +50,7 @@ class Table:
 
     @cached_property
     def filled(self) -> dict[str, float]:
-        """The share of rows with a value, by each column's plain name."""
+        """Returns the share of rows with a value, by each column's plain name."""
         shares = (column.count() / max(len(column), 1) for column in self.columns)
         return dict(zip(map(plain_name, self.headers), shares, strict=True))
 
@@ -78,7 +78,7 @@ def check_width(columns: int) -> None:
 
 
 def header_likeness(cells: Sequence[str | None], known_headers: Set[str]) -> tuple[int, int]:
-    """Greatest for the header: it has names that we know or, failing that, the most words."""
+    """Scores a row as the header: first by the names that we know, then by its count of words."""
     words = {cell for cell in cells if cell and re.match(r"\W*[^\W\d]", cell)}
     known = len({plain_name(word) for word in words} & known_headers)
     return known if known > 1 else 0, len(words)

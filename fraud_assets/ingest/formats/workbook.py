@@ -1,4 +1,4 @@
-"""Excel workbooks: .xlsx and the older .xls."""
+"""Reads Excel workbooks, both .xlsx and the older .xls."""
 
 import io
 import zipfile
@@ -22,9 +22,9 @@ from fraud_assets.ingest.sources import ZIP, check_archive, is_workbook
 
 # A cell takes at least 6 bytes in an .xls, and over 100 on its way to a column.
 MEMORY_PER_BYTE = 30
-# A date in digits or with a month's name, or a count from an origin.
+# This matches a date in digits or with a month's name, or a count from an origin.
 MAY_BE_TIME = r"\d[-/.: ]+\w+[-/.:, ]+\d|^\w{3,9}\.? \d+,? \d|^\d{5}"
-# Such values are rewritten as Excel would show them, which an id column refuses.
+# Such values are rewritten in Excel's scientific notation, which an id column refuses.
 MAY_BE_ROUNDED = r"^([1-9])(\d{14}0|\d{16,})$"
 
 
@@ -106,7 +106,7 @@ def _check_other_sheets(book: fastexcel.ExcelReader, read: str, width: int) -> N
 
 
 def _may_hold_rows(cells: pl.DataFrame, width: int) -> bool:
-    """A transaction or a report has a time, and an amount or an id beside it."""
+    """Looks for a transaction or a report, which has a time and an amount or an id beside it."""
     if cells.is_empty():
         return False
     with_digits = pl.sum_horizontal(pl.all().str.contains(r"\d"))
@@ -120,7 +120,7 @@ def _has_long_digits(column: pl.Series) -> bool:
 
 
 def _mixes_types(book: fastexcel.ExcelReader, sheet: str, skip_rows: int, place: int) -> bool:
-    """Among text, a long number arrives as digits, and nothing shows that Excel rounded it."""
+    """Detects numbers among text, which arrive as digits with no sign that Excel rounded them."""
     try:
         book.load_sheet(
             sheet,
@@ -136,7 +136,7 @@ def _mixes_types(book: fastexcel.ExcelReader, sheet: str, skip_rows: int, place:
 
 
 def _dates_as_dates(column: pl.Series) -> pl.Series:
-    """Excel has no date type: a date is a time at midnight."""
+    """Turns a column of midnights into dates, since Excel has no type for a date."""
     if column.dtype == pl.Datetime and (column.dt.truncate("1d") == column).all():
         return column.dt.date()
     return column

@@ -1,4 +1,4 @@
-"""Proposes which of our columns a file's are. What is not clear is left for the user to choose."""
+"""Guesses a mapping from a file's columns to ours. The user chooses whatever is unclear."""
 
 import re
 
@@ -32,7 +32,7 @@ def guess_export(table: Table) -> Guess:
 
 
 def guess_reports(table: Table, known_ids: pl.Series) -> Guess:
-    """`known_ids` are those of the transactions that the reports may name."""
+    """Guesses a mapping for reports. `known_ids` are the transactions that they may name."""
     guess = Guess("reports", _columns(table))
     reports.guess_reports(guess, known_ids)
     return guess

@@ -1,4 +1,4 @@
-"""Finds the columns that a mapping can do without, by their names."""
+"""Finds the optional columns by their names."""
 
 from fraud_assets.base.schema import TRANSACTION_FIELDS
 from fraud_assets.ingest.guessing.guess import Column, Guess
@@ -7,7 +7,7 @@ from fraud_assets.ingest.guessing.times import DATE
 from fraud_assets.ingest.values import words
 
 MERCHANTS_CATEGORY = "mcc(code)?$|merchant.*category(code)?$|^branche$"
-# Patterns for a header's plain name, the surest first.
+# These patterns match a header's plain name, and the surest is first.
 NAMES = {
     "cvv_matches": ("cv[vc]2?(match|ok|correct)",),
     "credit_limit": ("^(credit|card)?limit$",),
@@ -58,5 +58,5 @@ def guess_details(guess: Guess) -> None:
 
 
 def _changes(ours: str, column: Column) -> bool:
-    """A statement's own category is one that the cardholder can edit."""
+    """Returns whether the value can change. A cardholder can edit a statement's own category."""
     return ours in CHANGING or (ours == "category" and not column.is_named(MERCHANTS_CATEGORY))

@@ -1,4 +1,4 @@
-"""A file's columns as candidates, and the mapping that is being made of them."""
+"""Holds a file's columns as candidates, and the mapping that is being guessed from them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,19 +29,19 @@ class Column:
 
     @cached_property
     def values(self) -> pl.Series:
-        """The text of every row, null where it is missing."""
+        """Returns the text of every row, with null where it is missing."""
         return words.read_text(words.without_missing(self.cells, words.MISSING_VALUE))
 
     @cached_property
     def sample(self) -> pl.Series:
-        """It is drawn from the whole file, which may be sorted by anything."""
+        """Samples the whole file evenly, since it may be sorted by anything."""
         cells = self.cells.drop_nulls()
         cells = cells.gather_every(len(cells) // SAMPLE_ROWS + 1)
         return words.read_text(words.without_missing(cells, words.MISSING_VALUE)).drop_nulls()
 
     @cached_property
     def words(self) -> list[str]:
-        """The distinct values in lower case, the commonest first."""
+        """Returns the distinct values in lower case, the commonest first."""
         text = words.folded(words.without_missing(self.cells, words.MISSING_TEXT))
         counts = text.drop_nulls().alias("word").value_counts()
         return counts.sort("count", "word", descending=[True, False])["word"].to_list()
@@ -58,7 +58,7 @@ class Column:
 
 
 def best_named(columns: Iterable[Column], *patterns: str) -> list[Column]:
-    """Patterns come surest first. These are all the columns of the first one that fits any."""
+    """Tries the patterns, surest first, and returns all the columns of the first that matches."""
     columns = list(columns)
     for pattern in patterns:
         if found := [column for column in columns if column.is_named(pattern)]:
@@ -67,13 +67,13 @@ def best_named(columns: Iterable[Column], *patterns: str) -> list[Column]:
 
 
 def quotable(values: Iterable[str]) -> list[str]:
-    """Three digits in a row may be card data, which is never written to fraud.toml."""
+    """Drops values with three digits in a row, so that no card data is written to fraud.toml."""
     return [value for value in values if not re.search(r"\d(\W{0,3}\d){2}", value)]
 
 
 @dataclass(frozen=True)
 class Choice:
-    """What the file does not settle. Nothing loads until the user has chosen."""
+    """The file leaves this open, and nothing loads until the user has chosen a candidate."""
 
     candidates: Sequence[object]
 
@@ -84,13 +84,13 @@ class Guess:
     unused: list[Column]
     columns: dict[str, list[str] | Choice] = field(default_factory=dict)
     settings: dict[str, object] = field(default_factory=dict)
-    """Those that belong beside the columns, under [transactions] or [labels]."""
+    """These settings belong beside the columns, under [transactions] or [labels]."""
     general: dict[str, object] = field(default_factory=dict)
-    """Those that belong at the top of fraud.toml."""
+    """These settings belong at the top of fraud.toml."""
     offers: dict[str, list[str]] = field(default_factory=dict)
-    """Columns that are not ours, though the user may let one stand in."""
+    """These columns are left unmapped, though the user may let one stand in for ours."""
     notes: dict[str, str] = field(default_factory=dict)
-    """What the user should know of a column or setting, by our name for it."""
+    """Each note tells the user about a column or a setting, under our name for it."""
 
     def named(self, *patterns: str, values: str = "") -> list[Column]:
         fitting = (one for one in self.unused if one.is_named("|".join(patterns)))
@@ -121,5 +121,5 @@ class Guess:
             self.ask(ours, candidates, "Several columns could be this one.")
 
     def has(self, ours: str) -> bool:
-        """Whether it is mapped, with nothing left to choose."""
+        """Returns whether our column is mapped, with nothing left to choose."""
         return isinstance(self.columns.get(ours), list)

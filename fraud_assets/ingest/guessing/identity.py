@@ -1,4 +1,4 @@
-"""Finds what names the transaction, the card and the merchant."""
+"""Finds the columns that identify the transaction, the card and the merchant."""
 
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.guessing.guess import (
@@ -33,9 +33,9 @@ ENOUGH_FILLED = 0.95
 
 
 def guess_transaction_id(guess: Guess) -> None:
-    """Rows with one id become one, so a column that repeats is never taken unasked."""
+    """Rows with the same id are merged, so the user must confirm a column whose values repeat."""
     named = [column for column in guess.named(*TRANSACTION_ID) if column.filled > ENOUGH_FILLED]
-    # A reference is as often the payer's own text.
+    # A reference is often the payer's own text, so it must look like an id and be unique.
     references = guess.named(REFERENCE, values=r"^\S*\d{5}\S*$")
     references = [one for one in references if _distinct_share(one) == 1]
     codes = guess.named(AUTH_CODE)
@@ -98,7 +98,7 @@ def _are_card_numbers(column: Column) -> bool:
     # The digits of a fraction, such as an exchange rate, pass the check digit by chance.
     if not column.looks_like(cards.CARD_NUMBER, 0.5) or column.looks_like(r"^-?\d+[.,]\d+$", 0.5):
         return False
-    # So does a card number within a text, which then is no column of card numbers.
+    # Text that only mentions card numbers is not a column of card numbers.
     if not column.looks_like(r"^\W*B?\d{4}", 0.5):
         return False
     is_named_otherwise = column.is_named("|".join((*TRANSACTION_ID, *MERCHANT_ID, REFERENCE)))

@@ -50,8 +50,8 @@ def guess_label(guess: Guess) -> None:
     _guess_label_words(guess, found)
 
 
-def guess_outcome(guess: Guess) -> None:
-    """In a file of reports, the label says whether each was upheld."""
+def guess_report_label(guess: Guess) -> None:
+    """Finds the label in a file of reports, where it says whether each report was upheld."""
     if found := _flags(guess, f"{LABEL}|^(is)?(upheld|confirmed)$"):
         guess.settle("is_fraud", found)
     elif found := [
@@ -84,7 +84,7 @@ def _guess_label_words(guess: Guess, candidates: Sequence[Column]) -> None:
 
 
 def guess_reasons(guess: Guess) -> None:
-    """Most disputes are not fraud, so a column of reasons is never passed over."""
+    """Finds the reasons that mean fraud. Most disputes are not fraud, so they are never ignored."""
     coded = [one for one in guess.named("", values=f"^{CODE}") if not one.is_named("amount|amt")]
     candidates = guess.named(REASON) or coded
     if not candidates:
@@ -107,7 +107,7 @@ def guess_reasons(guess: Guess) -> None:
 
 
 def _means_fraud(reason: str) -> bool | None:
-    """None where we cannot tell."""
+    """Returns None if the reason does not show whether it means fraud."""
     if code := re.search(CODE, reason):
         return code[0] in FRAUD_CODES
     text = re.sub(r"[\W_]+", " ", reason)
@@ -116,5 +116,5 @@ def _means_fraud(reason: str) -> bool | None:
 
 
 def _quotable(reasons: Sequence[str]) -> list[str]:
-    """A network's code is the one run of digits that a reason may have."""
+    """Drops the reasons that have a run of digits other than a network's reason code."""
     return [reason for reason in reasons if quotable([re.sub(CODE, "", reason, count=1)])]

@@ -26,7 +26,7 @@ CURRENCY = "(currency|ccy|curr|währung|waehrung|devise)(code)?"
 
 
 def numeric(guess: Guess) -> list[Column]:
-    """A date such as 14.03.24 has the look of an amount too, and so has a long id."""
+    """Returns the columns that look like amounts, but for long ids and dates such as 14.03.24."""
     return [
         column
         for column in guess.named("", values=MONEY)
@@ -63,12 +63,12 @@ def guess_money(guess: Guess) -> None:
 
 
 def _likely_amounts(columns: Sequence[Column], candidates: Sequence[Column]) -> list[Column]:
-    """For a file in which no column is simply called the amount."""
+    """Guesses the amount in a file that has no column plainly named so."""
     named = best_named(candidates, AMOUNT)
     if not named and (vague := best_named(columns, VAGUE)):
         return vague
     priced = [column for column in columns if column.looks_like(DECIMALS)]
-    # A transaction has an amount, so a file's only numbers are it, whatever their name.
+    # A transaction has an amount, so a file's only numeric column is that, whatever its name.
     if len(priced) == 1 and priced[0] in candidates and priced in (named, columns):
         return priced
     return []
@@ -84,7 +84,7 @@ def _guess_unit(guess: Guess, amounts: Sequence[Column]) -> None:
 
 
 def _guess_currency(guess: Guess, amounts: Sequence[Column]) -> None:
-    """An amount that is billed is in one currency, whatever the purchase was in."""
+    """A billed amount is in the billing currency, whatever the purchase was in."""
     if any(amount.is_named(BILLED) for amount in amounts):
         guess.settle("currency", guess.named(f"^{BILLING}{CURRENCY}$"))
     elif not any(amount.is_named("(usd|eur|gbp|chf|cad|aud)$") for amount in amounts):

@@ -19,8 +19,8 @@ NEVER_THE_REPORTED = f"^({REPORT}|case|card|customer|merchant|account|user){ID}$
 
 
 def are_reports(guess: Guess, *, export_is_mapped: bool, fits_export: bool) -> bool:
-    """An export may have columns about disputes too, but then they are flags, or mostly empty."""
-    dated = times.timed(guess)
+    """Tells reports from an export, whose columns about disputes are flags or mostly empty."""
+    dated = times.time_columns(guess)
     if best_named(dated, DISPUTE):
         return True
     if fits_export:
@@ -41,12 +41,12 @@ def are_reports(guess: Guess, *, export_is_mapped: bool, fits_export: bool) -> b
 def guess_reports(guess: Guess, known_ids: pl.Series) -> None:
     _guess_times(guess)
     _guess_reported_id(guess, known_ids)
-    labels.guess_outcome(guess)
+    labels.guess_report_label(guess)
     labels.guess_reasons(guess)
 
 
 def _guess_times(guess: Guess) -> None:
-    dated = times.timed(guess)
+    dated = times.time_columns(guess)
     # The transaction's own date would make each fraud known at once.
     others = [column for column in dated if not column.is_named(NOT_THE_REPORTS)]
     own = best_named(dated, times.OWN_TIME)
@@ -64,7 +64,7 @@ def _guess_times(guess: Guess) -> None:
 
 
 def _guess_reported_id(guess: Guess, known_ids: pl.Series) -> None:
-    """A dispute has an id of its own, which matches no transaction, or the wrong one."""
+    """Finds the transaction's id. A dispute's own id matches no transaction, or the wrong one."""
     columns = [
         column
         for column in guess.unused
@@ -74,15 +74,15 @@ def _guess_reported_id(guess: Guess, known_ids: pl.Series) -> None:
     matching = sorted(filter(matches.__getitem__, columns), key=lambda one: -matches[one])
     named = best_named(columns, *REPORTED_ID)
     # Short numbers match by chance, so there the name must agree.
-    telling = [one for one in matching if one in named or one.looks_like(r"\D|\d{7}")]
-    if len(telling) == 1:
-        guess.take("transaction_id", *telling)
-        guess.notes["transaction_id"] = f"Reports that match by it: {matches[telling[0]]:,}."
+    convincing = [one for one in matching if one in named or one.looks_like(r"\D|\d{7}")]
+    if len(convincing) == 1:
+        guess.take("transaction_id", *convincing)
+        guess.notes["transaction_id"] = f"Reports that match by it: {matches[convincing[0]]:,}."
     elif len(named) == 1 and not matching:
         guess.take("transaction_id", *named)
     else:
         ids = best_named(columns, f"{ID}$", "")
-        candidates = telling or list(dict.fromkeys(matching + named)) or ids
+        candidates = convincing or list(dict.fromkeys(matching + named)) or ids
         why = "It must be the transaction's id in the export, and not the report's own."
         if matching:
             counts = ", ".join(f"{matches[column]:,}" for column in candidates)

@@ -88,7 +88,7 @@ def _is_flag(column: Column) -> bool:
 
 
 def _guess_flag(guess: Guess, flags: Sequence[Column]) -> None:
-    """Both words of a pair are set, since this file may have no refund and the next one may."""
+    """Sets the words for yes and for no, since only a later file may have a refund."""
     if flags[0].is_named(SURE_FLAG):
         guess.settle("type", flags)
     else:
@@ -106,7 +106,7 @@ def _read(amount: Column) -> pl.Series:
 def _purchases_are_negative(
     amounts: pl.Series, types: Sequence[Column], directions: Sequence[Column]
 ) -> bool | None:
-    """None where the file does not show it."""
+    """Returns None if the file does not show which sign a purchase has."""
     for column in types:
         if (is_purchase := column.values.str.to_lowercase().str.contains(PURCHASE)).any():
             return _mostly_negative(amounts.filter(is_purchase))
@@ -128,7 +128,7 @@ def _mostly_negative(amounts: pl.Series) -> bool | None:
 def _tells_direction(column: Column) -> bool:
     if column.is_named(DIRECTION):
         return 0 < len(column.words) <= 2
-    # A card, too, is debit or credit.
+    # Debit and credit may also be kinds of card.
     return (
         not column.is_named("card|funding|product|account")
         and column.looks_like(_any_of(DEBIT_WORDS + CREDIT_WORDS))
@@ -137,7 +137,7 @@ def _tells_direction(column: Column) -> bool:
 
 
 def _holds_types(column: Column) -> bool:
-    """Under whatever name, it has both purchases and money back."""
+    """Returns whether the column, whatever its name, has words for purchases and money back."""
     return (
         column.sample.n_unique() <= MOST_TYPES
         and column.looks_like(f"(?i){PURCHASE}", share=0)
@@ -150,7 +150,7 @@ def _has_money_back(column: Column) -> bool:
 
 
 def _guess_direction(guess: Guess, directions: list[Column], types: list[Column]) -> None:
-    """Where amounts have no sign, only this column tells money back from money spent."""
+    """Finds the debit or credit column, which alone marks money back if amounts have no sign."""
     # Under a vaguer name, many credits may as well be credit cards.
     clear = best_named(directions, DIRECTION) or [
         column

@@ -1,4 +1,4 @@
-"""Finds the columns of a time, and how they count it."""
+"""Finds the columns that hold a time, and the form in which they write it."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ DATE = (
 CLOCK = r"(?i)^(1899-12-3\d )?\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( [a-z]{3,5})?$"
 OFFSET = r"^(UTC|GMT)?[-+]\d\d:?\d\d$"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Each way to write a time, with the settings that read it. Text is the surest.
+# This maps each way to write a time to the settings that read it. Text is the surest.
 FORMS: dict[str, dict[str, object]] = {
     DATE: {},
     r"^1\d{9}(\.\d+)?$": {"time_origin": EPOCH, "time_unit": "s"},
@@ -43,7 +43,7 @@ LATER = "settle|post|clear|valu|wertstell|complet"
 
 
 def form_of(column: Column) -> str | None:
-    """A number is a time only under a name that says so."""
+    """Returns the column's key in FORMS. A number is a time only if its header says so."""
     forms = FORMS if column.is_named(TIME_WORDS) else [DATE]
     return next((form for form in forms if column.looks_like(form)), None)
 
@@ -52,13 +52,13 @@ def surest_form(columns: Sequence[Column]) -> str:
     return next((form for form in FORMS if form in map(form_of, columns)), DATE)
 
 
-def timed(guess: Guess) -> list[Column]:
+def time_columns(guess: Guess) -> list[Column]:
     return [column for column in guess.unused if form_of(column) and column.filled > 0.5]
 
 
 def guess_time(guess: Guess) -> None:
     parts = [guess.named(f"^{part}$", values=r"^\d+$") for part in ("year", "month", "day")]
-    dated = timed(guess)
+    dated = time_columns(guess)
     likely = [column for column in dated if not column.is_named(NOT_THE_PAYMENTS)]
     clocks = guess.named("", values=CLOCK)
     counters = guess.named(OWN_TIME, "^(time|timestamp|step)$", values=r"^\d+(\.\d+)?$")
@@ -119,7 +119,7 @@ def _subject(column: Column) -> str:
 
 
 def _guess_zone(guess: Guess, dated: Sequence[Column]) -> None:
-    """A file that names its zone must not be read as UTC without a word."""
+    """Sets or asks for `timezone`, so that a file that names a zone is not silently read as UTC."""
     if any(column.looks_like(r"(Z|:\d\d(\.\d+)? ?[-+]\d\d:?\d\d)$") for column in dated):
         return
     if guess.settings.get("time_origin") == EPOCH:

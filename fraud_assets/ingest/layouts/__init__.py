@@ -1,4 +1,4 @@
-"""Layouts, each a fraud.toml in small, and recognising a file's by its columns."""
+"""Loads the layouts, each a small fraud.toml, and recognises a file's layout by its columns."""
 
 import re
 from collections.abc import Container, Mapping
@@ -39,12 +39,12 @@ class Layout:
         return reports.model_copy(update={"time_format": inherited})
 
     def mapping_digest(self, kind: FileKind) -> str:
-        """Changes when files would be read differently. A new `encoding` is for new files only."""
+        """Digests how files are read, without `encoding`, which applies to new files only."""
         mapping = self.mapping(kind).model_dump(exclude_defaults=True, exclude={"reports_from"})
         return digest(mapping, self.settings.timezone)
 
     def required_headers(self, kind: FileKind) -> list[str]:
-        """All that the mapping names but the label: an export may come without one."""
+        """Returns every mapped header but an export's label, which a file may lack."""
         columns = dict(self.mapping(kind).columns)
         extra = self.settings.transactions.extra if kind == "transactions" else []
         if kind == "transactions":
@@ -52,11 +52,11 @@ class Layout:
         return [header for headers in columns.values() for header in headers] + extra
 
     def missing_headers(self, kind: FileKind, headers: Container[str]) -> list[str]:
-        """`headers` are plain names."""
+        """Returns the required headers that are not among `headers`, which are plain names."""
         return [name for name in self.required_headers(kind) if plain_name(name) not in headers]
 
     def kind_of(self, filled: Mapping[str, float]) -> FileKind | None:
-        """`filled` has the share of rows with a value, by each column's plain name."""
+        """Tells a file's kind from `filled`, each column's share of rows with a value."""
         is_export = not self.missing_headers("transactions", filled)
         if not self.settings.labels.columns or self.missing_headers("reports", filled):
             return "transactions" if is_export else None
@@ -75,7 +75,7 @@ def shipped_layouts(additions: Mapping[str, Any] | None = None) -> dict[str, Lay
 
 
 def layouts_of(settings_file: Path) -> dict[str, Layout]:
-    """The home's own layout if it has a whole one; else the shipped ones, with its additions."""
+    """Returns the home's own layout if it is complete, or the shipped ones with its additions."""
     given = read_toml(settings_file)
     settings = validate(given)
     if "occurred_at" in settings.transactions.columns and settings.transactions.amount_headers:
@@ -84,7 +84,7 @@ def layouts_of(settings_file: Path) -> dict[str, Layout]:
 
 
 def settings_of(home: Home, records: Records) -> Settings:
-    """fraud.toml, over the defaults of the layout of the home's files."""
+    """Returns the settings in fraud.toml, over the defaults of the layout of the home's files."""
     layouts, exports = layouts_of(home.settings_file), records.deliveries.in_force("transactions")
     if exports and exports[-1].layout in layouts:
         return layouts[exports[-1].layout].settings
@@ -92,7 +92,7 @@ def settings_of(home: Home, records: Records) -> Settings:
 
 
 def layout_of(home: Home, records: Records) -> Layout:
-    """That of the home's files."""
+    """Returns the layout of the home's files."""
     if not (exports := records.deliveries.in_force("transactions")):
         raise FraudError(NO_TRANSACTIONS)
     layouts = shipped_layouts() if records.is_built_in else layouts_of(home.settings_file)
@@ -112,7 +112,7 @@ def known_headers(layouts: Mapping[str, Layout]) -> set[str]:
 def recognise(
     table: Table, layouts: Mapping[str, Layout], portfolio: str | None, path: Path
 ) -> tuple[Layout, FileKind]:
-    """`portfolio` is the layout of the home's earlier files, which every later one must have."""
+    """Returns a file's layout and kind. It must have `portfolio`, the layout of earlier files."""
     allowed = [layouts[portfolio]] if portfolio and portfolio in layouts else list(layouts.values())
     for layout in allowed:
         if kind := layout.kind_of(table.filled):
@@ -154,7 +154,7 @@ def what_is_missing(table: Table, layouts: list[Layout], path: Path) -> str:
 
 
 def how_to_unmap(mapping: FileMapping, header: str) -> str:
-    """A sentence to append to a refusal, where the rows would mean the same without the column."""
+    """Returns a sentence to append to a refusal, if the rows mean the same without the column."""
     names = [ours for ours, headers in mapping.columns.items() if header in headers]
     if not isinstance(mapping, TransactionMapping) or not names or set(names) & ESSENTIAL:
         return ""

@@ -1,1 +1,1 @@
-"""Reads one column's values. What cannot be read is null; what is ambiguous is refused."""
+"""Reads one column's values. An unreadable value becomes null; an ambiguous column is refused."""

@@ -1,9 +1,9 @@
-"""Currencies, by their signs and their ISO 4217 codes."""
+"""Knows the currencies' signs, ISO 4217 codes and decimals."""
 
 SIGN_CODES = {"€": "EUR", "£": "GBP", "US$": "USD"}
 DOLLARS = {"USD", "CAD", "AUD", "NZD", "SGD", "HKD"}
 USUAL_DECIMALS = 2
-# Every currency whose minor unit is not a hundredth, by its letters and by its number.
+# This lists each currency whose minor unit is not a hundredth, by letters and by number.
 UNUSUAL_DECIMALS = {
     code: decimals
     for decimals, codes in {
@@ -17,7 +17,7 @@ UNUSUAL_DECIMALS = {
 
 
 def code_of(currency: str) -> str:
-    """A spreadsheet drops the leading zero of a numeric code."""
+    """Returns the ISO code, with any leading zero that a spreadsheet dropped from a numeric one."""
     return currency.zfill(3) if currency.isdigit() else SIGN_CODES.get(currency, currency.upper())
 
 

@@ -13,7 +13,7 @@ from fraud_assets.ingest.values.spellings import first_match, spaced, split
 from fraud_assets.ingest.values.words import read_text
 from fraud_assets.records.journal import wall_clock
 
-# Tried on dates whose separators have become spaces. %B also reads short month names.
+# These are tried once a date's separators are spaces. %B also reads short month names.
 PLAIN_DATES = ("%d %B %y", "%B %d %y", "%d %B %Y", "%B %d %Y", "%Y %B %d")
 
 
@@ -22,7 +22,7 @@ class DateReader:
     time_format: str | None
     section: str
     columns: Sequence[pl.Series]
-    """All the file's columns of times and dates."""
+    """These are all the file's columns of times and dates."""
 
     def read(self, text: pl.Series, name: str) -> pl.Series:
         spellings = text.drop_nulls().unique()
@@ -45,12 +45,12 @@ class DateReader:
         return text.replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
 
     def _as_stated(self, dates: pl.Series) -> pl.Series:
-        """A spreadsheet shortens or lengthens the year, and leaves the order alone."""
+        """Reads by `time_format`, with either length of year, since a spreadsheet changes that."""
         form = self._date_format or ""
         return first_match(dates, [form.replace("%Y", "%y"), form.replace("%y", "%Y")])
 
     def _question(self, name: str, example: str, is_day_open: bool) -> str:
-        """Offers patterns with the file's own separators, and none of its digits."""
+        """Asks for `time_format`, offering the file's own separators and none of its digits."""
         one, two = [*re.findall(r"(?<=\d)[-/., ]+(?=\d)", example), "", ""][:2]
         year = "%Y" if re.search(r"\d{4}$", example) and len(example) > 6 else "%y"
         end = "." if example.endswith(".") else ""
@@ -81,7 +81,7 @@ class DateReader:
 
     @cached_property
     def _follows_format(self) -> bool:
-        """If so, a date that breaks the format is an error, not the other order."""
+        """If any date fits the format, one that does not is an error, and not in another order."""
         return self._date_format is not None and self._as_stated(self._all_dates).count() > 0
 
     @cached_property
@@ -96,7 +96,7 @@ class DateReader:
 
     @cached_property
     def _day_first_lead(self) -> int:
-        """How many more dates exist when read day first. Zero where nothing settles it."""
+        """Counts how many more dates are valid when read day first, or 0 if that is unsettled."""
         day_first, month_first = _both_ways(self._all_dates)
         only_day_first = (day_first.is_not_null() & month_first.is_null()).sum()
         only_month_first = (day_first.is_null() & month_first.is_not_null()).sum()

@@ -1,4 +1,4 @@
-"""A card's expiry: a month, which networks write as YYMM and cards as MM/YY."""
+"""Reads a card's expiry month, which networks write as YYMM and cards as MM/YY."""
 
 import polars as pl
 
@@ -11,10 +11,10 @@ MONTHS = ("%m %y", "%m %Y", "%Y %m", "%B %y", "%B %Y")
 
 
 def read_expiry(column: pl.Series, order: str | None, times: TimeReader) -> pl.Series:
-    """The last day of the month. `order` is the setting `expiry_format`."""
+    """Returns the last day of each month. `order` is the setting `expiry_format`."""
     spellings = (text := read_text(column)).drop_nulls().unique()
-    firsts = _firsts(spellings, order, column.name)
-    months = text.replace_strict(spellings, firsts, default=None, return_dtype=pl.Date)
+    starts = _month_starts(spellings, order, column.name)
+    months = text.replace_strict(spellings, starts, default=None, return_dtype=pl.Date)
     if months.null_count() > column.null_count():
         # The rest may be whole dates.
         rest = column.set(months.is_not_null(), None) if column.dtype == pl.String else column
@@ -22,7 +22,7 @@ def read_expiry(column: pl.Series, order: str | None, times: TimeReader) -> pl.S
     return months.dt.month_end()
 
 
-def _firsts(spellings: pl.Series, order: str | None, name: str) -> pl.Series:
+def _month_starts(spellings: pl.Series, order: str | None, name: str) -> pl.Series:
     parted = spaced(spellings)
     if not order and not any_match(spellings, r"^\d{3,6}$"):
         return _as_on_cards(parted)
@@ -42,9 +42,9 @@ def _firsts(spellings: pl.Series, order: str | None, name: str) -> pl.Series:
 
 
 def _as_on_cards(parted: pl.Series) -> pl.Series:
-    firsts = first_match("1 " + parted, [f"%d {form}" for form in MONTHS])
+    starts = first_match("1 " + parted, [f"%d {form}" for form in MONTHS])
     # %Y would take the 28 of 28/02 for the year 28.
-    return firsts.set((firsts.dt.year() < 1000).fill_null(False), None)
+    return starts.set((starts.dt.year() < 1000).fill_null(False), None)
 
 
 def _proven_order(year_first: pl.Series, month_first: pl.Series, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: decimal commas, thousands separators and currency signs."""
+"""Reads numbers as people write them, with decimal commas, separators and currency signs."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ DEBIT_OR_CREDIT = r"(?i)^([CD])R\.?\s*([^a-z].*|[a-z]{3}\W.*)$|^(.*[^a-z])([CD])
 
 
 def find_decimal_mark(columns: Sequence[pl.Series], fallback: str | None, amounts: int = 1) -> str:
-    """The mark that most of the values prove. The first `amounts` columns must be clear."""
+    """Returns the mark that most values prove. The first `amounts` columns must be unambiguous."""
     texts = [column for column in columns if column.dtype == pl.String]
     for column in texts:
         has_comma = column.str.contains(",", literal=True).any()
@@ -83,7 +83,7 @@ def _plain(text: pl.Series, decimal_mark: str) -> pl.Series:
 
 
 def currency_of(column: pl.Series) -> pl.Series:
-    """The sign or code written beside each amount, if any."""
+    """Returns the currency sign or code that is written beside each amount, if any."""
     if column.dtype != pl.String or not any_match(column, r"[^\d.,-]"):
         return pl.Series(dtype=pl.String).clear(len(column))
     beside = rf"^[^\w$]*({CURRENCY})\W*\d|\d\s*({CURRENCY})\W*$"
@@ -91,7 +91,7 @@ def currency_of(column: pl.Series) -> pl.Series:
 
 
 def as_money(numbers: pl.Series) -> pl.Series:
-    """Null where a number is too large to be money."""
+    """Casts to money, with null where a number is too large."""
     number = pl.first()
     fitting = pl.when(number.abs() < MAX_MONEY).then(number)
     return numbers.to_frame().select(fitting.round(MONEY.scale).cast(MONEY)).to_series()

@@ -1,4 +1,4 @@
-"""Dates and times in their many spellings, read without the host's zone or locale."""
+"""Reads dates and times in their many spellings, without the host's zone or locale."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -29,19 +29,19 @@ ORIGINS = {
 
 @dataclass(frozen=True)
 class TimeReader:
-    """Reads all the time columns of one file, which share one order of day and month."""
+    """A reader takes all the time columns of one file, which share one order of day and month."""
 
     mapping: FileMapping
     section: str
     timezone: str
     columns: Sequence[pl.Series]
     second_pass: bool = False
-    """How to read the hour that a clock change repeats."""
+    """If true, the hour that a clock change repeats is read as its second pass."""
 
     def instants(
         self, column: pl.Series, *, date_means_end_of_day: bool = False, by_order: bool = False
     ) -> pl.Series:
-        """In UTC, without a zone. With `by_order`, the rows' order settles a repeated hour."""
+        """Returns naive UTC times. With `by_order`, the rows' order settles a repeated hour."""
         if by_order and self.timezone != "UTC" and len(column) > 2:
             return _in_order(
                 self.instants(column), partial(replace(self, second_pass=True).instants, column)
@@ -91,7 +91,7 @@ class TimeReader:
         return text.replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
 
     def how_to_count(self, column: pl.Series) -> str:
-        """A sentence to append to a refusal, where the times name a zone or look like counts."""
+        """Returns advice to append to a refusal, if the times name a zone or look like counts."""
         texts = read_text(column).drop_nulls()
         names = set(split(texts)["zone"].drop_nulls().str.to_uppercase())
         if foreign := sorted(names - minutes_east(self.timezone).keys()):
@@ -146,7 +146,7 @@ class TimeReader:
             raise FraudError(f'Fix fraud.toml: time_format "{form}" is not a pattern.') from None
         if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
             return _naive_utc(times)
-        # %Y takes a year of two digits at its word. The reading by parts does not.
+        # %Y reads 24 as the year 24, so such dates are left to be read by their parts.
         if (is_short := times.dt.year() < 100).any():
             times = times.set(is_short.fill_null(False), None)
         return times if local else self._from_local(times)

@@ -1,4 +1,4 @@
-"""Ids, text and yes-or-no columns."""
+"""Reads ids, text and yes-or-no columns."""
 
 import re
 from collections.abc import Iterable
@@ -15,14 +15,14 @@ MISSING_VALUE = [*MISSING_TEXT, "NA", "None", "NaT", "-"]
 EXCEL_DIGITS = 15
 # pandas writes 596 as 596.0, and a database as 596.0000000000. But 596.000 may be thousands.
 WHOLE_NUMBER = r"^(\d+)\.(?:0|0{4,})$|^(\d{12,})\.0+$"
-# The networks' result codes for a CVV, and the processors' words for them.
+# These are the networks' result codes for a CVV check, and the processors' words for them.
 MATCH_WORDS = ("m", "match", "matched", "pass")
 MISMATCH_WORDS = ("no match", "no_match", "mismatch", "fail")
 NOT_CHECKED_WORDS = ["p", "s", "u", "x", "unchecked", "unavailable", "unknown", "not processed"]
 
 
 def any_match(texts: pl.Series, pattern: str) -> bool:
-    """For a request's one row, Python answers thirty times sooner than Polars."""
+    """Searches a request's single row in Python, which is thirty times faster there than Polars."""
     if len(texts) == 1:
         return re.search(pattern, texts[0] or "") is not None
     return texts.str.contains(pattern).any()
@@ -67,7 +67,7 @@ def read_id(column: pl.Series) -> pl.Series:
         )
     text = read_text(column)
     if text.str.contains(r"^[=']|^\d+,\d").any():
-        # The two ways of making Excel keep an id as text, and its thousands separators.
+        # This undoes the two ways to make Excel keep an id as text, and its thousands separators.
         text = text.str.replace(r"""^(?:="(.*)"|'(\d+))$""", "${1}${2}")
         is_grouped = text.str.contains(r"^\d{1,3}(,\d{3})+$").fill_null(False)
         return text.str.replace_all(",", "").zip_with(is_grouped, text)

@@ -1,4 +1,4 @@
-"""Abbreviations such as EST. Several zones share some, so only `timezone` gives them a meaning."""
+"""Resolves abbreviations such as EST by `timezone`, since several zones share some of them."""
 
 import re
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def likely_zones(names: Iterable[str]) -> list[str]:
 
 
 def minutes_east(timezone: str) -> dict[str, int]:
-    """By the abbreviations that the zone has in winter and in summer."""
+    """Returns the zone's offset from UTC by each of its abbreviations, for winter and summer."""
     year = datetime.now(UTC).year
     seasons = (datetime(year, month, 15, tzinfo=ZoneInfo(timezone)) for month in (1, 7))
     offsets = {
