@@ -28,12 +28,8 @@ def explain(
     parties = [
         f"{key.removesuffix('_id')} {row[key]}" for key in ("card_id", "merchant_id") if row[key]
     ]
-    print_section(
-        "Row",
-        ", ".join(
-            [transaction_id, f"{row['occurred_at']} UTC", f"amount {row['amount']:,.2f}", *parties]
-        ),
-    )
+    facts = [transaction_id, f"{row['occurred_at']} UTC", f"amount {row['amount']:,.2f}", *parties]
+    print_section("Row", ", ".join(facts))
     print_section("Same id", *found.namesakes)
     policy = f" ({batch.threshold_policy})" if batch.threshold_policy else ""
     decision = "flagged" if found.is_alert else "not flagged"
@@ -50,10 +46,8 @@ def explain(
     print_section("Label", *labels or ["not known yet"])
     console.print("\nThe features, as they were when it was scored:")
     for name, value in found.features.items():
-        spelt = (
-            f"{value:.7g}" if isinstance(value, float) else "no value" if value is None else value
-        )
-        console.print(printable(f"  {name:<34} {spelt}"))
+        spelt = f"{value:.7g}" if isinstance(value, float) else value
+        console.print(printable(f"  {name:<34} {'no value' if spelt is None else spelt}"))
 
 
 def alerts(

@@ -4,10 +4,9 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
 from rich.table import Table
 
-from fraud_assets.cli.common import HomeOption, command_for, console, figure
+from fraud_assets.cli.common import HomeOption, command_for, console, figure, table_of_figures
 from fraud_assets.cli.progress import run_job
 from fraud_assets.records.home import Home
 
@@ -82,21 +81,8 @@ def _table(results: "pl.DataFrame") -> Table:
     folds = folds if 1 < len(folds) <= 4 else []
     first = overall.row(0, named=True)
     title = "{population}: {transactions:,} rows, {frauds:,} frauds".format(**first).capitalize()
-    table = Table(
-        "",
-        title=title,
-        title_justify="left",
-        box=box.SIMPLE_HEAD,
-        padding=(0, 0, 0, 1),
-        show_edge=False,
-    )
-    for heading in (
-        *(f"fold {fold['fold'][0]}" for fold in folds),
-        "overall",
-        "interval",
-        "baseline",
-    ):
-        table.add_column(heading, justify="right", no_wrap=True)
+    fold_headings = (f"fold {fold['fold'][0]}" for fold in folds)
+    table = table_of_figures(title, "", *fold_headings, "overall", "interval", "baseline")
     by_rule = rule.partition_by("fold")[-1]["value"]
     for place, row in enumerate(overall.rows(named=True)):
         spelt = _money if row["metric"] == MONEY_LOST else figure

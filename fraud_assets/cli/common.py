@@ -8,7 +8,9 @@ from shlex import quote
 from typing import Annotated
 
 import typer
+from rich import box
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from fraud_assets.records.home import Home
@@ -47,6 +49,14 @@ def command_for(home: Home, command: str) -> str:
 def print_section(title: str, *lines: str) -> None:
     for place, line in enumerate(lines):
         console.print(Text.assemble((f"{'' if place else title:<8}", "bold"), printable(line)))
+
+
+def table_of_figures(title: str, label: str, *headings: str) -> Table:
+    table = Table(label, title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
+    table.padding = (0, 0, 0, 1)
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
 
 
 def figure(value: float | None) -> str:

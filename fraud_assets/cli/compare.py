@@ -4,14 +4,13 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from fraud_assets.base import extras
 from fraud_assets.base.errors import FraudError
 from fraud_assets.cli.backtest import Folds, TestDays, TestFrom, TopK, TrainDays
-from fraud_assets.cli.common import HomeOption, console, figure, printable
+from fraud_assets.cli.common import HomeOption, console, figure, printable, table_of_figures
 from fraud_assets.cli.progress import run_job
 from fraud_assets.records.home import Home
 
@@ -103,16 +102,8 @@ def compare(
 
 def _table(board: "pl.DataFrame") -> Table:
     title = "{transactions:,} rows, {frauds:,} frauds; rows fitted are drawn from {train_rows:,}"
-    table = Table(
-        "recipe",
-        title=title.format(**board.row(0, named=True)),
-        title_justify="left",
-        box=box.SIMPLE_HEAD,
-        padding=(0, 0, 0, 1),
-        show_edge=False,
-    )
-    for heading in ("average\nprecision", "interval", "against\nyours", "fit s", "rows\nfitted"):
-        table.add_column(heading, justify="right", no_wrap=True)
+    headings = ("average\nprecision", "interval", "against\nyours", "fit s", "rows\nfitted")
+    table = table_of_figures(title.format(**board.row(0, named=True)), "recipe", *headings)
     for row in board.rows(named=True):
         gain = f"{row['gain']:+.3f} {row['versus_current']}" if row["versus_current"] else ""
         table.add_row(

@@ -49,9 +49,8 @@ def _download(url: str, md5: str) -> None:
             partial.open("wb") as file,
             Progress(*Progress.get_default_columns(), DownloadColumn(), console=console) as bar,
         ):
-            task = bar.add_task(
-                str(ARCHIVE), total=int(response.headers["Content-Length"] or 0) or None
-            )
+            size = int(response.headers["Content-Length"] or 0)
+            task = bar.add_task(str(ARCHIVE), total=size or None)
             while chunk := response.read(2**16):
                 bar.advance(task, file.write(chunk))
         if _md5(partial) != md5.lower():

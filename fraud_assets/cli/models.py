@@ -56,19 +56,15 @@ def promote(
     home: HomeOption = None,
 ) -> None:
     """Make a model the champion, whatever the gate said. Ends a rollback's hold."""
-    _change_champion(
-        Home.at(home), lambda registry: registry.promote(version, *_person_and_reason(by, why))
-    )
+    _change_champion(Home.at(home), lambda registry: registry.promote(version, *_masked(by, why)))
 
 
 def rollback(why: Why = None, by: By = None, home: HomeOption = None) -> None:
     """Go back to the champion before this one, and hold it until the next `fraud promote`."""
-    _change_champion(
-        Home.at(home), lambda registry: registry.roll_back(*_person_and_reason(by, why))
-    )
+    _change_champion(Home.at(home), lambda registry: registry.roll_back(*_masked(by, why)))
 
 
-def _person_and_reason(by: str | None, why: str | None) -> tuple[str, str | None]:
+def _masked(by: str | None, why: str | None) -> tuple[str, str | None]:
     """Returns the person and the reason, without any card data that was typed into them."""
     from fraud_assets.ingest.card_masking import masked_note
 

@@ -11,21 +11,16 @@ from fraud_assets.cli.progress import run_job
 from fraud_assets.records.home import Home
 
 FILES_HELP = "Files, archives or folders of transactions or fraud reports."
+Files = Annotated[list[Path] | None, typer.Argument(help=FILES_HELP, show_default=False)]
 FINAL_CHECKS = ("files_accepted", "training_succeeded")
 
 
-def run(
-    files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP, show_default=False)] = None,
-    home: HomeOption = None,
-) -> None:
+def run(files: Files = None, home: HomeOption = None) -> None:
     """Load the files and the inbox, then train, score and report."""
     build("nightly", Home.at(home), files or [])
 
 
-def load(
-    files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP, show_default=False)] = None,
-    home: HomeOption = None,
-) -> None:
+def load(files: Files = None, home: HomeOption = None) -> None:
     """Load the files and the inbox, and stop after the features."""
     build("load", Home.at(home), files or [])
 

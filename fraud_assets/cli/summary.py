@@ -47,9 +47,8 @@ def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
 
 
 def _print_counts(counts: Counts) -> None:
-    period = (
-        f" from {counts.first_at:%Y-%m-%d} to {counts.now_at:%Y-%m-%d}" if counts.now_at else ""
-    )
+    first, last = counts.first_at, counts.now_at
+    period = f" from {first:%Y-%m-%d} to {last:%Y-%m-%d}" if last else ""
     print_section(
         "Rows",
         f"{counts.transactions:,} transactions{period}",

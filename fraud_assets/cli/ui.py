@@ -28,13 +28,8 @@ def ui(
     environment = {"FRAUD_HOME": str(place.root), "DAGSTER_HOME": str(dagster_home(place))}
     with socket.create_server(("127.0.0.1", 0)) as listener:
         environment[PAGES_URL] = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server = [
-            "-m",
-            "fraud_assets.service.static_pages",
-            str(place.pages),
-            str(listener.fileno()),
-        ]
-        subprocess.Popen([sys.executable, *server], pass_fds=[listener.fileno()])
+        server = [sys.executable, "-m", "fraud_assets.service.static_pages", str(place.pages)]
+        subprocess.Popen([*server, str(listener.fileno())], pass_fds=[listener.fileno()])
     console.print(f"Dagster is starting at http://127.0.0.1:{port}. Stop it with Ctrl+C.")
     command = [sys.executable, "-m", "dagster", "dev", "-m", DEFINITIONS, "--port", str(port)]
     # A shell ignores SIGINT in background jobs, and Dagster would then ignore SIGTERM as well.

@@ -52,11 +52,8 @@ def _signed(column: pl.Series, decimal_mark: str, mapping: TransactionMapping) -
     if amounts.null_count() == column.null_count():
         return amounts
     marked = numbers.read_marked(column, decimal_mark)
-    if (
-        (marked > 0).any()
-        and (amounts > 0).any()
-        and not ((marked < 0).any() or (amounts < 0).any())
-    ):
+    has_credits = (marked < 0).any() or (amounts < 0).any()
+    if (marked > 0).any() and (amounts > 0).any() and not has_credits:
         raise BadFile(
             f'column "{column.name}" marks some amounts DR and none CR, so the others may be '
             "credits. If they are, switch `debits_are_negative` under [transactions] in "

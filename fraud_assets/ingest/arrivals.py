@@ -23,28 +23,13 @@ def receive(
     home: Home, named: Sequence[Path], settle_seconds: float, tell: Callable[[str], object]
 ) -> Receipt:
     """Loads the named files, and the inbox files that are unmodified for `settle_seconds`."""
-    receipt = _take_whole_files(home, _expanded(named), settle_seconds)
-    for name in receipt.already_loaded:
-        tell(f"{name} was loaded before, and adds nothing.")
-    return receipt
-
-
-def are_all_judged(home: Home, paths: Sequence[Path]) -> bool:
-    """Returns whether each file has been accepted or refused."""
-    records = DeliveryRecords(home.records)
-    seen = {one.sha256 for one in records.accepted.entries}
-    seen |= {one.sha256 for one in records.refused.entries}
-    newest_first = (source for path in reversed(paths) for source in sources_in(path))
-    return all(source.identity in seen for source in newest_first)
-
-
-def _take_whole_files(home: Home, named: list[Path], settle_seconds: float) -> Receipt:
+    named = _expanded(named)
     records, inbox = DeliveryRecords(home.records), files_in(home.inbox)
     intake = Intake(home, records, layouts_of(home.settings_file))
     whole = whole_files(inbox, settle_seconds) | whole_files(named)
     growing: dict[Path, Path] = {}
 
-    def still_whole(paths: list[Path]) -> Iterator[Path]:
+    def still_whole(paths: Sequence[Path]) -> Iterator[Path]:
         """Checks each file again, since it may grow while earlier ones are read."""
         for path in paths:
             if (state := state_of(path)) and state == whole.get(path):
@@ -59,7 +44,18 @@ def _take_whole_files(home: Home, named: list[Path], settle_seconds: float) -> R
         raise FraudError(STILL_GROWING.format(", ".join(stranded)))
     receipt.growing = [Source(path).name for path in growing.values()]
     receipt.refused_before += _refusals_of(growing.values(), records)
+    for name in receipt.already_loaded:
+        tell(f"{name} was loaded before, and adds nothing.")
     return _with_each_refusal_once(receipt)
+
+
+def are_all_judged(home: Home, paths: Sequence[Path]) -> bool:
+    """Returns whether each file has been accepted or refused."""
+    records = DeliveryRecords(home.records)
+    seen = {one.sha256 for one in records.accepted.entries}
+    seen |= {one.sha256 for one in records.refused.entries}
+    newest_first = (source for path in reversed(paths) for source in sources_in(path))
+    return all(source.identity in seen for source in newest_first)
 
 
 def _refusals_of(paths: Iterable[Path], records: DeliveryRecords) -> list[Refusal]:

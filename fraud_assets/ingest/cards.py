@@ -82,8 +82,8 @@ def holds_card_numbers(
 ) -> bool:
     """Returns whether the column holds card numbers, and so must not be stored as `ours`.
 
-    One long id in ten passes for a card number, so a request's few rows prove little. For a
-    request, `known_forms` therefore has the `long_id_forms` of the home's own ids in this column.
+    One long id in ten passes for a card number, so a request's few rows prove little. A request
+    therefore gives `known_forms`: the `long_id_forms` of the home's own ids in this column.
     """
     sample = _sample(values)
     # Nothing masks a bare card number among ids, so all of an id column is searched.

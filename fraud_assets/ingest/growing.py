@@ -46,11 +46,8 @@ def whole_files(paths: Iterable[Path], settle_seconds: float = 0) -> dict[Path, 
     quiet_for = now - max(state.changed_at for state in states.values())
     time.sleep(max(QUIET_SECONDS - max(quiet_for, 0), 0))
     held = _open_for_writing(states)
-    return {
-        path: state
-        for path, state in states.items()
-        if path not in held and state_of(path) == state
-    }
+    closed = {path: state for path, state in states.items() if path not in held}
+    return {path: state for path, state in closed.items() if state_of(path) == state}
 
 
 def _open_for_writing(paths: Iterable[Path]) -> set[Path]:

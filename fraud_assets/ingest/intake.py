@@ -240,11 +240,8 @@ class Intake:
         self, file: MappedFile, layout: Layout, rereads: Delivery | None, cut_copies: list[Delivery]
     ) -> pl.DataFrame:
         rows, has_ids, scan = file.accepted(), "transaction_id" in file.given, self.records.scan
-        others = [
-            one
-            for one in self.records.in_force("transactions")
-            if one not in (rereads, *cut_copies)
-        ]
+        replaced = (rereads, *cut_copies)
+        others = [one for one in self.records.in_force("transactions") if one not in replaced]
         current = [scan(one, "rows") for one in others if not self._is_outdated(one)]
         if has_ids:
             if rereads:

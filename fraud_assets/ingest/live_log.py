@@ -91,9 +91,8 @@ def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
     ]
     empty = rows.clear().lazy().with_columns(is_live=False)
     earlier = pl.concat([empty, *scans], how="diagonal_relaxed").select(*keys, TIME, "is_live")
-    rows = (
-        rows.lazy().join(earlier, on="transaction_id", how="anti", maintain_order="left").collect()
-    )
+    new = rows.lazy().join(earlier, on="transaction_id", how="anti", maintain_order="left")
+    rows = new.collect()
     if "row_hash" in keys:
         near = earlier.filter(TIME.is_between(first, last)).collect()
         hashes = pl.concat([near.filter("is_live")["row_hash"].drop_nulls(), rows["row_hash"]])
@@ -104,7 +103,7 @@ def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
         # Identical rows that came with their own ids stay apart, whatever the first one's id.
         rows = rows.with_columns(row_hash=counted.to_series().tail(rows.height))
         filed = near.filter(~pl.col("is_live")).select("row_hash", filed_as="transaction_id")
-        twins = rows.join(filed, on="row_hash").select("transaction_id", "filed_as")
-        records.verdicts.add_twins(dict(twins.rows()))
+        refiled = rows.join(filed, on="row_hash").select("transaction_id", "filed_as")
+        records.verdicts.add_twins(dict(refiled.rows()))
         rows = rows.join(filed, on="row_hash", how="anti")
     return rows

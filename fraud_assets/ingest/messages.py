@@ -111,9 +111,7 @@ class MessageReader:
 
     @cached_property
     def _with_ids(self) -> Layout:
-        settings, mapping = self.layout.settings, self.layout.settings.transactions
-        mapping = mapping.model_copy(update={"columns": mapping.columns | {ID: [ID]}})
-        return Layout(self.layout.name, settings.model_copy(update={"transactions": mapping}))
+        return self.layout.with_columns(self.layout.settings.transactions.columns | {ID: [ID]})
 
 
 def as_messages(file: MappedFile, layout: Layout) -> pl.DataFrame:

@@ -111,12 +111,8 @@ def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]
         if repeated := [other for other in namesakes(row) if row.may_be(other)]:
             own = min(repeated, key=row.distance_to).transaction_id
         elif own in taken and not re.search(REUSED_ID_SUFFIX, own):
-            own += (
-                "~"
-                + digest(
-                    row.card_id, row.card_last4, row.merchant_id, row.occurred_at, float(row.amount)
-                )[:8]
-            )
+            facts = row.card_id, row.card_last4, row.merchant_id, row.occurred_at, float(row.amount)
+            own += f"~{digest(*facts)[:8]}"
         note(row._replace(transaction_id=own))
         ids.append(own)
     return ids

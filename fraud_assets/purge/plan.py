@@ -97,11 +97,8 @@ class Plan:
         deliveries = self.records.deliveries
         scans = {one.number: deliveries.accepted.scan(one, ROWS) for one in deliveries.in_force()}
         scans = {at: rows for at, rows in scans.items() if "row_hash" in rows.collect_schema()}
-        filed = [
-            rows.select("row_hash", filed_id=ID)
-            for at, rows in scans.items()
-            if not self.exposed[at]
-        ]
+        clean = (rows for at, rows in scans.items() if not self.exposed[at])
+        filed = [rows.select("row_hash", filed_id=ID) for rows in clean]
         for number, scan in scans.items():
             if filed and self.exposed[number]:
                 safe = self.replacements.in_rows(rows := scan.collect(), self.exposed[number])
@@ -120,10 +117,8 @@ class Plan:
         filed = pl.concat(scans, how="diagonal_relaxed").select(
             *likeness, filed_id=ID, filed_card="card_id", filed_last4="card_last4"
         )
-        refiled = (
-            rows.join(filed, on=likeness).filter(has_ids | ENDS_ALIKE).unique([ID, "filed_id"])
-        )
-        return refiled.filter(pl.col(ID).is_unique() & pl.col("filed_id").is_unique()).collect()
+        pairs = rows.join(filed, on=likeness).filter(has_ids | ENDS_ALIKE).unique([ID, "filed_id"])
+        return pairs.filter(pl.col(ID).is_unique() & pl.col("filed_id").is_unique()).collect()
 
     def _entry(self, delivery: Delivery, safe: pl.DataFrame) -> Delivery:
         """Marks a tokenised delivery as read by `card_number`, so that it is not read again."""
@@ -146,10 +141,7 @@ def _has_exposed_cards(columns: Mapping[str, Exposed]) -> bool:
 
 def _with_card_id(layout: Layout) -> Layout:
     """Returns the layout as it was before the user mapped the card as `card_number`."""
-    mapping = layout.settings.transactions
-    columns = {
-        "card_id" if name == "card_number" else name: headers
-        for name, headers in mapping.columns.items()
-    }
-    changes = {"transactions": mapping.model_copy(update={"columns": columns})}
-    return replace(layout, settings=layout.settings.model_copy(update=changes))
+    columns = dict(layout.settings.transactions.columns)
+    if "card_number" in columns:
+        columns["card_id"] = columns.pop("card_number")
+    return layout.with_columns(columns)

@@ -46,9 +46,8 @@ class Replacements:
         hashed = ids.filter(ids.str.contains(REUSED_ID_SUFFIX))
         if "row_hash" in rows.columns:
             hashed = ids.filter(ids.str.contains(CONTENT_HASH))
-        self.columns.setdefault(ID, {}).update(
-            {one: self._keyed_id(one, exposed) for one in hashed}
-        )
+        keyed = {one: self._keyed_id(one, exposed) for one in hashed}
+        self.columns.setdefault(ID, {}).update(keyed)
 
     def in_rows(self, rows: pl.DataFrame, exposed: Mapping[str, Exposed]) -> pl.DataFrame:
         """Purges a delivery's rows. One without card data may still name ids that change."""

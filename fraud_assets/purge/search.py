@@ -13,11 +13,10 @@ from pydantic import TypeAdapter
 
 from fraud_assets.base.digest import digest
 from fraud_assets.ingest.card_paths import masked_path
-from fraud_assets.purge.columns import TOKEN, Exposed, masked_notes, exposed_in, tracks_in
-from fraud_assets.purge.file_names import _in_file_names
+from fraud_assets.purge.columns import TOKEN, Exposed, exposed_in, masked_notes, tracks_in
 from fraud_assets.records import live
 from fraud_assets.records.decisions import Batch
-from fraud_assets.records.deliveries import Delivery
+from fraud_assets.records.deliveries import Delivery, DeliveryRecords
 from fraud_assets.records.durable import write_whole
 from fraud_assets.records.journal import Entry, Journal
 from fraud_assets.records.models import ModelEntry
@@ -26,6 +25,7 @@ from fraud_assets.records.records import Records
 CACHE, PLACES_BY_STATE = ".searched-for-card-data", TypeAdapter(dict[str, list[str]])
 KEYLESS = "tokens that were made without the key"
 FREE_TEXT = ("analyst", "note", "undone_by")
+NAME_FIELDS = ("file", "path", "reason")
 PEERS, PEER_ROWS = 3, 10_000
 
 
@@ -51,10 +51,7 @@ def find_card_data(records: Records, *, thoroughly: bool = False) -> list[str]:
         with suppress(OSError):
             write_whole(cache, PLACES_BY_STATE.dump_json(places))
     found = chain(
-        *places.values(),
-        _in_file_names(records.deliveries),
-        _in_live_log(records),
-        _in_verdicts(records),
+        *places.values(), _in_file_names(records), _in_live_log(records), _in_verdicts(records)
     )
     return list(dict.fromkeys(found))
 
@@ -96,6 +93,16 @@ def texts_of_model(folder: Path) -> pl.Series:
     return pl.Series(list(texts(files)), dtype=pl.String)
 
 
+def masked_names(records: DeliveryRecords) -> Iterator[tuple[Journal[Any], Any]]:
+    """Yields a masked copy of each entry that has a card number in its file's name or folder."""
+    journals: list[Journal[Any]] = [records.accepted, records.refused]
+    for journal in journals:
+        for entry in journal.entries:
+            texts = {name: text for name, text in entry if name in NAME_FIELDS}
+            if (safe := {name: masked_path(text) for name, text in texts.items()}) != texts:
+                yield journal, entry.model_copy(update=safe)
+
+
 def _state_of(journal: Journal[Any], entry: Entry) -> str:
     """Returns a digest that changes when a record is rewritten, or restored from a backup."""
     folder = journal.folder_of(entry.number)
@@ -119,6 +126,11 @@ def _in_delivery(records: Records, delivery: Delivery) -> Iterator[str]:
     rows = records.deliveries.accepted.scan(delivery, "rows.parquet")
     for name, exposed in exposed_columns(records, rows, delivery).items():
         yield f"The record of {masked_path(delivery.file)} holds {exposed.what} in `{name}`."
+
+
+def _in_file_names(records: Records) -> Iterator[str]:
+    for _, entry in masked_names(records.deliveries):
+        yield f"The record of {entry.file} holds a card number in the file's name or folder."
 
 
 def _in_live_log(records: Records) -> Iterator[str]:

@@ -17,10 +17,9 @@ from filelock import FileLock, Timeout
 from fraud_assets.base.errors import FraudError
 from fraud_assets.ingest.live_log import seal
 from fraud_assets.purge.columns import masked_notes
-from fraud_assets.purge.file_names import mask_names
 from fraud_assets.purge.plan import Plan
 from fraud_assets.purge.replacements import ID, Replacements
-from fraud_assets.purge.search import FREE_TEXT, find_card_data, texts_of_model
+from fraud_assets.purge.search import FREE_TEXT, find_card_data, masked_names, texts_of_model
 from fraud_assets.purge.unfinished import note_of
 from fraud_assets.records import live
 from fraud_assets.records.damage import LOST
@@ -65,7 +64,8 @@ def purge(home: Home, tell: Callable[[str], object]) -> Purged | None:
         _rewrite_verdicts(records, plan.replacements)
         _compact(records.folder / live.NAME, "delete from log")
         plan.rewrite_deliveries()
-        mask_names(records.deliveries)
+        for journal, entry in list(masked_names(records.deliveries)):
+            journal.rewrite(entry)
         _empty_given_up(records)
         records.add_missing_checksums()
         note_of(home).unlink()

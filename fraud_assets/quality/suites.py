@@ -30,7 +30,7 @@ def run_suites(
     labelled = rows["is_fraud"].count() if "is_fraud" in rows.columns else 0
     expected_frauds = labelled * (fraud_rate or ASSUMED_FRAUD_RATE)
     needed = _named_columns(rows, "".join(suites.values()))
-    findings = worker.call(_validate, needed, suites, expected_frauds)
+    findings = worker.call(_run, needed, suites, expected_frauds)
     worker.begin(_free_rows)
     return findings
 
@@ -62,9 +62,7 @@ def _batches() -> Any:
     return asset.add_batch_definition_whole_dataframe("whole")
 
 
-def _validate(
-    rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float
-) -> list[Finding]:
+def _run(rows: pl.DataFrame, suites: Mapping[str, str], expected_frauds: float) -> list[Finding]:
     batches = _batches()
     import great_expectations as gx
     from great_expectations.exceptions.exceptions import GreatExpectationsError
@@ -139,11 +137,10 @@ def _finding(suite: str, validation: Any) -> Finding:
         for k, v in arguments.items()
         if isinstance(v, int | float) and not isinstance(v, bool)
     )
+    described = f"{config.description} [{limits}]" if limits else config.description
     return Finding(
         suite=suite,
-        expectation=f"{config.description}{limits and f' [{limits}]'}"
-        if config.description
-        else rule,
+        expectation=described if config.description else rule,
         observed=observed,
         passed=bool(validation.success),
         is_warning=config.severity.value != "critical",

@@ -25,13 +25,8 @@ def back_up(
     if target.resolve().is_relative_to(home.root):
         raise FraudError("A backup cannot lie inside its home. Name a folder elsewhere.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    kept = [
-        home.stamp,
-        home.settings_file,
-        home.records,
-        home.root / "expectations",
-        home.root / "sql",
-    ]
+    overrides = [home.root / "expectations", home.root / "sql"]
+    kept = [home.stamp, home.settings_file, home.records, *overrides]
     with home.locked(on_wait), TemporaryDirectory(dir=target.parent, prefix=".") as folder:
         verify()
         (draft := Path(folder, "home")).mkdir()

@@ -49,18 +49,11 @@ class DecisionRecords:
     ) -> tuple[Batch, dict[str, Any], pl.DataFrame] | None:
         """Returns a transaction's batch, its decision and its row of features."""
         for batch in self._by_precedence():
-            decision = (
-                self._scores_in_force(batch, withdrawn)
-                .filter(transaction_id=transaction_id)
-                .collect()
-            )
-            if decision.height:
+            scores = self._scores_in_force(batch, withdrawn).filter(transaction_id=transaction_id)
+            if (decision := scores.collect()).height:
                 features = self.batches.scan(batch, "features.parquet")
-                return (
-                    batch,
-                    decision.row(0, named=True),
-                    features.filter(transaction_id=transaction_id).collect(),
-                )
+                features = features.filter(transaction_id=transaction_id)
+                return batch, decision.row(0, named=True), features.collect()
         return None
 
     def _scores_in_force(self, batch: Batch, withdrawn: Set[int]) -> pl.LazyFrame:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from fraud_assets.base.errors import FraudError
@@ -12,83 +13,42 @@ from fraud_assets.records.durable import write_whole
 FORMAT_VERSION = 2
 
 
+def _in_root(name: str) -> cached_property[Path]:
+    return cached_property(lambda home: home.root / name)
+
+
 @dataclass(frozen=True)
 class Home:
     root: Path
+
+    settings_file = _in_root("fraud.toml")
+    inbox = _in_root("inbox")
+    warehouse = _in_root("warehouse.duckdb")
+    generations = _in_root("generations")
+    pages = _in_root("reports")
+    key_file = _in_root("token.key")
+    stamp = _in_root("format-version")
+    dagster = _in_root("dagster")
+    mlflow = _in_root("mlflow")
+    mlflow_stamp = _in_root("mlflow/mirrored")
+    """This file says which state of the records MLflow last mirrored."""
+    lab = _in_root("lab")
+    """The results of `fraud compare` are cached here, and can be deleted at any time."""
+    records = _in_root("records")
+    built_in = _in_root("built-in")
+    """The built-in data has its own records here, so that they never mix with the user's."""
+    run_lock = _in_root(".lock")
+    """Whoever writes records or publishes a warehouse holds this lock."""
+    study_lock = _in_root(".study.lock")
+    """A backtest or a comparison holds this lock, and so never keeps a nightly run waiting."""
 
     @classmethod
     def at(cls, path: Path | str | None = None) -> "Home":
         return cls(Path(path or os.environ.get("FRAUD_HOME") or "data").expanduser().resolve())
 
     @property
-    def settings_file(self) -> Path:
-        return self.root / "fraud.toml"
-
-    @property
-    def inbox(self) -> Path:
-        return self.root / "inbox"
-
-    @property
-    def warehouse(self) -> Path:
-        return self.root / "warehouse.duckdb"
-
-    @property
-    def generations(self) -> Path:
-        return self.root / "generations"
-
-    @property
-    def pages(self) -> Path:
-        return self.root / "reports"
-
-    @property
-    def key_file(self) -> Path:
-        return self.root / "token.key"
-
-    @property
-    def stamp(self) -> Path:
-        return self.root / "format-version"
-
-    @property
-    def dagster(self) -> Path:
-        return self.root / "dagster"
-
-    @property
-    def mlflow(self) -> Path:
-        return self.root / "mlflow"
-
-    @property
-    def mlflow_stamp(self) -> Path:
-        """Says which state of the records MLflow was last brought into line with."""
-        return self.mlflow / "mirrored"
-
-    @property
-    def lab(self) -> Path:
-        """The results of `fraud compare` so far. They can be deleted at will."""
-        return self.root / "lab"
-
-    @property
-    def records(self) -> Path:
-        """The records of the user's own files."""
-        return self.root / "records"
-
-    @property
-    def built_in(self) -> Path:
-        """The built-in data and its records, apart from the user's so that they never mix."""
-        return self.root / "built-in"
-
-    @property
     def has_own_data(self) -> bool:
         return any(self.records.glob("deliveries/[!.]*"))
-
-    @property
-    def run_lock(self) -> Path:
-        """Whoever writes records or publishes a warehouse holds this lock."""
-        return self.root / ".lock"
-
-    @property
-    def study_lock(self) -> Path:
-        """A backtest or a comparison holds this one, and so never keeps a night waiting."""
-        return self.root / ".study.lock"
 
     @contextmanager
     def locked(self, on_wait: Callable[[str], object], path: Path | None = None) -> Iterator[None]:

@@ -140,10 +140,9 @@ class Journal(Generic[E]):
         return {int(name) for name in names if name.isdigit()}
 
     def _read_entry(self, number: int) -> E:
+        path = self.folder_of(number) / ENTRY
         try:
-            entry = self.entry_type.model_validate_json(
-                (self.folder_of(number) / ENTRY).read_bytes()
-            )
+            entry = self.entry_type.model_validate_json(path.read_bytes())
         except FileNotFoundError:
             raise self.damaged(number, f"its {ENTRY} is missing") from None
         except ValueError:
@@ -154,13 +153,8 @@ class Journal(Generic[E]):
 
 
 def _contents(entry: Entry, files: Files | None) -> dict[str, bytes]:
-    return {
-        name: content if isinstance(content, bytes) else _parquet(content)
-        for name, content in {
-            **(files or {}),
-            ENTRY: entry.model_dump_json(indent=2).encode(),
-        }.items()
-    }
+    named: Files = {**(files or {}), ENTRY: entry.model_dump_json(indent=2).encode()}
+    return {name: one if isinstance(one, bytes) else _parquet(one) for name, one in named.items()}
 
 
 def _checksums_of(folder: Path) -> bytes:

@@ -105,18 +105,11 @@ class LiveLog:
         shape = [self._shape(reading, rows, features)] * rows.height
         keys = (rows[name] for name in ("transaction_id", "card_id", "merchant_id"))
         texts = map(_texts_of, (recalled, rows, features, decisions))
+        times = map(str, rows["occurred_at"])
+        values = zip(*keys, times, decisions["is_alert"], shape, *texts, strict=True)
+        query = "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.database:
-            self.database.executemany(
-                "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                zip(
-                    *keys,
-                    map(str, rows["occurred_at"]),
-                    decisions["is_alert"],
-                    shape,
-                    *texts,
-                    strict=True,
-                ),
-            )
+            self.database.executemany(query, values)
 
     def answers(self, ids: Sequence[str]) -> list[str]:
         """Returns, as JSON, the decisions on those of the ids that are in the log."""

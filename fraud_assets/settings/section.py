@@ -65,8 +65,6 @@ def _spell_choice(name: str, candidates: list[object]) -> str:
 
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Words = Annotated[list[str], BeforeValidator(listed)]
-
-
 SECTIONS: dict[type["Section"], str] = {}
 """This says where each section stands in the file, for the hint on a misplaced setting."""
 

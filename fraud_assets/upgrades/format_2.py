@@ -46,9 +46,8 @@ def _bring_back_overwritten_rows(records: Records) -> None:
             stored = stored.update(own.select("line", "transaction_id"), on="line")
             deliveries.accepted.rewrite(delivery, {"rows.parquet": stored})
     if renamed.height:
-        _move_decisions(
-            records, rows.join(renamed, on="given_id", how="semi", maintain_order="left")
-        )
+        namesakes = rows.join(renamed, on="given_id", how="semi", maintain_order="left")
+        _move_decisions(records, namesakes)
 
 
 def _move_decisions(records: Records, namesakes: pl.DataFrame) -> None:
@@ -81,8 +80,9 @@ def _carry_digests_over(home: Home, records: Records) -> None:
         for name, definition in history_definitions(settings).items()
     }
     is_same_parser = digest(_bare(RowQuery("sample", SAMPLE_QUERY).tree)) == SAMPLE_DIGEST
+    newest_digests = {name: one.digest for entry in entries for name, one in entry.features.items()}
     for query in parse_queries(bundled.texts(bundled.ROW_FEATURES, home.root)):
-        for name, newest in _newest_features(records).items():
+        for name, newest in newest_digests.items():
             today = query.definition(name, settings).digest
             if is_same_parser:
                 carried[name, _old_digest(query, name, settings)] = today
@@ -95,11 +95,6 @@ def _carry_digests_over(home: Home, records: Records) -> None:
             for name, one in entry.features.items()
         }
         records.models.trained.rewrite(entry.model_copy(update={"features": features}))
-
-
-def _newest_features(records: Records) -> dict[str, str]:
-    entries = records.models.trained.entries
-    return {name: one.digest for entry in entries for name, one in entry.features.items()}
 
 
 def _old_digest(query: RowQuery, name: str, settings: Settings) -> str:

@@ -82,14 +82,10 @@ def _find_header(text: str, known_headers: Set[str]) -> Header:
     lines = itertools.islice(re.finditer(r"([^\r\n]*)(\r\n?|\n|$)", text), HEADER_SEARCH_ROWS)
     try:
         candidates = [
-            Header(
-                next(csv.reader([line[1]], delimiter=mark, skipinitialspace=True)),
-                mark,
-                n,
-                line.end(),
-            )
-            for n, line in enumerate(lines, start=1)
+            Header(names, mark, number, line.end())
+            for number, line in enumerate(lines, start=1)
             for mark in DELIMITERS
+            for names in csv.reader([line[1]], delimiter=mark, skipinitialspace=True)
         ]
     except csv.Error:
         raise BadFile(f"a value is longer than {csv.field_size_limit():,} characters.") from None

@@ -18,6 +18,7 @@ from fraud_assets.ingest.limits import CUT_SHORT, MAX_JSON_DEPTH
 PART_CHARACTERS = 2**24
 Keys = tuple[str, ...]
 ELEMENTS = "select unnest(json_extract(?::json, ?::text) -> '$[*]')::text"
+STRUCTURE = "select json_structure(doc) from (select ? as doc) where json_valid(doc)"
 # Listing the keys of a flat object is several times quicker than describing it.
 SHAPES = """
     select distinct json_structure(any_value(document)) from objects
@@ -42,10 +43,7 @@ def read_json_objects(text: str, known_headers: Set[str]) -> Table:
         return read_json_lines(text)
     _check_depth(pl.Series([text]))
     with connect() as database:
-        query = (
-            "select json_structure(document) from (select ? as document) where json_valid(document)"
-        )
-        shapes = database.sql(query, params=[text]).fetchall()
+        shapes = database.sql(STRUCTURE, params=[text]).fetchall()
     shape = json.loads(shapes[0][0]) if shapes else None
     if not (arrays := dict(_arrays(shape))):
         return read_json_lines(text)
@@ -106,11 +104,8 @@ def _spans(text: str, line_end: str) -> Iterator[slice]:
 
 
 def _read_objects(documents: pl.Series, database: Connection) -> Objects:
-    rows = (
-        documents.to_frame()
-        .with_row_index("line", 1)
-        .filter(pl.col("document").str.contains(r"\S"))
-    )
+    numbered = documents.to_frame().with_row_index("line", 1)
+    rows = numbered.filter(pl.col("document").str.contains(r"\S"))
     with database.cursor() as connection:
         connection.register("rows", rows)
         is_object = connection.sql("select json_valid(document) from rows").pl().to_series()
@@ -172,10 +167,8 @@ def _arrays(shape: object, path: Keys = ()) -> Iterator[tuple[Keys, object]]:
 
 
 def _check_depth(documents: pl.Series) -> None:
-    opened = documents.str.count_matches("[", literal=True) + documents.str.count_matches(
-        "{", literal=True
-    )
-    suspects = documents.filter(opened > MAX_JSON_DEPTH)
+    arrays, objects = (documents.str.count_matches(bracket, literal=True) for bracket in "[{")
+    suspects = documents.filter(arrays + objects > MAX_JSON_DEPTH)
     brackets = suspects.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^\[\]{}"]+', "")
     # Each pass takes away the innermost level.
     for _ in range(MAX_JSON_DEPTH):

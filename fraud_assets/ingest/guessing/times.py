@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from zoneinfo import available_timezones
 
 from fraud_assets.ingest.guessing.guess import Choice, Column, Guess, best_named
-from fraud_assets.ingest.values.spellings import split
+from fraud_assets.ingest.values.dates import split
 from fraud_assets.ingest.values.zone_names import likely_zones
 
 DATE = (

@@ -38,6 +38,10 @@ class Layout:
         inherited = reports.time_format or transactions.time_format
         return reports.model_copy(update={"time_format": inherited})
 
+    def with_columns(self, columns: dict[str, list[str]]) -> "Layout":
+        mapping = self.settings.transactions.model_copy(update={"columns": columns})
+        return Layout(self.name, self.settings.model_copy(update={"transactions": mapping}))
+
     def mapping_digest(self, kind: FileKind) -> str:
         """Digests how files are read, without `encoding`, which applies to new files only."""
         mapping = self.mapping(kind).model_dump(exclude_defaults=True, exclude={"reports_from"})

@@ -1,4 +1,4 @@
-"""Settles the order of day, month and year from all of a file's dates, or asks for it."""
+"""Takes written dates apart, and settles the order of day, month and year, or asks for it."""
 
 import re
 from collections.abc import Sequence
@@ -9,12 +9,36 @@ from functools import cached_property
 import polars as pl
 
 from fraud_assets.base.errors import BadFile
-from fraud_assets.ingest.values.spellings import first_match, spaced, split
 from fraud_assets.ingest.values.words import read_text
 from fraud_assets.records.journal import wall_clock
 
 # These are tried once a date's separators are spaces. %B also reads short month names.
 PLAIN_DATES = ("%d %B %y", "%B %d %y", "%d %B %Y", "%B %d %Y", "%Y %B %d")
+PARTS = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
+    r"(?:(?:,? +| at |T|:)(?<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?|\d{6})"
+    r" ?(?:(?<utc>Z|UTC|GMT)?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?"
+    r"|(?<zone>[a-z]{2,5})))?$"
+)
+
+
+def split(text: pl.Series) -> pl.DataFrame:
+    tidy = text.str.replace_all(r"\s+", " ").str.replace(r"^(\d{8})(\d{6})$", "${1} ${2}")
+    return tidy.str.extract_groups(PARTS).struct.unnest()
+
+
+def spaced(text: pl.Series) -> pl.Series:
+    return (
+        text.str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")
+        .str.replace(r"(?i)\bsept\b", "Sep")
+        .str.replace_all(r"[-/., ]+", " ")
+        .str.strip_chars()
+    )
+
+
+def first_match(text: pl.Series, formats: Sequence[str]) -> pl.Series:
+    readings = (pl.lit(text).str.to_date(form, strict=False) for form in formats)
+    return pl.select(pl.coalesce(readings)).to_series()
 
 
 @dataclass(frozen=True)
@@ -27,9 +51,8 @@ class DateReader:
     def read(self, text: pl.Series, name: str) -> pl.Series:
         spellings = text.drop_nulls().unique()
         parted = spaced(spellings)
-        year_first = pl.select(
-            pl.when(parted.str.contains(r"^\d{4}( |\d{4}$)")).then(parted)
-        ).to_series()
+        starts_with_year = parted.str.contains(r"^\d{4}( |\d{4}$)")
+        year_first = pl.select(pl.when(starts_with_year).then(parted)).to_series()
         dates = first_match(year_first, ["%Y %m %d", "%Y%m%d"])
         dates = dates.fill_null(first_match(parted, PLAIN_DATES))
         if self._date_format:
@@ -101,11 +124,9 @@ class DateReader:
         only_day_first = (day_first.is_not_null() & month_first.is_null()).sum()
         only_month_first = (day_first.is_null() & month_first.is_not_null()).sum()
         # Proof of both orders means that a spreadsheet has swapped some of the dates.
-        return (
-            0
-            if only_day_first and only_month_first
-            else int(only_day_first) - int(only_month_first)
-        )
+        if only_day_first and only_month_first:
+            return 0
+        return int(only_day_first) - int(only_month_first)
 
 
 def _both_ways(dates: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from fraud_assets.base.errors import BadFile
-from fraud_assets.ingest.values.spellings import first_match, spaced
+from fraud_assets.ingest.values.dates import first_match, spaced
 from fraud_assets.ingest.values.times import TimeReader
 from fraud_assets.ingest.values.words import any_match, read_text
 

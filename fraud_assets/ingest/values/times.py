@@ -10,8 +10,7 @@ import polars as pl
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.base.zones import to_utc
-from fraud_assets.ingest.values.dates import DateReader
-from fraud_assets.ingest.values.spellings import split
+from fraud_assets.ingest.values.dates import DateReader, split
 from fraud_assets.ingest.values.words import read_text
 from fraud_assets.ingest.values.zone_names import likely_zones, minutes_east
 from fraud_assets.settings.mappings import FileMapping
@@ -43,9 +42,8 @@ class TimeReader:
     ) -> pl.Series:
         """Returns naive UTC times. With `by_order`, the rows' order settles a repeated hour."""
         if by_order and self.timezone != "UTC" and len(column) > 2:
-            return _in_order(
-                self.instants(column), partial(replace(self, second_pass=True).instants, column)
-            )
+            read_second_pass = partial(replace(self, second_pass=True).instants, column)
+            return _in_order(self.instants(column), read_second_pass)
         if self.mapping.time_origin:
             return self._counted(column, self.mapping.time_origin)
         if isinstance(column.dtype, pl.Datetime):
@@ -78,9 +76,8 @@ class TimeReader:
             .otherwise(self._from_local(local))
         )
         if date_means_end_of_day and not re.search("%[HIT]", self.mapping.time_format or "%H"):
-            times = self._from_local(
-                self._in_format(text, local=True).dt.date().dt.combine(END_OF_DAY)
-            )
+            days = self._in_format(text, local=True).dt.date()
+            times = self._from_local(days.dt.combine(END_OF_DAY))
         return parts.select(pl.coalesce(times, from_parts)).to_series()
 
     def dates(self, column: pl.Series) -> pl.Series:
@@ -135,11 +132,8 @@ class TimeReader:
         form = (self.mapping.time_format or ISO).replace(".%f", "%.f")
         if not self.mapping.time_format:
             spaced = pl.first().str.replace("T", " ", literal=True)
-            text = (
-                text.to_frame()
-                .select(pl.when(spaced.str.contains(r"^\d{4}-")).then(spaced))
-                .to_series()
-            )
+            if_year_first = pl.when(spaced.str.contains(r"^\d{4}-")).then(spaced)
+            text = text.to_frame().select(if_year_first).to_series()
         try:
             times = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         except pl.exceptions.PolarsError:

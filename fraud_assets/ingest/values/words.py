@@ -56,9 +56,8 @@ def read_id(column: pl.Series) -> pl.Series:
         exact_below = 2**24 if column.dtype == pl.Float32 else 10**EXCEL_DIGITS
         is_mangled = (column.abs() >= exact_below).any()
     else:
-        is_mangled = (
-            column.dtype == pl.String and column.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$").any()
-        )
+        scientific = r"^\d([.,]\d+)?[eE]\+\d+$"
+        is_mangled = column.dtype == pl.String and column.str.contains(scientific).any()
     if is_mangled:
         raise BadFile(
             f'Excel has turned the ids in column "{column.name}" into numbers in scientific '
