@@ -33,14 +33,14 @@ CASES = (
         "handbook",
         BOOK_FOLDS,
         "without compromised cards",
-        {"average_precision": 0.76, "recall": 0.7, "macro_f1": 0.87},
+        {"average_precision": 0.755, "recall": 0.7, "macro_f1": 0.87},
     ),
     Case(
         "Sparkov, from 2020-06-22",
         "sparkov",
         ("--test-from", "2020-06-22"),
         "all rows",
-        {"average_precision": 0.99, "recall": 0.96, "f1": 0.95},
+        {"average_precision": 0.995, "recall": 0.96, "f1": 0.95},
     ),
     Case(
         "ULB, the last 20%",

@@ -106,7 +106,7 @@ class Benchmark:
         file = capitalone_file(self.given.capitalone, self.folder)
         bare = costs_of(sys.executable, "-c", READ_JSON, self.folder / "bare.duckdb", file)["total"]
         steps = costs_of(FRAUD, "load", "--home", self.folder / "json", file)
-        ours = sum(steps[one].seconds for one in ("start-up", "raw_labels", "raw_transactions"))
+        ours = sum(steps[one].seconds for one in ("start-up", "accept_files"))
         result = f"{ours:.1f} s, {ours / bare.seconds:.1f}× `read_json`'s {bare.seconds:.1f} s"
         size = file.stat().st_size / 1e6
         self.results.append((f"{size:.0f} MB of JSON Lines into `raw_transactions`", result, "2×"))

@@ -44,7 +44,7 @@ def settings_reference():
     }
     for title, section in sections.items():
         rows = [
-            (f"`{name}`", spelt(field.default), field.description)
+            (f"`{name}`", spelt(field.default), " ".join(field.description.split()))
             for name, field in section.model_fields.items()
             if field.description
         ]

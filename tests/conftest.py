@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import os
@@ -13,16 +14,19 @@ from shutil import which
 from types import SimpleNamespace
 
 import absl.logging
+import dagster as dg
 import httpx
 import pytest
 from hypothesis import Phase, settings
+from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
+from fraud_assets.assets import launch, training
 from fraud_assets.cli.main import main
 from fraud_assets.ingest import growing
 from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.simulation.files import simulate
-from tests.support import ROOT, Result, TestHome, copy_home, free_port
+from tests.support import FEW_TREES, ROOT, Result, TestHome, copy_home, free_port
 
 settings.register_profile(
     "seeded",
@@ -43,12 +47,14 @@ for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
 os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
 # A test runs the moment that it has written a file. A real command first imports its libraries.
 growing.QUIET_SECONDS = 0
-# Fewer and bolder trees fit six times faster. The commands that tests start keep the defaults.
-ESTIMATORS["xgboost"].parameters.update(n_estimators=60, learning_rate=0.3, max_bin=128)
+# Fewer and bolder trees fit ten times faster.
+ESTIMATORS["xgboost"].parameters.update(FEW_TREES)
 
 
 def pytest_collection_modifyitems(items):
     """Files with few tests have the longest. Left to the end, they would share one worker."""
+    # The libraries are loaded by now, and need not be searched for garbage again.
+    gc.freeze()
     counts = Counter(item.path for item in items)
     items.sort(key=lambda item: (counts[item.path], item.path))
 
@@ -71,6 +77,19 @@ def fraud():
         return Result(code, output.getvalue())
 
     return call
+
+
+@pytest.fixture(autouse=True)
+def quick_runs(request, monkeypatch):
+    """Charts, MLflow and a run history on disk take most of a small run's time.
+
+    Runs in this process do without them, unless the test is marked `whole_runs`.
+    """
+    if not request.node.get_closest_marker("whole_runs"):
+        monkeypatch.setattr(Figure, "savefig", lambda _, text, **__: text.write("<svg></svg>"))
+        monkeypatch.setattr(launch, "_history", lambda _: dg.DagsterInstance.ephemeral())
+        for name in ("load_mlflow", "update_mlflow"):
+            monkeypatch.setattr(training, name, lambda *_: None)
 
 
 @pytest.fixture

@@ -2,12 +2,14 @@
 
 from datetime import date, timedelta
 from functools import cache
+from unittest.mock import patch
 
 import polars as pl
 from hypothesis import strategies as st
 
 from fraud_assets.base import bundled
 from fraud_assets.features.build import build_features
+from fraud_assets.features.probe import history_definitions
 from fraud_assets.features.rows import parse_queries
 from fraud_assets.settings import Settings
 from tests.support import START
@@ -97,5 +99,12 @@ def shipped_queries():
     return parse_queries(bundled.texts(bundled.ROW_FEATURES))
 
 
+@cache
+def definitions():
+    return history_definitions(Settings())
+
+
 def features_of(transactions, labels):
-    return build_features(transactions, labels, shipped_queries(), Settings()).table
+    # The definitions never differ, and take longer to work out than a small history's features.
+    with patch("fraud_assets.features.build.history_definitions", return_value=definitions()):
+        return build_features(transactions, labels, shipped_queries(), Settings()).table

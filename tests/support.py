@@ -30,6 +30,9 @@ from fraud_assets.warehouse.tables import Warehouse
 
 ROOT = Path(__file__).parent.parent
 PUBLIC_DATA = Path(os.environ.get("FRAUD_PUBLIC_DATA", ROOT.parent / "shared" / "data"))
+FEW_TREES = {"n_estimators": 40, "learning_rate": 0.4, "max_bin": 64}
+QUICK_MODEL = "\n[model.parameters]\n" + "".join(f"{k} = {v}\n" for k, v in FEW_TREES.items())
+"""The same for the fraud.toml of a command that runs in a process of its own."""
 START = datetime(2024, 3, 1)
 # Numbers that the card networks publish for testing.
 VISA, MASTERCARD = "4012888888881881", "5555555555554444"
@@ -208,10 +211,14 @@ def payment(number, **changes):
     } | changes
 
 
+WARY = "[threshold]\nscore = 0.05"
+"""Under this policy, a theft is flagged even on a card that has no history."""
+
+
 def theft(card, first, **changes):
     """A burst of payments, of which the model flags the last ones."""
     online = {"entry_mode": "online", "card_present": False, "cvv_ok": False}
-    far = {"merchant_country": "BR", "merchant_lat": -20.5, "category": "electronics"}
+    far = {"merchant_country": "BR", "merchant_lat": -20.5, "category": "gift cards"}
     return [
         payment(first + n, **{"card": card, "amount": amount, **online, **far, **changes})
         for n, amount in enumerate((0.5, 0.9, 1.2, 900, 950, 990))

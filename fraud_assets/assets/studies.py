@@ -32,14 +32,14 @@ LAST = {"dagster/priority": -2}
 
 class FoldsConfig(dg.Config):
     test_from: str | None = Field(default=None, description="The first fold's start, in ISO form.")
-    test_days: float | None = Field(default=None, description="The length of each fold.")
-    folds: int | None = Field(default=None, description="How many folds.")
-    train_days: float | None = Field(default=None, description="Default: as in fraud.toml.")
+    test_days: float | None = Field(None, gt=0, description="The length of each fold.")
+    folds: int | None = Field(None, gt=0, description="How many folds.")
+    train_days: float | None = Field(None, gt=0, description="Default: as in fraud.toml.")
     top_k: int = Field(default=backtesting.TOP_K, description="Cards reviewed a day.")
 
 
 class BacktestConfig(FoldsConfig):
-    refit_days: float | None = Field(default=None, description="Default: one fit for each fold.")
+    refit_days: float | None = Field(None, gt=0, description="Default: one fit for each fold.")
 
 
 class LeaderboardConfig(FoldsConfig):

@@ -5,11 +5,11 @@ executor is loky's, because the standard one would import the caller's main modu
 """
 
 import os
+import time
 from collections.abc import Callable
 from threading import Thread
 from typing import Any, ParamSpec, TypeVar, cast
 
-import psutil
 from loky import BrokenProcessPool, get_reusable_executor
 
 from fraud_assets.base.errors import FraudError
@@ -42,10 +42,9 @@ def end_with(parent: int) -> None:
     """Ends this process as soon as its parent is gone, even after a `kill -9`."""
 
     def watch() -> None:
-        try:
-            psutil.Process(parent).wait()
-        finally:
-            os._exit(1)
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
 
     Thread(target=watch, daemon=True).start()
 

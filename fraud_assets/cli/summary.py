@@ -36,7 +36,7 @@ def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
     # The alerts name their cards, and this output may go to a log.
     if not any(check.name.endswith("no_card_data") for check in warnings):
         _print_alerts(status)
-    print_section("Report", str(home.pages / "index.html"))
+    print_section("Pages", str(home.pages / "index.html"))
     table = "alerts" if status.alerts.height else "features"
     print_section(
         "Next",
@@ -60,7 +60,7 @@ def _print_counts(counts: Counts) -> None:
         f"{counts.not_known:,} not yet known"
     ]
     if counts.eventual_frauds != counts.frauds:
-        known.append(f"{counts.eventual_frauds:,} frauds once all the delivered labels count")
+        known.append(f"{counts.eventual_frauds:,} frauds once every label counts, however late")
     print_section("Labels", *known)
     print_section("Notes", *(note.text for note in counts.remarks()))
 

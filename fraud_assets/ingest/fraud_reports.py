@@ -11,7 +11,7 @@ from fraud_assets.ingest.values import words
 
 
 def map_reports(table: Table, layout: Layout) -> MappedFile:
-    """Maps the reports. An open case or another dispute has no label, but dates the feed."""
+    """Maps the reports. A dispute that is open, or no fraud, has no label but dates the feed."""
     file = MappedFile(table, layout.mapping("reports"), "labels", layout.settings.timezone)
     file.require("transaction_id", "known_at")
     file.keep("transaction_id", file.given["transaction_id"])

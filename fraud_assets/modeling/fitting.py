@@ -24,7 +24,7 @@ from fraud_assets.modeling.thresholds import (
     operating_points,
     pick_threshold,
 )
-from fraud_assets.modeling.tuning import settle
+from fraud_assets.modeling.tuning import tune
 from fraud_assets.modeling.windows import IS_FRAUD
 from fraud_assets.settings import Settings, ThresholdPolicy
 from fraud_assets.settings.recipe import Recipe
@@ -87,7 +87,7 @@ def fit_recipe(
 ) -> Model:
     require_libraries(recipe)
     features = chosen_features(sample.features, recipe)
-    recipe, tried = settle(sample.rows, features, recipe)
+    recipe, tried = tune(sample.rows, features, recipe)
     # XGBoost's threads often wait for each other, and a second fit fills those gaps.
     is_shared = recipe.estimator == "xgboost" and not TREATMENTS[recipe.imbalance].invents_rows
     with ThreadPoolExecutor(1) as pool:

@@ -34,7 +34,7 @@ class Tried(BaseModel, frozen=True):
     average_precision: float
 
 
-def settle(
+def tune(
     sample: pl.DataFrame, features: Sequence[str], recipe: Recipe
 ) -> tuple[Recipe, list[Tried]]:
     """Returns the best recipe and all that were tried. The first is tried whatever the budget."""

@@ -4,6 +4,7 @@ import gc
 import json
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -30,6 +31,7 @@ def run_suites(
     labelled = rows["is_fraud"].count() if "is_fraud" in rows.columns else 0
     expected_frauds = labelled * (fraud_rate or ASSUMED_FRAUD_RATE)
     needed = _named_columns(rows, "".join(suites.values()))
+    get_ready()
     findings = worker.call(_run, needed, suites, expected_frauds)
     worker.begin(_free_rows)
     return findings
@@ -40,8 +42,11 @@ def _named_columns(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
     return rows.select(name for name in rows.columns if name in suite or name == "line")
 
 
+@cache
 def _warm_up() -> None:
     _batches()
+    # Otherwise each `_free_rows` would search the library's million objects, for half a second.
+    gc.freeze()
 
 
 def _free_rows() -> None:

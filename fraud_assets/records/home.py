@@ -71,7 +71,7 @@ class Home:
     def format_version(self) -> int:
         """Returns the home's format, and raises if a later version of the product wrote it."""
         found = self.stamp.read_text().strip() if self.stamp.exists() else str(FORMAT_VERSION)
-        if not found.isdigit():
+        if not (found.isdigit() and int(found)):
             raise FraudError(
                 f"{self.stamp} is damaged. Restore it from a backup, or write 1 to it."
             )

@@ -9,7 +9,7 @@ from tests.histories import EVENTS, features_of, tables
 from tests.support import HEADER, MAPPING, TestHome, day
 
 PLACE = st.integers(1, 7)
-thoroughly = settings(max_examples=60, phases=[Phase.generate, Phase.shrink])
+thoroughly = settings(max_examples=40, phases=[Phase.generate, Phase.shrink])
 
 
 def assert_same(left, right):

@@ -120,7 +120,7 @@ def test_a_refused_file_keeps_its_checks_red_and_is_new_only_once(loaded, remedy
 
 
 def test_a_refused_file_stays_red_beside_the_built_in_data(home, monkeypatch):
-    monkeypatch.setattr(arrivals, "_receive_built_in", lambda _: Receipt())
+    monkeypatch.setattr("fraud_assets.simulation.built_in._receive_built_in", lambda _: Receipt())
     home.built_in.mkdir()
     home.deliver("notes.csv", "a,b", "1,2")
     with pytest.raises(FraudError, match="was refused"):

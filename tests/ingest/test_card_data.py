@@ -7,6 +7,7 @@ import pytest
 from fraud_assets.base.errors import FraudError
 from tests.support import MASTERCARD, VISA, day
 
+pytestmark = pytest.mark.whole_runs
 MAPPING = """
 max_rejected_share = 0.6
 [transactions]

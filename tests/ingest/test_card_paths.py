@@ -12,6 +12,7 @@ from fraud_assets.purge.steps import purge
 from fraud_assets.records.records import Records
 from tests.support import HEADER, MAPPING, VISA, purchases
 
+pytestmark = pytest.mark.whole_runs
 NAME, MASKED = f"dispute_{VISA}.csv", "dispute_****1881.csv"
 ALIKE = "dispute_4111111111191881.csv"
 

@@ -108,7 +108,7 @@ def test_the_amount_and_its_unit(columns, expected):
         ),
         ({"Impact": ["Credit", "Debit"]}, {"type": choose("Impact"), "reversal_words": ["credit"]}),
         ({"Card Funding": ["credit", "debit"]}, {"type": None}),
-        ({"HealthCheck": ["+", "-"]}, {"type": "HealthCheck", "reversal_words": choose("+")}),
+        ({"Sign": ["+", "-"]}, {"type": "Sign", "reversal_words": choose("+")}),
         ({"Message": ["Refund", "Purchase"]}, {"type": "Message", "reversal_words": ["refund"]}),
         ({"Type": ["Hyvitys", "Osto"]}, {"reversal_words": choose("hyvitys")}),
         ({"Type": ["200000", "000000"]}, {"reversal_words": choose()}),

@@ -96,6 +96,7 @@ def test_a_split_by_card_tests_each_row_once_with_a_model_that_never_saw_its_car
 
 
 @pytest.mark.slow
+@pytest.mark.whole_runs
 def test_a_comparison_matches_the_backtest_resumes_and_its_winner_goes_to_production(
     fraud, trained, page, monkeypatch
 ):

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from fraud_assets.base.errors import FraudError
-from fraud_assets.lab.sequences import with_sequences
+from fraud_assets.lab.sequences import fit_sequence_blend, with_sequences
 from fraud_assets.modeling import fitting
 from fraud_assets.modeling.blend import fit_blend
 from fraud_assets.modeling.estimators import ESTIMATORS, classical
@@ -35,7 +35,8 @@ def auc(rows, odds):
 
 
 def blend_of(rows, recipe):
-    return fit_blend(rows.filter(~LATER), list(FEATURES), recipe)
+    fitter = fit_sequence_blend if recipe.reads_sequences else fit_blend
+    return fitter(rows.filter(~LATER), list(FEATURES), recipe)
 
 
 def test_the_table_and_the_recipe_name_the_same_estimators():

@@ -194,18 +194,18 @@ def test_a_search_keeps_to_its_budget_and_beats_bad_parameters(search, monkeypat
     stump = entry._replace(parameters=entry.parameters | {"max_depth": 1})
     monkeypatch.setitem(tuning.ESTIMATORS, "decision_tree", stump)
     recipe = Recipe(estimator="decision_tree", search=search, trials=6)
-    best, tried = tuning.settle(ROWS, list(FEATURES), recipe)
+    best, tried = tuning.tune(ROWS, list(FEATURES), recipe)
     assert len({one.recipe.toml() for one in tried}) == 1 + 6
     assert (best.search, best.parameters["max_depth"] > 1) == ("none", True)
     if search == "grid":
         assert {one.recipe.parameters["max_depth"] for one in tried[1:]} <= {3, 12, 20}
-    assert len(tuning.settle(ROWS, list(FEATURES), recipe.but(time_budget="0s"))[1]) == 1
+    assert len(tuning.tune(ROWS, list(FEATURES), recipe.but(time_budget="0s"))[1]) == 1
 
 
 @pytest.mark.parametrize("name", ["xgboost", slow("lightgbm"), slow("catboost")])
 def test_a_search_over_boosted_trees_tunes_all_but_what_is_set(name):
     recipe = Recipe(estimator=name, search="random", trials=1, parameters={"n_estimators": 5})
-    _, (_, trial) = tuning.settle(ROWS, list(FEATURES), recipe)
+    _, (_, trial) = tuning.tune(ROWS, list(FEATURES), recipe)
     tuned = {"max_depth", "learning_rate", "subsample", "reg_lambda", "scale_pos_weight"}
     tuned |= {"gamma", "reg_alpha"} if name == "xgboost" else set()
     assert tuned <= trial.recipe.parameters.keys()
@@ -216,9 +216,9 @@ def test_auto_picks_what_suits_the_data_within_its_time(monkeypatch):
     monkeypatch.setattr(tuning, "AUTO_ESTIMATORS", ("logistic_regression", "decision_tree"))
     auto, features = Recipe(estimator="auto"), list(FEATURES)
     curved = ROWS.with_columns(is_fraud=pl.col("signal").abs() > 1.8)
-    assert tuning.settle(ROWS, features, auto)[0].estimator == "logistic_regression"
-    assert tuning.settle(curved, features, auto)[0].estimator == "decision_tree"
-    assert len(tuning.settle(curved, features, auto.but(time_budget="0s"))[1]) == 1
+    assert tuning.tune(ROWS, features, auto)[0].estimator == "logistic_regression"
+    assert tuning.tune(curved, features, auto)[0].estimator == "decision_tree"
+    assert len(tuning.tune(curved, features, auto.but(time_budget="0s"))[1]) == 1
 
 
 EVERY_TREATMENT = [

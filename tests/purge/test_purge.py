@@ -64,6 +64,7 @@ def cards_in(rows):
 
 
 @pytest.mark.slow
+@pytest.mark.whole_runs
 def test_every_run_says_so_until_a_purge_leaves_no_byte_of_it(home, served, fraud, tmp_path):
     secrets = [*SECRETS, *(token(padded, key="") for padded in served["account"])]
     for command in ("load", "run"):

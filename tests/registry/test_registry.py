@@ -109,6 +109,7 @@ def test_a_training_logs_what_it_was_and_how_it_did(trained_once):
     assert {"model", "deliveries.json", "precision_recall.svg"} <= artifacts
 
 
+@pytest.mark.whole_runs
 def test_mlflow_loads_and_serves_the_pipelines_own_scores_from_a_moved_home(
     trained, tmp_path, start, fraud, small_simulation
 ):
@@ -163,6 +164,7 @@ def test_mlflow_loads_and_serves_the_pipelines_own_scores_from_a_moved_home(
         assert json.load(reply)["predictions"] == rows["score"].to_list()
 
 
+@pytest.mark.whole_runs
 def test_promotion_can_wait_for_a_person_and_old_candidates_are_pruned(trained, fraud, monkeypatch):
     monkeypatch.setattr(model_records, "KEPT_CANDIDATES", 1)
     run(fraud, trained, LENIENT + "auto_promote = false\ntrain_days = 50")
@@ -200,6 +202,7 @@ def test_a_model_whose_feature_was_redefined_never_scores_again(trained, fraud):
         assert "is_large has since been redefined" in result.output
 
 
+@pytest.mark.whole_runs
 def test_the_champion_scores_though_training_fails_and_the_webhook_hears(
     trained, fraud, small_simulation, monkeypatch, webhook
 ):

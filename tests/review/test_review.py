@@ -12,7 +12,7 @@ from fraud_assets.records import verdicts
 from fraud_assets.records.records import Records
 from fraud_assets.review.attacks import suspected_attacks
 from fraud_assets.simulation.generated import generate
-from tests.support import HEADER, MAPPING, VISA, day, payment, theft, wait_for
+from tests.support import HEADER, MAPPING, VISA, WARY, day, payment, theft, wait_for
 
 SHOP = "<img src=x onerror=\"document.title='hacked'\">&amp;"
 expect.set_options(timeout=30_000)
@@ -115,6 +115,7 @@ def press(page, key):
 
 @pytest.mark.slow
 def test_an_analyst_works_the_queue_with_keys(trained, serve, page):
+    trained.configure(WARY)
     client = serve(trained)
     rows = [*theft("first", 0, merchant=SHOP), *theft("second", 10, merchant=SHOP)]
     rows += theft("third", 20, merchant=SHOP)
@@ -189,7 +190,7 @@ def test_an_analyst_works_the_queue_with_keys(trained, serve, page):
 
 @pytest.mark.slow
 def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
-    home.configure("promotion_tolerance = 1\n[model]\nparameters.n_estimators = 60")
+    home.configure("promotion_tolerance = 1")
     assert fraud("run", "--home", home.root).code == 0
     client = serve(home)
     rows = home.value("select count(*) from features")

@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from fraud_assets.assets import jobs
 from fraud_assets.assets.launch import launch
 from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.decisions.reasons import decide
@@ -31,10 +30,7 @@ def simulation():
 
 
 @pytest.mark.parametrize("layout", ["simulated", "handbook", "sparkov", "capitalone", "ulb"])
-def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, monkeypatch):
-    # The reports and the registry have no part in this.
-    short = jobs.dg.AssetSelection.assets("champion").upstream()
-    monkeypatch.setattr(jobs, "JOBS", [jobs.dg.define_asset_job("train", short)])
+def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path):
     # A request brings no label, so a label column's must not fall due within the day.
     delay = "6h" if layout == "simulated" else "1d"
     home.configure(
@@ -46,7 +42,7 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
     if layout == "simulated":
         # They run ahead of the export: some name the day's rows, and silence labels others.
         simulation.reports.write_csv(home.inbox / "reports.csv")
-    assert launch("train", home).failure is None
+    assert launch("nightly", home).failure is None
 
     scorer = Scorer(home)
     day = json.loads(from_file(home, tmp_path / "export.jsonl", None, False).rows.write_json())
@@ -59,9 +55,7 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path, mon
         # Under a changed mapping, every row hashes otherwise.
         settings = home.settings_file.read_text()
         home.configure(f'{settings}\n[transactions.columns]\ncard_last4 = "acqCountry"')
-    assert (
-        launch("train", home, files=[str(tmp_path / "export.jsonl")], retrain=False).failure is None
-    )
+    assert launch("nightly", home, files=[tmp_path / "export.jsonl"], retrain=False).failure is None
     assert home.value("select count(*) from cleaned_transactions") == rows.height
     ids = answers.select("transaction_id")
     batch = ids.join(home.query("from features"), on="transaction_id", maintain_order="left")

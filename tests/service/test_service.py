@@ -19,7 +19,7 @@ from fraud_assets.ingest.live_log import seal
 from fraud_assets.records.records import Records
 from fraud_assets.review.desk import read_queue
 from fraud_assets.service.app import create_app
-from tests.support import VISA, TestHome, copy_home, payment, theft, wait_for
+from tests.support import VISA, WARY, TestHome, copy_home, payment, theft, wait_for
 
 pytestmark = pytest.mark.slow
 TOKEN = "a-token-of-some-length"
@@ -27,7 +27,9 @@ TOKEN = "a-token-of-some-length"
 
 @pytest.fixture(scope="module")
 def scorer(trained_once, tmp_path_factory):
-    return Scorer(copy_home(trained_once, tmp_path_factory.mktemp("served") / "home"))
+    home = copy_home(trained_once, tmp_path_factory.mktemp("served") / "home")
+    home.configure(WARY)
+    return Scorer(home)
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +73,7 @@ def test_a_delivered_row_without_a_score_keeps_its_id(client, scorer):
 
 
 def test_an_id_on_another_card_is_another_transaction_live_and_by_night(trained, fraud):
+    trained.configure(WARY)
     client = TestClient(create_app(Scorer(trained), None), "http://127.0.0.1:8000")
     nights = trained.value("select transaction_id from scores where is_alert limit 1")
     stolen = theft("stolen", 0)

@@ -8,7 +8,7 @@ from glob import glob
 import polars as pl
 import pytest
 
-from tests.support import TestHome, wait_for
+from tests.support import QUICK_MODEL, TestHome, wait_for
 
 pytestmark = pytest.mark.slow
 NEW_ROWS = 30
@@ -45,7 +45,7 @@ def assert_recovers(home, fraud, before):
 
 def test_kill_minus_nine_at_one_point_after_another(home, fraud, start):
     before = home.query("from scores")
-    home.configure("train_days = 50")
+    home.configure("train_days = 50" + QUICK_MODEL)
     moments = [
         "records/deliveries/000003",
         "generations/.draft/original/*.wal",
@@ -86,6 +86,7 @@ def test_a_disk_that_takes_no_more(home, fraud, start):
 
 
 def test_two_runs_at_once(home, start):
+    home.configure(QUICK_MODEL)
     runs = [start("fraud", "run", "--home", home.root) for _ in range(2)]
     outputs = [run.communicate()[0] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], outputs

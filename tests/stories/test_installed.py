@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support import ROOT, TestHome, add_feature, free_port, payment, wait_for
+from tests.support import QUICK_MODEL, ROOT, TestHome, add_feature, free_port, payment, wait_for
 
 pytestmark = pytest.mark.slow
 UV = shutil.which("uv", path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
@@ -55,13 +55,14 @@ def test_run_ui_and_serve_work_offline_with_the_homes_own_suite_and_feature(
             command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
         )
         assert [log.read_text() for log in watch.glob("*.log")] == []
-        assert len(list(watch.glob("*.watched"))) >= 2, "the helper process is watched too"
+        assert len(list(watch.glob("*.watched"))) >= 2, "the worker process is watched too"
         return done.returncode, done.stdout + done.stderr
 
     (watch := tmp_path / "watch").mkdir()
     (watch / "sitecustomize.py").write_text(WATCH_NETWORK)
     home = TestHome(tmp_path / "data")
     small_simulation.write(home.inbox)
+    home.configure(QUICK_MODEL)
     add_feature(home, "amount % 1 as cents")
     rule = {"column": "amount", "max_value": 50_000}
     suite = {"type": "expect_column_values_to_be_between", "description": "My rule", "kwargs": rule}

@@ -10,6 +10,7 @@ from tests.support import HEADER, MAPPING, add_feature, payment, purchases, thef
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.whole_runs
 def test_the_built_in_data_runs_and_is_dropped_whole_by_the_first_real_file(home, fraud):
     result = fraud("run", "--home", home.root)
     assert result.code == 0, result.output
@@ -245,6 +246,7 @@ def test_a_home_of_a_later_format_is_refused(trained, fraud):
     assert "Upgrade" in fraud("run", "--home", trained.root).output
 
 
+@pytest.mark.whole_runs
 def test_the_report_opens_offline_with_charts_and_text_from_files_stays_text(
     trained, fraud, page, small_simulation
 ):

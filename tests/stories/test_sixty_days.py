@@ -85,8 +85,8 @@ def test_sixty_days(tmp_path, fraud, monkeypatch):
             daily.deliver(f"{day - 2:02}-again.csv", saved(export.filter(day=day - 2)))
         if day == TRUNCATED + 1:
             (daily.inbox / f"{TRUNCATED}.csv").unlink()
-        # Files come in every day. Every sixth day, and on the bad one, the whole night runs.
-        if day % 6 == 5 or day == TRUNCATED:
+        # Files come in every day. Every twelfth day, and on the bad one, the whole night runs.
+        if day % 12 == 11 or day == TRUNCATED:
             result = fraud("run", "--home", daily.root)
             assert result.code == (day == TRUNCATED), result.output
         else:

@@ -15,7 +15,7 @@ from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry
 from fraud_assets.upgrades import format_2, upgraded
 from fraud_assets.warehouse.tables import Warehouse
-from tests.support import ROOT, TestHome, add_feature, copy_home
+from tests.support import QUICK_MODEL, ROOT, TestHome, add_feature, copy_home
 
 pytestmark = pytest.mark.slow
 REUSED_ID = "T000000000"
@@ -58,6 +58,7 @@ def usable_models(home):
     ]
 
 
+@pytest.mark.whole_runs
 def test_every_record_is_there_and_explains_itself_before_and_after_a_night(home, said, fraud):
     night = said["scores"].filter("is_alert").row(0, named=True)
     sealed, logged = said["answers"][0], said["answers"][-1]
@@ -123,6 +124,7 @@ def test_a_feature_that_was_edited_before_the_upgrade_still_retires_them(home):
 
 
 def test_the_bare_materialize_command_upgrades_it_too(home, start):
+    home.configure(home.settings_file.read_text().partition("[model")[0] + QUICK_MODEL)
     environment = {"FRAUD_HOME": str(home.root)}
     command = start("dagster", "asset", "materialize", "--select", "features+", env=environment)
     output = command.communicate()[0]

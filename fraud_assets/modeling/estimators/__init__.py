@@ -134,7 +134,7 @@ ESTIMATORS: dict[EstimatorName, Estimator] = {
         max_rows=10_000,
     ),
     "decision_tree": Estimator(
-        "One decision tree, which the report draws",
+        "One decision tree, which the leaderboard draws",
         "classical",
         "arrays.Forest",
         {"max_depth": 7, "min_samples_leaf": 10, "criterion": "entropy"},
