@@ -21,7 +21,7 @@ from hypothesis import Phase, settings
 from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
-from fraud_assets.assets import launch, training
+from fraud_assets.assets import features, launch, training
 from fraud_assets.cli.main import main
 from fraud_assets.ingest import growing
 from fraud_assets.modeling.estimators import ESTIMATORS
@@ -88,8 +88,8 @@ def quick_runs(request, monkeypatch):
     if not request.node.get_closest_marker("whole_runs"):
         monkeypatch.setattr(Figure, "savefig", lambda _, text, **__: text.write("<svg></svg>"))
         monkeypatch.setattr(launch, "_history", lambda _: dg.DagsterInstance.ephemeral())
-        for name in ("load_mlflow", "update_mlflow"):
-            monkeypatch.setattr(training, name, lambda *_: None)
+        monkeypatch.setattr(features, "load_mlflow", lambda *_: None)
+        monkeypatch.setattr(training, "update_mlflow", lambda *_: None)
 
 
 @pytest.fixture

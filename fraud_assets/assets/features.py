@@ -2,10 +2,11 @@
 
 import dagster as dg
 
-from fraud_assets.assets.resources import WarehouseResource
+from fraud_assets.assets.resources import RunOptions, WarehouseResource
 from fraud_assets.assets.results import Results, results
 from fraud_assets.assets.specs import Check, asset_specs
 from fraud_assets.features.table import write_features, write_training_set
+from fraud_assets.registry.mlflow_update import load_mlflow
 from fraud_assets.warehouse.generations import draft_folder
 
 SCHEMA = Check("features", "schema", "Has its pandera schema's types and ranges.", is_blocking=True)
@@ -29,12 +30,17 @@ LEAK = "{} looks at other rows. A row feature may use its own row only."
     check_specs=[check.spec() for check in (SCHEMA, OWN_ROW_ONLY, ROWS_RECONCILED)],
     can_subset=True,
 )
-def features(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Results:
+def features(
+    context: dg.AssetExecutionContext, warehouse: WarehouseResource, options: RunOptions
+) -> Results:
     with warehouse.draft(context) as draft:
         home, tables = draft.home, draft.warehouse
         built = write_features(
             tables, draft.settings, home.root, draft_folder(home), draft.rebuild_from
         )
+        if options.retrain:
+            # The next steps leave a core idle, which the fitting does not.
+            load_mlflow(home)
         count, leaks = len(built.definitions), [LEAK.format(name) for name in built.leaks]
         checks = [
             SCHEMA.result(built.violations, "Valid.", features=count),

@@ -12,7 +12,7 @@ from fraud_assets.assets.specs import Check, asset_specs
 from fraud_assets.evaluation.contenders import HEADLINE, before_and_after
 from fraud_assets.monitoring.webhook import Event
 from fraud_assets.registry.champions import HELD, Registry
-from fraud_assets.registry.mlflow_update import load_mlflow, update_mlflow
+from fraud_assets.registry.mlflow_update import update_mlflow
 from fraud_assets.registry.promotion import judge_candidate, write_evaluation
 from fraud_assets.registry.training import train
 
@@ -40,8 +40,6 @@ def candidate(
 ) -> Results:
     """Fits a model on all that is known now, and its twin as of the days that test it."""
     with warehouse.draft(context) as draft:
-        if options.retrain:
-            load_mlflow(draft.home)
         tables, method = draft.warehouse, draft.fingerprints().of_method("candidate")
         models = Registry.of(tables, draft.records)
         attempt = train(tables, models, draft.settings, method=method, retrain=options.retrain)

@@ -4,6 +4,7 @@ Each takes seconds to import, on one core, so it loads there while the run does 
 executor is loky's, because the standard one would import the caller's main module again.
 """
 
+import gc
 import os
 import time
 from collections.abc import Callable
@@ -49,5 +50,15 @@ def end_with(parent: int) -> None:
     Thread(target=watch, daemon=True).start()
 
 
+def _start(parent: int) -> None:
+    end_with(parent)
+    # The libraries load a million objects, and searching them for garbage would add seconds.
+    gc.set_threshold(100_000)
+
+
 def _executor() -> Any:
-    return get_reusable_executor(1, timeout=None, initializer=end_with, initargs=(os.getpid(),))
+    # Loky would take the memory of the libraries for a leak, and start the process anew.
+    patient = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
+    return get_reusable_executor(
+        1, timeout=None, initializer=_start, initargs=(os.getpid(),), env=patient
+    )

@@ -22,7 +22,7 @@ def run(files: Files = None, home: HomeOption = None) -> None:
 
 def load(files: Files = None, home: HomeOption = None) -> None:
     """Load the files and the inbox, and stop after the features."""
-    build("load", Home.at(home), files or [])
+    build("load", Home.at(home), files or [], retrain=False)
 
 
 def forget(

@@ -19,6 +19,17 @@ def test_it_returns_and_raises_as_the_function_does():
         worker.call(divmod, 7, 0)
 
 
+def grow():
+    vars(time).setdefault("ballast", b"x" * 400_000_000)
+
+
+def test_it_is_not_restarted_for_growing():
+    first = worker.call(os.getpid)
+    worker.call(grow)
+    worker.call(time.sleep, 1.1)
+    assert worker.call(os.getpid) == first
+
+
 def test_its_end_is_one_plain_error_and_another_takes_over():
     with pytest.raises(worker.WorkerEnded, match="memory"):
         worker.call(os._exit, 3)
