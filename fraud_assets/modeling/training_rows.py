@@ -6,13 +6,16 @@ from datetime import datetime
 import polars as pl
 
 from fraud_assets.base import bundled
-from fraud_assets.modeling.windows import Window
+from fraud_assets.modeling.windows import Window, label_at
+from fraud_assets.warehouse import clock
 from fraud_assets.warehouse.tables import Warehouse
 
 MOST_ROWS = 2_000_000
 MOST_DRAWN_ROWS = 10_000_000
 """A longer history is sampled evenly to lay out windows and to draw the data page."""
 THINNABLE = "select count(*) from features where occurred_at >= $start and occurred_at < $end"
+IS_DRAWN = "$one_in = 1 or hash(transaction_id) % $one_in = 0"
+LABEL_STATES = "select * exclude (occurred_at, card_id, day) from label_states"
 FIRST_FRAUDS = """
     select arg_min(transaction_id, (occurred_at, transaction_id)) as transaction_id
     from label_states where is_fraud
@@ -23,10 +26,20 @@ FIRST_FRAUDS = """
 def label_times(warehouse: Warehouse) -> pl.DataFrame:
     """Returns the times and labels of all history, from which windows are laid out."""
     ends = warehouse.query("select first_at, now_at from label_counts").row(0, named=True)
-    return warehouse.query(bundled.sql("marts/label_times"), one_in=drawn_one_in(warehouse), **ends)
+    return warehouse.query(bundled.sql("marts/label_times"), one_in=_one_in(warehouse), **ends)
 
 
-def drawn_one_in(warehouse: Warehouse) -> int:
+def drawn_rows(warehouse: Warehouse) -> pl.DataFrame:
+    """Returns the cleaned transactions or an even sample, each with its label as of now."""
+    rows, states = (
+        warehouse.query(f"{select} where {IS_DRAWN}", one_in=_one_in(warehouse))
+        for select in ("from cleaned_transactions", LABEL_STATES)
+    )
+    labels = states.select("transaction_id", "is_covered", label_at(clock.now(warehouse)))
+    return rows.join(labels, on="transaction_id", maintain_order="left")
+
+
+def _one_in(warehouse: Warehouse) -> int:
     return math.ceil(warehouse.count("cleaned_transactions") / MOST_DRAWN_ROWS) or 1
 
 

@@ -82,7 +82,8 @@ def evaluation_window(rows: pl.DataFrame, now: datetime, settings: Settings) -> 
     span = labelled_span(rows, now, settings)
     usable = span.end - span.start - settings.label_delay
     start = span.end - min(EVALUATION_DAYS, usable * EVALUATION_SHARE)
-    frauds = rows.filter(span.holds(), IS_COVERED, label_at(now)).sort(TIME, descending=True)
+    frauds = rows.filter(span.holds(), IS_COVERED, label_at(now))
+    frauds = frauds.sort(TIME, "card_id", descending=True)
     if frauds.height:
         card = pl.col("card_id")
         cards = frauds.select((card.is_first_distinct() | card.is_null()).cum_sum()).to_series()

@@ -5,8 +5,7 @@ import polars as pl
 from fraud_assets.base import bundled
 from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.modeling.model import Manifest
-from fraud_assets.modeling.training_rows import drawn_one_in
-from fraud_assets.modeling.windows import label_at
+from fraud_assets.modeling.training_rows import drawn_rows
 from fraud_assets.monitoring.health import DATA_CHECKS
 from fraud_assets.monitoring.outcomes import DecisionResults, newest_judged
 from fraud_assets.quality.profile import profile_columns
@@ -14,7 +13,6 @@ from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import HELD, Registry
 from fraud_assets.reports.status import Counts, DataStatus, ModelStatus, Note, Status
 from fraud_assets.settings import Settings, ThresholdPolicy
-from fraud_assets.warehouse import clock
 from fraud_assets.warehouse.tables import Warehouse
 
 NEWEST_ALERTS = 10
@@ -48,12 +46,10 @@ def read_data_status(warehouse: Warehouse, records: Records, settings: Settings)
     # With every file forgotten there are no sources, and the query needs a column.
     mapped = {"amount", *(one["stored_as"] for one in sources)}
     stored = mapped & warehouse.comments("cleaned_transactions").keys()
-    drawn = warehouse.query(bundled.sql("marts/drawn_rows"), one_in=drawn_one_in(warehouse))
-    drawn = drawn.with_columns(label_at(clock.now(warehouse))).drop("known_at", "earlier_labels")
     return DataStatus(
         counts=read_counts(warehouse),
         columns=profile_columns(sources, warehouse.query(RANGES, names=sorted(stored))),
-        rows=drawn.with_columns(pl.col(pl.Decimal).cast(pl.Float64)),
+        rows=drawn_rows(warehouse).with_columns(pl.col(pl.Decimal).cast(pl.Float64)),
         repeat_gaps=warehouse.query(bundled.sql("marts/repeat_gaps"))["seconds"],
         settings=settings,
         deliveries=warehouse.read("deliveries"),

@@ -5,8 +5,8 @@ select
     if(is_fraud or earlier_labels is not null, card_id, null) as card_id
 from label_states
 where
-    hash(transaction_id) % $one_in = 0
+    $one_in = 1
+    or hash(transaction_id) % $one_in = 0
     or is_fraud
     or earlier_labels is not null
     or occurred_at in ($first_at, $now_at)
-order by occurred_at, transaction_id

@@ -110,7 +110,7 @@ def test_a_long_history_is_sampled_for_its_page_and_trains_on_all_its_rows(
         drawn = read_data_status(warehouse, Records(home), Settings()).rows
     counts = home.query("from label_counts").row(0, named=True)
     assert times["is_fraud"].sum() == counts["eventual_frauds"]
-    assert times["occurred_at"][[0, -1]].to_list() == [counts["first_at"], counts["now_at"]]
+    assert times["occurred_at"].sort()[[0, -1]].to_list() == [counts["first_at"], counts["now_at"]]
     assert 4_000 < drawn.height < times.height < 6_000
     labels = drawn.select("transaction_id").join(
         home.query("from labels_now"), on="transaction_id", how="left", maintain_order="left"
