@@ -87,6 +87,7 @@ def main() -> None:
             query = "from features where occurred_at >= ? order by occurred_at, transaction_id"
             features = warehouse.sql(query, params=[STREAMED_FROM]).pl()
         same = (Model.load(model).score(features)["score"] == pl.Series(live)).sum()
+    print_row(["target", 25, 50, "1,000", "level"])
     print(f"\n{same:,} of {len(live):,} scores equal the batch's exactly.")
 
 

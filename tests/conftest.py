@@ -22,6 +22,7 @@ from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
 from fraud_assets.assets import features, launch, training
+from fraud_assets.base import worker
 from fraud_assets.cli.main import main
 from fraud_assets.ingest import growing
 from fraud_assets.modeling.estimators import ESTIMATORS
@@ -47,6 +48,8 @@ for variable in ("FRAUD_HOME", "FRAUD_TOKEN_KEY", "DAGSTER_HOME"):
 os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
 # A test runs the moment that it has written a file. A real command first imports its libraries.
 growing.QUIET_SECONDS = 0
+# One worker serves all the runs in this process, since each new one would import for seconds.
+worker.stop = lambda: None
 # Fewer and bolder trees fit ten times faster.
 ESTIMATORS["xgboost"].parameters.update(FEW_TREES)
 

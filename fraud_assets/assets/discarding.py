@@ -12,7 +12,10 @@ from fraud_assets.warehouse.tables import Warehouse
 PUBLISH_STEP, PUBLISHED_CHECK = "publish", "published"
 OUTSIDE_THE_DRAFT = {"registry", "backtest", "backtest_scores", "leaderboard"}
 """MLflow is no part of the warehouse, and a study reports its tables only once it has published."""
-DISCARDED = "Discarded: run {} ended before it had published. "
+DISCARDED = (
+    "Discarded: run {} ended before it had published. Any files, models, promotions and scores "
+    "that it recorded still stand, and the next run puts them in the tables. "
+)
 
 
 def report_discarded(instance: dg.DagsterInstance, run_id: str, home: Home) -> None:

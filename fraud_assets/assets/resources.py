@@ -11,6 +11,7 @@ import duckdb
 from pydantic import Field, PrivateAttr
 
 from fraud_assets.assets.discarding import report_discarded
+from fraud_assets.base import worker
 from fraud_assets.base.errors import FraudError, advice_on
 from fraud_assets.monitoring import webhook
 from fraud_assets.purge.unfinished import check_no_purge_is_unfinished
@@ -69,6 +70,7 @@ class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         try:
             yield self
         finally:
+            worker.stop()
             self._release()
             if context.instance and context.run:
                 report_discarded(context.instance, context.run.run_id, self.home)
@@ -137,7 +139,7 @@ class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
                 yield
                 return
             except FraudError as error:
-                self._fail(f"{error} Nothing was published.")
+                self._fail(f"{str(error).removesuffix('.')}. Nothing was published.")
             except WRITE_ERRORS as error:
                 self._fail(
                     f"The home could not be written: {error}. Nothing was published, and no record "

@@ -39,6 +39,11 @@ def begin(function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> N
     _executor().submit(function, *args, **kwargs)
 
 
+def stop() -> None:
+    """Ends the worker, which Python would otherwise wait for as it exits."""
+    _executor().shutdown(kill_workers=True)
+
+
 def end_with(parent: int) -> None:
     """Ends this process as soon as its parent is gone, even after a `kill -9`."""
 

@@ -126,7 +126,6 @@ def _advice(board: "pl.DataFrame") -> str:
         return "\nYour own recipe has no result to compare with."
     is_usable = ~pl.col("name").str.contains(f"^({'|'.join(get_args(SequenceName))})")
     for name, recipe in board.filter(is_usable, versus_current="better")["name", "recipe"].rows():
-        return (
-            f"\n{name} beats your recipe. To train it nightly, put this in fraud.toml:\n\n{recipe}"
-        )
+        advice = "To train it nightly, put this in fraud.toml, in place of all of [model]:"
+        return f"\n{name} beats your recipe. {advice}\n\n{recipe}"
     return "\nNothing that can go to production beats your recipe by more than noise."

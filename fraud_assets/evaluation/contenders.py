@@ -74,6 +74,8 @@ def evaluate(
 def before_and_after(summary: pl.DataFrame) -> str:
     """Describes the champion's metrics and then the candidate's, where there are both."""
     models = summary.drop_nulls(["model_version", "average_precision"]).reverse()
+    # While both share one twin, there is only one result.
+    models = models.unique([*HEADLINE, "as_of"], maintain_order=True)
     changes = [
         f"{name.replace('_', ' ')} "
         + " → ".join("n/a" if value is None else f"{value:.3f}" for value in models[name])

@@ -92,7 +92,10 @@ class Registry:
                 return "unusable", cause
             if not (promotion := last_outcomes.get(entry.number)):
                 if parent := parents.get(entry.number):
-                    return "stand-in", f"it will score the days that model {parent} has seen"
+                    return (
+                        "stand-in",
+                        f"it is the twin of model {parent}, for the days that this has seen",
+                    )
                 return "candidate", "it has not been judged yet"
             if promotion.outcome in ("rejected", "waiting"):
                 return promotion.outcome, promotion.reason
@@ -124,7 +127,7 @@ class Registry:
         models, champion = self.records.models, self.champion()
         stand_in = models.entry(entry.stand_in or 0)
         if stand_in and not (champion and champion.as_of >= stand_in.as_of):
-            reason = f"it scores the days that model {entry.number} has seen"
+            reason = f"it is the twin of model {entry.number}, for the days that this has seen"
             models.promotions.append(
                 Promotion(version=stand_in.number, outcome="promoted", reason=reason)
             )

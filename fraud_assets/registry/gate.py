@@ -22,15 +22,19 @@ def gate(candidate: pl.DataFrame, champion: pl.DataFrame | None, tolerance: floa
     """Compares both models by average precision. They scored the same rows, in the same order."""
     candidate = with_card_index(candidate)
     cards = candidate.filter("is_fraud")["card"].n_unique()
-    if cards < (1 if champion is None else FEWEST_CARDS):
-        reason = f"the newest labelled days hold frauds on {cards} cards, too few to judge it"
-        return GateResult(champion is not None, reason)
-    rivals = {RULE: largest_amounts_first(candidate)}
-    # While both share one twin, a comparison of the two would say nothing.
-    if champion is not None and not champion["score"].equals(candidate["score"]):
+    too_few = f"the newest labelled days hold frauds on {cards} cards, too few to judge it"
+    if champion is None and not cards:
+        return GateResult(False, too_few)
+    if champion is not None and cards < FEWEST_CARDS:
+        # An older champion stays only on evidence, and so few cards can give none.
+        return GateResult(True, too_few)
+    rivals, subject = {RULE: largest_amounts_first(candidate)}, "its average precision"
+    if champion is not None and champion["score"].equals(candidate["score"]):
+        subject = "it shares the champion's twin, whose average precision"
+    elif champion is not None:
         rivals["the champion"] = champion
     own, *others = _precisions(candidate, *rivals.values())
-    stated = f"its average precision of {own[0]:.3f}"
+    stated, passes = f"{subject} of {own[0]:.3f}", []
     for name, theirs in zip(rivals, others, strict=True):
         gain, low, high = interval(own - theirs)
         rival = f"{name} ({theirs[0]:.3f})"
@@ -38,7 +42,8 @@ def gate(candidate: pl.DataFrame, champion: pl.DataFrame | None, tolerance: floa
             return GateResult(False, f"{stated} does not beat {rival}")
         if gain < -tolerance and high < 0:
             return GateResult(False, f"{stated} is below {rival}, by {-high:.3f} to {-low:.3f}")
-    return GateResult(True, f"{stated} {'beats' if gain > 0 else 'is within noise of'} {rival}")
+        passes.append(f"{stated} {'beats' if gain > 0 else 'is within noise of'} {rival}")
+    return GateResult(True, passes[-1])
 
 
 def _precisions(first: pl.DataFrame, *others: pl.DataFrame) -> list[Floats]:

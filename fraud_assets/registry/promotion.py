@@ -65,7 +65,8 @@ def judge_candidate(
     tested = gate(scores[CANDIDATE], scores.get(CHAMPION), settings.promotion_tolerance)
     result = tested
     if tested.is_promoted and candidate.doubt:
-        advice = f"`fraud forget` a wrong file, or else `fraud promote {candidate.number}`"
+        suspect = _suspect_file(registry, entries.get(CHAMPION))
+        advice = f"`fraud forget` a wrong file{suspect}, or else `fraud promote {candidate.number}`"
         result = GateResult(False, f"its new labels look spoiled: {candidate.doubt}; {advice}")
     earlier = models.outcomes(candidate.number)
     # A rejected candidate may have lost to a champion that can no longer score.
@@ -85,6 +86,14 @@ def judge_candidate(
         },
     )
     return models.promotions.append(promotion)
+
+
+def _suspect_file(registry: Registry, champion: ModelEntry | None) -> str:
+    """Names the largest file of reports that the champion has not learnt from."""
+    seen = champion.deliveries if champion else []
+    reports = registry.records.deliveries.in_force("reports")
+    unseen = sorted((one.rows_accepted, one.file) for one in reports if one.position not in seen)
+    return f" (the most new reports are in {unseen[-1][1]})" if unseen else ""
 
 
 def _contenders(warehouse: Warehouse, registry: Registry) -> dict[str, ModelEntry]:

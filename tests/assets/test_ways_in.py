@@ -12,6 +12,7 @@ from urllib.request import Request, urlopen
 import dagster as dg
 import httpx
 import polars as pl
+import psutil
 import pytest
 from dagster._core.definitions.run_request import InstigatorType
 from dagster._core.remote_origin import (
@@ -161,15 +162,26 @@ def open_ui(home, start, page, *command):
     return url
 
 
+def workers_of(home):
+    return [
+        one.pid
+        for one in psutil.process_iter(["cmdline", "environ"])
+        if "LokyProcess" in str(one.info["cmdline"])
+        and (one.info["environ"] or {}).get("FRAUD_HOME") == str(home.root)
+    ]
+
+
 @pytest.mark.slow
 def test_dagster_dev_shows_the_checks_and_materializes(trained, start, page):
     for path in trained.inbox.iterdir():
         path.unlink()
     published = trained.warehouse.resolve()
     url = open_ui(trained, start, page, "dagster", "dev")
+    page.goto(f"{url}/assets/features")
     page.get_by_role("button", name="Materialize").first.click()
     wait_for(lambda: page.wait_for_timeout(500) or ("__ASSET_JOB", "SUCCESS") in history(trained))
     assert trained.warehouse.resolve() != published
+    wait_for(lambda: not workers_of(trained), seconds=30, pause=0.5)
     page.goto(f"{url}/assets/raw_transactions?view=checks&checkDetail=nulls")
     page.get_by_text("expectations/nulls.json").first.wait_for()
 

@@ -62,7 +62,8 @@ def test_a_twin_serves_again_until_a_file_changes_what_it_knew(trained, fraud, s
     deliver_later_rows(trained, small_simulation)
     alert = trained.query("from alerts order by occurred_at desc limit 1")["transaction_id"].item()
     trained.deliver("reports.csv", "reported_auth_id,reported_at", f"{alert},2024-04-02 12:00")
-    assert "Model 3 was promoted" in run(fraud, trained)
+    output = run(fraud, trained)
+    assert ("promoted: it shares the champion's twin" in output, "→" in output) == (True, False)
     assert twin_of_newest() == first
 
     old = trained.query("from training_set where not is_fraud order by occurred_at limit 3")

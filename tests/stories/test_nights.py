@@ -102,7 +102,8 @@ def test_nights_across_a_change_of_pattern(home, fraud, tmp_path, webhook):
     newest.gather_every(20).select(
         reported_auth_id="transaction_id", reported_at="occurred_at"
     ).write_csv(spoiled.inbox / "broken.csv")
-    assert "new labels look spoiled" in fraud("run", "--home", spoiled.root).output
+    output = fraud("run", "--home", spoiled.root).output
+    assert ("new labels look spoiled" in output, "are in broken.csv" in output) == (True, True)
     assert spoiled.value("select model_version from champion where is_champion") == retrained
     assert webhook.events()[-1] == "model_rejected"
 
