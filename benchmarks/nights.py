@@ -87,7 +87,7 @@ def main() -> None:
             for name in ("transactions", "fraud_reports")
         )
     else:
-        simulation = simulate(seed=given.seed)
+        simulation = simulate(seed=given.seed, as_log=False)
         transactions, reports = simulation.transactions, simulation.reports
     first_day = datetime.combine(transactions["authorised_at"].min(), time())
     start = first_day + timedelta(days=FIRST_DAYS)

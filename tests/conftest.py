@@ -102,7 +102,7 @@ def home(tmp_path):
 
 @pytest.fixture(scope="session")
 def small_simulation():
-    return simulate(cards=500, days=90, seed=1)
+    return simulate(cards=500, days=90, seed=1, as_log=False)
 
 
 @pytest.fixture(scope="session")

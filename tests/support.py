@@ -123,6 +123,7 @@ class TestHome(Home):
             transactions = raw.raw_transactions(records.deliveries).collect()
             with warehouse.seeing(
                 raw_transactions=transactions,
+                raw_responses=raw.raw_responses(records.deliveries).collect(),
                 raw_labels=raw.raw_labels(records.deliveries).collect(),
                 verdicts=records.verdicts.table(),
             ):
@@ -137,7 +138,7 @@ class TestHome(Home):
         tables, settings = draft.warehouse, draft.settings
         draft.write_raw_tables()
         comments = raw.extra_comments(draft.records.deliveries)
-        write_cleaned(tables, settings, comments, draft.rebuild_from)
+        draft.rebuild_from = write_cleaned(tables, settings, comments, draft.rebuild_from)
         draft.rebuild_from = write_labels(tables, settings, draft.rebuild_from)
         write_features(tables, settings, self.root, draft_folder(self), draft.rebuild_from)
         write_training_set(tables)

@@ -11,25 +11,39 @@ from fraud_assets.warehouse.labels import write_labels
 from fraud_assets.warehouse.raw import extra_comments
 
 ROWS_RECONCILED = Check(
-    "cleaned_transactions", "rows_reconciled", "Holds one row for each raw id.", is_blocking=True
+    "cleaned_transactions",
+    "rows_reconciled",
+    "Holds one row for each raw id, but for the clearings of other rows.",
+    is_blocking=True,
+)
+JOINED_CLEARINGS = (
+    "select count(*) from clearings where matched_by is not null or transaction_id is null"
 )
 
 
 @dg.multi_asset(
-    specs=asset_specs("cleaned_transactions", deps=["raw_transactions"], group="cleaning"),
+    specs=asset_specs(
+        "cleaned_transactions",
+        *("clearings", "links", "raw_payments", "payments"),
+        deps=["raw_transactions", "raw_responses"],
+        group="cleaning",
+    ),
     check_specs=[ROWS_RECONCILED.spec()],
+    can_subset=True,
 )
 def cleaned_transactions(
     context: dg.AssetExecutionContext, warehouse: WarehouseResource
 ) -> Results:
     with warehouse.draft(context) as draft:
         tables, comments = draft.warehouse, extra_comments(draft.records.deliveries)
-        write_cleaned(tables, draft.settings, comments, draft.rebuild_from)
+        draft.rebuild_from = write_cleaned(tables, draft.settings, comments, draft.rebuild_from)
         rows = tables.count("cleaned_transactions")
         ids = tables.value("select count(distinct transaction_id) from raw_transactions")
         replaced = tables.count("raw_transactions") - ids
         note = f"; {replaced:,} more rows repeated or corrected these" if replaced else ""
-        checks = [ROWS_RECONCILED.counts_agree(rows, ids)]
+        joined = tables.value(JOINED_CLEARINGS)
+        note += f"; {joined:,} clearings joined them" if joined else ""
+        checks = [ROWS_RECONCILED.counts_agree(rows, ids - joined)]
         yield from results(context, draft, f"{rows:,} transactions{note}", checks)
 
 

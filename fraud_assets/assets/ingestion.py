@@ -17,7 +17,10 @@ from fraud_assets.records.deliveries import DeliveryRecords
 from fraud_assets.records.records import Records
 from fraud_assets.simulation.built_in import own_or_built_in
 
-RAW_TABLES = ("raw_transactions", "raw_labels", "rejected_rows", "refused_files", "verdicts")
+RAW_TABLES = (
+    *("raw_transactions", "raw_responses", "raw_labels"),
+    *("rejected_rows", "refused_files", "verdicts"),
+)
 ROWS_RECONCILED = Check(
     "raw_transactions", "rows_reconciled", "Holds all the accepted rows.", is_blocking=True
 )

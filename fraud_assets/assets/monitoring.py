@@ -6,11 +6,11 @@ from fraud_assets.assets.resources import WarehouseResource
 from fraud_assets.assets.results import Results, page_path, results
 from fraud_assets.assets.specs import EVERY_NIGHT, Check, asset_specs
 from fraud_assets.monitoring.health import DESCRIPTIONS
-from fraud_assets.monitoring.tables import VIEWS, write_monitoring
+from fraud_assets.monitoring.tables import VIEWS, write_losses, write_monitoring
 from fraud_assets.monitoring.webhook import Event
 from fraud_assets.records.journal import wall_clock
 from fraud_assets.registry.champions import Registry
-from fraud_assets.reports.gather import read_status
+from fraud_assets.reports.gather import read_counts, read_status
 
 HEALTH = {
     name: Check("monitoring", name, text, is_warning=True) for name, text in DESCRIPTIONS.items()
@@ -49,6 +49,30 @@ def monitoring(context: dg.AssetExecutionContext, warehouse: WarehouseResource) 
         summary = f"needs a look: {', '.join(failed)}" if failed else "no warning"
         figures = {one.name: one.observed for one in health}
         yield from results(context, draft, summary, checks, **figures)
+
+
+@dg.multi_asset(
+    specs=asset_specs(
+        "losses",
+        "loss_details",
+        deps=["features", "monitoring"],
+        group="monitoring",
+        page="losses.html",
+    ),
+    can_subset=True,
+)
+def losses(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Results:
+    """Also draws the page of losses."""
+    from fraud_assets.reports.losses_page import render_losses_page
+
+    with warehouse.draft(context) as draft:
+        write_losses(tables := draft.warehouse)
+        months, details = tables.read("losses"), tables.read("loss_details")
+        days = tables.query("select day from monitoring where caught is not null").to_series()
+        page = render_losses_page(months, details, days, read_counts(tables), draft.settings)
+        draft.pages["losses.html"] = page
+        summary = f"{months.height} months, {months['is_complete'].sum()} complete"
+        yield from results(context, draft, summary, path=page_path(draft, "losses.html"))
 
 
 @dg.multi_asset(

@@ -42,7 +42,10 @@ def results(
             # A step writes all of its tables, whichever of them were asked for.
             context.log_event(dg.AssetMaterialization(key, metadata=metadata))
     yield from shown
-    progress.info(summary, extra={"step": step})
+    has_failed = any(
+        not one.passed and one.severity == dg.AssetCheckSeverity.ERROR for one in shown
+    )
+    progress.info(summary, extra={"step": step, "has_failed": has_failed})
 
 
 def page_path(draft: Draft, name: str) -> dg.MetadataValue[Any]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import duckdb
 
-from fraud_assets.base.schema import CASE_OF, IS_REVERSAL
+from fraud_assets.base.schema import CASE_OF, IS_REVERSAL, REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -26,6 +26,10 @@ def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
     connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
     connection.execute(f"create temp macro case_of(card_id, transaction_id) as {CASE_OF}")
     connection.execute(f"create temp macro reverses(type, amount) as {IS_REVERSAL}")
+    given = (
+        f"regexp_replace(regexp_replace(id, '{REUSED_ID_SUFFIX}', ''), '{SHARED_ID_SUFFIX}', '')"
+    )
+    connection.execute(f"create temp macro given_id_of(id) as {given}")
     if path is None:
         connection.execute("set temp_directory = ''; set enable_external_access = false")
     return connection

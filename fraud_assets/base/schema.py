@@ -1,10 +1,13 @@
 """Defines the one schema that every layout is mapped to."""
 
 import re
+from collections.abc import Container
 from typing import Literal, NamedTuple
 from unicodedata import normalize
 
-Kind = Literal["id", "text", "code", "time", "date", "month", "money", "number", "flag", "secret"]
+Kind = Literal[
+    "id", "text", "code", "time", "date", "month", "money", "number", "flag", "secret", "token"
+]
 
 
 class Field(NamedTuple):
@@ -14,15 +17,22 @@ class Field(NamedTuple):
 
 TRANSACTION_FIELDS = {
     "transaction_id": Field("id", "The transaction's id, or a hash of the row where it has none."),
+    "original_id": Field("id", "The transaction that a clearing, reversal or refund belongs to."),
     "occurred_at": Field("time", "When the transaction took place, in UTC."),
-    "amount": Field("money", "The amount. Money back to the cardholder may be negative."),
+    "amount": Field("money", "The amount asked for. Money back to the cardholder may be negative."),
     "currency": Field("text", "The currency in which the file gave the amount."),
     "card_id": Field("id", "The card: an opaque id, or the keyed token of its number."),
     "card_number": Field("secret", "Stored only as a keyed token and its last four digits."),
     "card_last4": Field("id", "The last four digits of the card number."),
+    "customer_id": Field("id", "The customer, who may have several cards."),
+    "device_id": Field("id", "The phone or computer that was paid with."),
+    "ip_address": Field("token", "Its network address. Stored only as a keyed token."),
+    "email": Field("token", "The email address given. Stored only as a keyed token."),
     "merchant_id": Field("id", "The merchant or terminal."),
+    "merchant_name": Field("text", "The merchant's name, which is shown beside its id."),
     "category": Field("text", "The merchant's category."),
-    "type": Field("text", "`purchase`, `reversal`, or the file's own word in lower case."),
+    "type": Field("text", "Our word for its step, such as `purchase`, or else the file's own."),
+    "response": Field("code", "The issuer's answer, which tells approvals from declines."),
     "entry_mode": Field("code", "How the card was read."),
     "condition_code": Field("code", "The point-of-sale condition code."),
     "merchant_country": Field("text", "The merchant's country."),
@@ -60,15 +70,30 @@ REPORT_FIELDS = {
 }
 
 # The pipeline adds these columns to a file's own.
-CLEANING_COLUMNS = ("local_time", "is_reversal", "reverses_id", "is_multi_swipe")
-DERIVED_COLUMNS = ("delivery", "line", "row_hash", "day", "label", "labels", *CLEANING_COLUMNS)
+CLEANING_COLUMNS = (
+    *("settled_amount", "local_time", "is_reversal", "reverses_id"),
+    *("repeats_purchase", "is_multi_swipe"),
+)
+DERIVED_COLUMNS = (
+    *("delivery", "line", "row_hash", "day", "label", "labels", "is_declined"),
+    *CLEANING_COLUMNS,
+)
+OUTCOME_COLUMNS = ("response", "is_declined", "settled_amount")
+"""These are not known yet when a transaction is scored, so they are never its features."""
+FREE_NAMES = ("original_id", "customer_id", "device_id", "ip_address", "email", "merchant_name")
+"""An extra column may have one of these names, as long as the mapping does not use it."""
+TOKEN_COLUMNS = tuple(name for name, field in TRANSACTION_FIELDS.items() if field.kind == "token")
 REUSED_ID_SUFFIX = "~[0-9a-f]{8}$"
 """A transaction's id gets this suffix if another transaction came with that id first."""
+SHARED_ID_SUFFIX = "-(clearing|increment|reversal|refund)$"
+"""A row's id gets this suffix if it may be that of the purchase that the row belongs to."""
 
-# Polars reads these two with `sql_expr`, and DuckDB has them as macros.
+# Polars reads these with `sql_expr`, and DuckDB has them as macros.
 CASE_OF = "coalesce(card_id, 'without card ' || transaction_id)"
 """A case is what an analyst reviews as one: a card, or a transaction that has no card."""
-IS_REVERSAL = "coalesce(type = 'reversal', false) or amount < 0"
+IS_REVERSAL = (
+    "coalesce(type = 'reversal', false) or (amount < 0 and coalesce(type, '') != 'refund')"
+)
 
 
 def plain_name(header: str) -> str:
@@ -76,11 +101,12 @@ def plain_name(header: str) -> str:
     return re.sub(r"[\W_]+", "", normalize("NFC", header).casefold())
 
 
-def extra_name(header: str) -> str:
-    """Returns our name for one of the mapping's extra columns."""
+def extra_name(header: str, mapped: Container[str]) -> str:
+    """Returns our name for an extra column. `mapped` are our columns that the mapping uses."""
     name = re.sub(r"[\W_]+", "_", header.lower()).strip("_")
-    return name if name[:1].isalpha() and is_extra(name) else f"extra_{name}"
+    is_free = is_unreserved(name) or (name in FREE_NAMES and name not in mapped)
+    return name if name[:1].isalpha() and is_free else f"extra_{name}"
 
 
-def is_extra(column: str) -> bool:
+def is_unreserved(column: str) -> bool:
     return column not in TRANSACTION_FIELDS and column not in DERIVED_COLUMNS

@@ -29,7 +29,13 @@ def explain(
         f"{key.removesuffix('_id')} {row[key]}" for key in ("card_id", "merchant_id") if row[key]
     ]
     facts = [transaction_id, f"{row['occurred_at']} UTC", f"amount {row['amount']:,.2f}", *parties]
-    print_section("Row", ", ".join(facts))
+    print_section(
+        "Row", ", ".join(filter(None, map(str, [*facts, row.get("merchant_name") or ""])))
+    )
+    if row.get("is_declined"):
+        print_section("Outcome", f"declined with the response {row.get('response')}")
+    if (settled := row.get("settled_amount")) is not None:
+        print_section("Outcome", f"settled for {settled:,.2f}")
     print_section("Same id", *found.namesakes)
     policy = f" ({batch.threshold_policy})" if batch.threshold_policy else ""
     decision = "flagged" if found.is_alert else "not flagged"

@@ -63,7 +63,11 @@ def _ensure_mapping(draft: "Draft", source: "Source", reports: bool | None) -> "
         reports = draft.kind_of(table, source.path) == "reports"
     known = draft.known_ids(source.path) if reports else None
     if not draft.maps(table, "reports" if reports else "transactions"):
-        guess = guess_reports(table, known.ids) if known else guess_export(table)
+        guess = (
+            guess_reports(table, known.ids, are_linked=draft.links_rows)
+            if known
+            else guess_export(table)
+        )
         _propose(guess, draft, table, source.path)
     return known
 

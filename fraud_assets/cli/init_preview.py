@@ -8,11 +8,16 @@ from fraud_assets.cli.common import console, print_section, printable
 from fraud_assets.ingest.draft_settings import KnownIds
 from fraud_assets.ingest.intake import ReadFile
 from fraud_assets.ingest.layouts import OWN
-from fraud_assets.ingest.transactions import with_reversals
+from fraud_assets.ingest.types import with_steps
 
 PREVIEW_ROWS = 2
 TYPES_SHOWN = 8
-MADE_FROM = {"card_id": "card_number", "card_last4": "card_number", "cvv_matches": "entered_cvv"}
+MADE_FROM = {
+    "card_id": "card_number",
+    "card_last4": "card_number",
+    "cvv_matches": "entered_cvv",
+    "is_declined": "response",
+}
 
 
 def print_preview(name: str, read: ReadFile, known: KnownIds | None) -> None:
@@ -23,6 +28,7 @@ def print_preview(name: str, read: ReadFile, known: KnownIds | None) -> None:
     print_section(
         "Rows",
         f"{rows.height:,} can be read, and {rejected.height:,} cannot",
+        *([f"{n:,} more are left out by `ignored_words`"] if (n := read.file.rows_ignored) else []),
         *(
             f"line {line}: {column or 'it'} {reason}"
             for line, column, reason in rejected.head(PREVIEW_ROWS).rows()
@@ -78,9 +84,17 @@ def _remaining(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _totals(rows: pl.DataFrame) -> list[str]:
-    kind = pl.when("is_reversal").then(pl.lit("money back")).otherwise("type").fill_null("purchase")
+    is_declined = pl.col("is_declined") if "is_declined" in rows else pl.lit(False)
+    kind = (
+        pl.when(is_declined)
+        .then(pl.lit("declined"))
+        .when(pl.col("step") == "reversal")
+        .then(pl.lit("money back"))
+        .otherwise("type")
+        .fill_null("purchase")
+    )
     totals = (
-        with_reversals(rows.lazy())
+        with_steps(rows.lazy())
         .collect()
         .group_by(kind.alias("kind"))
         .agg(pl.len(), pl.col("amount").abs().sum())

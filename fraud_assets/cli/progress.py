@@ -26,9 +26,8 @@ class ProgressLines(logging.Handler):
             self.spinner.update(Text(message))
         elif "step" in details:
             timing, self.step_began = f"{record.created - self.step_began:5.1f} s  ", record.created
-            console.print(
-                Text.assemble(("✓ ", "green"), f"{details['step']:<21}", (timing, "dim"), message)
-            )
+            mark = ("✗ ", "red") if details["has_failed"] else ("✓ ", "green")
+            console.print(Text.assemble(mark, f"{details['step']:<21}", (timing, "dim"), message))
         else:
             console.print(message, style="yellow")
 

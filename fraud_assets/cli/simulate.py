@@ -17,18 +17,21 @@ def simulate(
     days: Annotated[int, typer.Option(min=1, max=3_650)] = 120,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     start: Annotated[datetime, typer.Option(formats=["%Y-%m-%d"])] = datetime(2024, 1, 1),
+    purchases_only: Annotated[
+        bool, typer.Option("--purchases-only", help="A plain export: no declines or clearings.")
+    ] = False,
 ) -> None:
-    """Write simulated transactions and fraud reports."""
+    """Write a simulated processor's log, and its fraud reports."""
     from fraud_assets.simulation import files
 
     if start + timedelta(days=days) > datetime.now():
         raise FraudError("That would end in the future. Give an earlier --start or fewer --days.")
     if taken := [folder / name for name in files.NAMES if (folder / name).exists()]:
         raise FraudError(f"{taken[0]} exists, and is not overwritten. Name another folder.")
-    simulation = files.simulate(cards, days, seed, start)
+    simulation = files.simulate(cards, days, seed, start, as_log=not purchases_only)
     simulation.write(folder)
     console.print(
-        f"Wrote {simulation.transactions.height:,} transactions and "
+        f"Wrote {simulation.transactions.height:,} rows of transactions and "
         f"{simulation.reports.height:,} fraud reports. Load them into a home of their own:\n"
         f"fraud run --home simulated-home {quote(str(folder))}"
     )

@@ -49,15 +49,21 @@ def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
 def _print_counts(counts: Counts) -> None:
     first, last = counts.first_at, counts.now_at
     period = f" from {first:%Y-%m-%d} to {last:%Y-%m-%d}" if last else ""
+    steps = [
+        f"{counts.declines:,} declined" if counts.declines else "",
+        f"{counts.matched_clearings:,} clearings joined" if counts.clearings else "",
+        f"{counts.refunds:,} refunds" if counts.refunds else "",
+    ]
     print_section(
         "Rows",
         f"{counts.transactions:,} transactions{period}",
         f"{counts.reversals:,} reversals ({counts.matched_reversals:,} matched), "
         f"{counts.multi_swipes:,} multi-swipes",
+        *([", ".join(filter(None, steps))] if any(steps) else []),
     )
     known = [
         f"{counts.frauds:,} frauds + {counts.genuine:,} genuine + "
-        f"{counts.not_known:,} not yet known"
+        f"{counts.not_known:,} not yet known" + (" or declined" if counts.declines else "")
     ]
     if counts.eventual_frauds != counts.frauds:
         known.append(f"{counts.eventual_frauds:,} frauds once every label counts, however late")

@@ -7,11 +7,10 @@ import polars as pl
 
 from fraud_assets.base.digest import digest
 from fraud_assets.base.errors import FraudError
-from fraud_assets.base.schema import is_extra
 from fraud_assets.features.feature import Definition
-from fraud_assets.features.history import PASSES, history_features
+from fraud_assets.features.history import PASSES, history_features, without_unused
 from fraud_assets.features.probe import history_definitions
-from fraud_assets.features.rows import RowQuery
+from fraud_assets.features.rows import HIDDEN_COLUMNS, RowQuery
 from fraud_assets.settings import Settings
 
 # The views and the fitting use these names beside the features.
@@ -56,7 +55,9 @@ def build_features(
     settings: Settings,
 ) -> Features:
     """Builds every feature in memory. `transactions` are cleaned, and in (time, id) order."""
-    transactions = transactions.drop(key for key in PASSES if not transactions[key].count())
+    transactions = without_unused(
+        transactions, [key for key in PASSES if transactions[key].count()]
+    )
     return assemble(transactions, history_features(transactions, labels)[0], queries, settings)
 
 
@@ -67,8 +68,7 @@ def assemble(
     settings: Settings,
 ) -> Features:
     """Puts the row features and the extra columns beside the history features, row for row."""
-    # The match may be a row of the same second with a later id, so no feature may read it.
-    transactions = transactions.drop("reverses_id")
+    transactions = as_when_scored(transactions)
     ids = transactions.select("transaction_id")
     columns = {"transaction_id": ids.to_series(), "occurred_at": transactions["occurred_at"]}
     definitions: list[Definition] = []
@@ -88,17 +88,25 @@ def assemble(
     defined = history_definitions(settings)
     for column in history:
         add(column, defined[column.name], "sql/features/")
-    for extra, name in extra_features(transactions.columns, list(columns)).items():
+    for extra, name in extra_features(transactions.columns, list(columns), settings).items():
         meaning = digest(extra, transactions[extra].dtype.is_numeric())
         add(transactions[extra], Definition(name, "extra", f"{extra} is {{}}", meaning), "`extra`")
     return Features(pl.DataFrame(columns), definitions, leaks)
 
 
-def extra_features(columns: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
+def as_when_scored(transactions: pl.DataFrame) -> pl.DataFrame:
+    """Hides from a row's features whatever comes of its own response, or of later rows."""
+    known = transactions.with_columns(is_multi_swipe="repeats_purchase")
+    return known.drop(HIDDEN_COLUMNS, strict=False)
+
+
+def extra_features(
+    columns: Sequence[str], taken: Sequence[str], settings: Settings
+) -> dict[str, str]:
     """Maps each extra column to its name as a feature."""
     return {
         extra: f"extra_{extra}" if extra in (*RESERVED, *taken) else extra
-        for extra in filter(is_extra, columns)
+        for extra in filter(settings.transactions.is_extra, columns)
     }
 
 

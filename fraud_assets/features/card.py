@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from fraud_assets.features.declines import Spending
 from fraud_assets.features.feature import Feature, ratio, reading
 from fraud_assets.features.timeline import CLOCK, DAY, EVER, HOUR, Timeline
 
@@ -40,6 +41,7 @@ def card_features(card: Timeline) -> Iterator[Feature]:
     yield from _bursts(card)
     yield from _habits(card)
     yield from _against_labels(card)
+    yield from Spending(card).features("card")
     if "category" in card.rows.columns:
         yield from reading(_categories(card), "category")
     if set(PLACE) <= set(card.rows.columns):
@@ -47,6 +49,7 @@ def card_features(card: Timeline) -> Iterator[Feature]:
 
 
 def _recent_spending(card: Timeline) -> Iterator[Feature]:
+    spent = Spending(card)
     for suffix, (span, window) in WINDOWS.items():
         yield Feature(
             f"card_count_{suffix}",
@@ -57,20 +60,20 @@ def _recent_spending(card: Timeline) -> Iterator[Feature]:
         yield Feature(
             f"card_mean_amount_{suffix}",
             f"this card's mean amount over the last {span} is {{}}",
-            card.sum(MILLS, window) / card.count(window) / 1000,
+            spent.sum(MILLS, window) / spent.count(window) / 1000,
             pl.Float64,
         )
         yield Feature(
             f"card_max_amount_{suffix}",
             f"this card's largest amount in the last {span} is {{}}",
-            card.max("amount", window),
+            spent.max("amount", window),
         )
     # Night starts earlier here than in is_night: thieves work while the cardholder sleeps.
     is_late = (pl.col("hour") >= 22) | (pl.col("hour") <= 6)
     yield Feature(
         "card_night_spending_2d",
         "this card spent {} between 22:00 and 06:59 in the last two days",
-        card.sum(MILLS * is_late, 2 * DAY) / 1000,
+        spent.sum(MILLS * is_late, 2 * DAY) / 1000,
     )
     yield Feature(
         "card_hours_since_last",
@@ -111,12 +114,13 @@ def _bursts(card: Timeline) -> Iterator[Feature]:
         "the amount is {}× this card's last one",
         ratio(AMOUNT, card.previous(AMOUNT)),
     )
-    count = card.count(6 * HOUR)
-    mean = card.sum(MILLS, 6 * HOUR) / count / 1000
+    spent = Spending(card)
+    count = spent.count(6 * HOUR)
+    mean = spent.sum(MILLS, 6 * HOUR) / count / 1000
     yield Feature(
         "card_amount_variation_6h",
         "this card's amounts of the last 6 hours deviate by {}× their mean",
-        ratio(_deviation(card.sum(SQUARE, 6 * HOUR), count, mean), mean),
+        ratio(_deviation(spent.sum(SQUARE, 6 * HOUR), count, mean), mean),
     )
     for suffix in ("6h", "1d") if "merchant_id" in card.rows.columns else ():
         span, window = WINDOWS[suffix]
@@ -131,9 +135,10 @@ def _bursts(card: Timeline) -> Iterator[Feature]:
 
 
 def _habits(card: Timeline) -> Iterator[Feature]:
-    earlier = card.count(EVER) - 1
-    card.add(usual=ratio(card.sum(MILLS, EVER) - MILLS, earlier) / 1000)
-    card.add(spread=_deviation(card.sum(SQUARE, EVER) - SQUARE, earlier, pl.col("usual")))
+    spent = Spending(card)
+    earlier = spent.count(EVER) - 1
+    card.add(usual=ratio(spent.sum(MILLS, EVER) - MILLS, earlier) / 1000)
+    card.add(spread=_deviation(spent.sum(SQUARE, EVER) - SQUARE, earlier, pl.col("usual")))
     usual, spread = pl.col("usual"), pl.col("spread")
     yield Feature("card_usual_amount", "this card's earlier amounts average {}", usual, grows=True)
     yield Feature(
@@ -153,7 +158,7 @@ def _habits(card: Timeline) -> Iterator[Feature]:
     yield Feature(
         "hours_from_usual_hour",
         "it is {} hours from the time of day when this card is usually used",
-        pl.when(earlier > 0).then(apart.abs() * (24 / math.tau)),
+        pl.when(card.count(EVER) > 1).then(apart.abs() * (24 / math.tau)),
         grows=True,
     )
     if "merchant_id" in card.rows.columns:
@@ -169,13 +174,14 @@ def _habits(card: Timeline) -> Iterator[Feature]:
 
 def _against_labels(card: Timeline) -> Iterator[Feature]:
     """A thief's spending raises a card's plain average, but not that of its genuine amounts."""
-    genuine = card.known(is_fraud=False)
+    spent = Spending(card)
+    genuine = card.known(is_fraud=False, of=spent.is_spent)
     count, mean = genuine.count(), pl.col("genuine_mean")
     card.add(genuine_mean=ratio(genuine.sum("mills"), count) / 1000)
     card.add(genuine_z=_z_score(mean, _deviation(genuine.sum("square"), count, mean)))
     card.add(
         is_outlier=(pl.col("genuine_z") > OUTLIER_Z).fill_null(False),
-        earlier_ratio=card.previous(ratio(AMOUNT, mean)).fill_null(0),
+        earlier_ratio=card.previous(spent.if_spent(ratio(AMOUNT, mean))).fill_null(0),
     )
     yield Feature(
         "amount_to_genuine",
@@ -221,7 +227,9 @@ def _against_labels(card: Timeline) -> Iterator[Feature]:
 def _categories(card: Timeline) -> Iterator[Feature]:
     same = ("key", "category")
     earlier = pl.int_range(pl.len()).over(same)
-    usual = ratio(MILLS.cum_sum().over(same) - MILLS, earlier)
+    mills = Spending(card).if_spent(MILLS)
+    paid, purchases = mills.fill_null(0), mills.is_not_null().cast(pl.Int64)
+    usual = ratio(*(one.cum_sum().over(same) - one for one in (paid, purchases)))
     yield Feature(
         "amount_to_usual_in_category",
         "the amount is {}× this card's usual in this category",

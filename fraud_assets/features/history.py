@@ -27,8 +27,10 @@ class Pass(NamedTuple):
 
 
 PASSES = {
-    "card_id": Pass(card_features, ("amount", "local_time", "merchant_id", "category", *PLACE)),
-    "merchant_id": Pass(merchant_features, CARD_INPUTS),
+    "card_id": Pass(
+        card_features, ("amount", "local_time", "merchant_id", "category", "is_declined", *PLACE)
+    ),
+    "merchant_id": Pass(merchant_features, ("is_declined", *CARD_INPUTS)),
 }
 *_, LAST_PASS = PASSES
 
@@ -37,6 +39,12 @@ class FeatureInfo(NamedTuple):
     description: str
     grows: bool
     reads: tuple[str, ...]
+
+
+def without_unused(transactions: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Drops the keys that no row has, and `is_declined` if the layout has no responses."""
+    unused = PASSES.keys() - keys
+    return transactions.drop(unused if "response" in transactions else {*unused, "is_declined"})
 
 
 def inputs_of(key: str, columns: Sequence[str]) -> list[str]:

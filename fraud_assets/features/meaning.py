@@ -33,6 +33,7 @@ def sources_of(columns: Iterable[str], settings: Settings) -> dict[str, object]:
             mapping.minor_units,
             mapping.debits_are_negative,
         ],
+        "response": [headers("response"), mapping.approved_words],
         "card_id": headers("card_id", "card_number"),
         "cvv_matches": headers("cvv_matches", "cvv", "entered_cvv"),
     }

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fraud_assets.features.card import OUTLIER_Z
+from fraud_assets.features.declines import Spending
 from fraud_assets.features.feature import Feature, reading
 from fraud_assets.features.timeline import DAY, KEY_SPAN, NEVER, Timeline
 
@@ -53,6 +54,7 @@ def merchant_features(merchant: Timeline) -> Iterator[Feature]:
         merchant.days_since(merchant.known(is_fraud=False).newest_transaction()),
     )
     yield from _run_of_frauds(merchant)
+    yield from Spending(merchant).features("merchant")
     if "amount_genuine_z_score" in merchant.rows.columns:
         yield from reading(_own_frauds(merchant), "card_id")
 

@@ -19,7 +19,7 @@ ROWS = 600
 
 def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Returns the fixed history: `cleaned_transactions` with every input column, and `labels`."""
-    n = pl.int_range(ROWS)
+    n, has_responses = pl.int_range(ROWS), "response" in settings.transactions.columns
 
     def scattered(step: int, size: int) -> pl.Expr:
         return (n * n * step + n) % 1_009 % size
@@ -53,7 +53,8 @@ def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
         "merchant_latitude": scattered(23, 50) / 10,
         "merchant_longitude": scattered(29, 50) / 10,
         "is_reversal": pl.lit(False),
-        "is_multi_swipe": pl.lit(False),
+        "is_declined": (scattered(31, 5) == 0) & has_responses,
+        "repeats_purchase": pl.lit(False),
         "reverses_id": pl.lit(None, pl.String),
     }
     labels = pl.select(

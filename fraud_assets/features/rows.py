@@ -12,7 +12,7 @@ import polars as pl
 from fraud_assets.base.database import connect, identifier
 from fraud_assets.base.digest import digest
 from fraud_assets.base.errors import FraudError
-from fraud_assets.base.schema import TRANSACTION_FIELDS
+from fraud_assets.base.schema import OUTCOME_COLUMNS, TRANSACTION_FIELDS
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.meaning import sources_of, split_select
 from fraud_assets.settings import Settings
@@ -28,8 +28,10 @@ SQL_TYPES = {
 OPTIONAL_INPUTS = {
     name: SQL_TYPES.get(field.kind, "text")
     for name, field in TRANSACTION_FIELDS.items()
-    if field.kind != "secret" and name != "is_fraud"
+    if field.kind != "secret" and name not in ("is_fraud", *OUTCOME_COLUMNS)
 }
+HIDDEN_COLUMNS = (*OUTCOME_COLUMNS, "reverses_id")
+"""No row feature may read these. A reversal's match may be a later row of the same second."""
 ROWS_TRIED_ALONE = 5
 FEW_ROWS = 10
 """Up to this many rows are fetched faster as tuples than through Arrow."""
@@ -52,6 +54,14 @@ class RowQuery:
             raise FraudError(f"Fix {self.file}: {cause}.")
         self.tree: Node = parsed["statements"][0]["node"]
         self.items = {_name_of(item): item for item in self.tree.get("select_list", [])}
+        read = {
+            node["column_names"][-1].lower() for node in _walk(self.tree) if "column_names" in node
+        }
+        for name in sorted(read.intersection(OUTCOME_COLUMNS)):
+            raise FraudError(
+                f"Fix {self.file}: {name} is not known yet when a payment is scored, so it cannot "
+                "be a feature. History features count the declines of earlier attempts."
+            )
         self._bound_to: tuple[pl.Schema, str] | None = None
 
     def run(self, rows: pl.DataFrame, cleaning: str = "from given") -> pl.DataFrame:

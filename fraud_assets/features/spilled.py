@@ -82,4 +82,5 @@ def _read(columns: Sequence[str], key: str) -> list[str]:
 def _carried(columns: Sequence[str], key: str) -> list[str]:
     """Returns the columns that a pass hands on beside its features."""
     later = [one for one in list(PASSES)[list(PASSES).index(key) + 1 :] if one in columns]
-    return ["row", *later, *(["occurred_at", "labels"] if later else [])]
+    shared = [name for name in ("occurred_at", "labels", "is_declined") if name in columns]
+    return ["row", *later, *(shared if later else [])]

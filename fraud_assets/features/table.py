@@ -14,7 +14,7 @@ from fraud_assets.base import bundled
 from fraud_assets.features import spilled
 from fraud_assets.features.build import assemble
 from fraud_assets.features.feature import Definition, comment
-from fraud_assets.features.history import PASSES, history_features
+from fraud_assets.features.history import PASSES, history_features, without_unused
 from fraud_assets.features.rows import parse_queries
 from fraud_assets.features.spark import on_spark
 from fraud_assets.quality.schemas import check_features
@@ -101,20 +101,20 @@ def _parts(
     scratch: Path,
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Yields the transactions from row `first` on in parts, each with its history features."""
-    count, keyless = warehouse.count("cleaned_transactions"), PASSES.keys() - keys
+    count = warehouse.count("cleaned_transactions")
     if first == count:
         # With no row to build, the features are only defined.
-        nothing = warehouse.query("from cleaned_transactions limit 0").drop(keyless)
+        nothing = without_unused(warehouse.query("from cleaned_transactions limit 0"), keys)
         yield nothing, history_features(nothing, warehouse.query(f"{LABELS} limit 0"))[0]
     elif count <= MOST_ROWS_IN_MEMORY and settings.engine == "local":
-        transactions = warehouse.read("cleaned_transactions").drop(keyless)
+        transactions = without_unused(warehouse.read("cleaned_transactions"), keys)
         features, _ = history_features(transactions, warehouse.query(LABELS), first)
         yield transactions[first:], features
     else:
         parts = warehouse.query(PARTS, size=spilled.PART_ROWS).rows()
         chunks = (
             (
-                warehouse.query(CHUNK, low=low, high=high).drop(keyless),
+                without_unused(warehouse.query(CHUNK, low=low, high=high), keys),
                 warehouse.query(CHUNK_LABELS, low=low, high=high),
             )
             for _, _, low, high in parts
@@ -122,7 +122,7 @@ def _parts(
         with _spilled_history(keys, chunks, settings, home, scratch) as history:
             for start, end, low, high in parts:
                 if end > first:
-                    transactions = warehouse.query(CHUNK, low=low, high=high).drop(keyless)
+                    transactions = without_unused(warehouse.query(CHUNK, low=low, high=high), keys)
                     skipped = max(first - start, 0)
                     yield transactions[skipped:], history.of(start + skipped, end)
 

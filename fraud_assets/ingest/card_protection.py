@@ -75,11 +75,11 @@ def _card_number_of(text: str) -> str | None:
     return number_on_track(text)
 
 
-def tokenise(numbers: pl.Series, key: str) -> pl.Series:
+def tokenise(numbers: pl.Series, key: str, prefix: str = "card") -> pl.Series:
     """Returns keyed tokens, which nobody without the key can trace by trying every card number."""
     check_key(key)
     tokens = {
-        number: "card_" + hmac.digest(key.encode(), number.encode(), "sha256").hex()[:20]
+        number: f"{prefix}_" + hmac.digest(key.encode(), number.encode(), "sha256").hex()[:20]
         for number in numbers.drop_nulls().unique()
     }
     return numbers.replace_strict(tokens, default=None, return_dtype=pl.String)

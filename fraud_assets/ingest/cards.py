@@ -43,6 +43,7 @@ CVV_HEADERS = re.compile(rf"{CVV_WORDS}|^(csc|cvn|cav2)$")
 # These headers may also name a customer's id, so they are allowed for `card_id`.
 MAYBE_CVV_HEADERS = ("cid", "cardcode")
 SUSPECT = f"{CVV_IN_TEXT}|{CARD_NUMBER}|{MAYBE_TRACK}|{MASKED_WITH_CVV}"
+REFERENCES = ("transaction_id", "original_id", "merchant_id")
 # With fewer values than this, ids pass the check digit by chance too often.
 ENOUGH_VALUES = 5
 # Ids that count up share their first digits, and would pass for one card's sequence numbers.
@@ -71,6 +72,14 @@ def are_stray_card_numbers(texts: pl.Series, known: Set[str]) -> pl.Series:
     return texts.is_in([one for one in long_numbers if one in known or has_card_number(one)])
 
 
+def without_strays(ids: pl.Series, peers: pl.Series) -> pl.Series:
+    """Masks the card numbers among ids, unless most of their `peers` are long numbers too."""
+    if peers.str.contains(LONG_NUMBER).sum() > peers.count() / 2:
+        return ids
+    is_long = ids.str.contains(LONG_NUMBER).fill_null(False)
+    return masked(ids.set(~is_long, None), set(), is_id=False).zip_with(is_long, ids)
+
+
 def long_id_forms(ids: pl.Series) -> frozenset[bool]:
     """Returns whether the ids as long as a card number have letters: True, False or both."""
     long_ids = ids.filter(ids.str.contains(CARD_NUMBER))
@@ -87,7 +96,7 @@ def holds_card_numbers(
     """
     sample = _sample(values)
     # Nothing masks a bare card number among ids, so all of an id column is searched.
-    searched = values if ours in ("transaction_id", "card_id", "merchant_id") else sample
+    searched = values if ours in (*REFERENCES, "card_id") else sample
     long_numbers = searched.filter(searched.str.contains(LONG_NUMBER))
     long_numbers = _sample(long_numbers.filter(~long_numbers.str.contains(FRACTION)))
     is_named_so = CARD_HEADERS.fullmatch(plain_name(header))
@@ -105,7 +114,7 @@ def holds_card_numbers(
         if len(sample) < 4 * ENOUGH_VALUES:
             return False
     valid = _count_card_numbers(long_numbers)
-    if ours in ("transaction_id", "merchant_id"):
+    if ours in REFERENCES:
         return valid >= ENOUGH_VALUES and valid > 0.9 * len(long_numbers)
     if ours != "card_id":
         # A stray number in free text is masked instead.

@@ -79,9 +79,14 @@ class Draft:
     def known_ids(self, reports: Path) -> KnownIds:
         if exports := self.records.in_force("transactions"):
             ids = (self.records.scan(one, "rows").select("transaction_id") for one in exports)
-            return KnownIds(pl.concat(ids).collect().to_series(), [])
+            given = pl.concat(ids).collect().to_series().str.replace("-clearing$", "")
+            return KnownIds(given, [])
         found = dict(self._ids_of_exports(reports))
         return KnownIds(pl.concat([pl.Series(dtype=pl.String), *found.values()]), list(found))
+
+    @property
+    def links_rows(self) -> bool:
+        return "original_id" in self._settled_columns("transactions")
 
     def _has_columns(self, kind: FileKind) -> bool:
         section = self.given.get(SECTIONS[kind])

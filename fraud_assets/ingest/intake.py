@@ -26,6 +26,7 @@ from fraud_assets.ingest.reading import check_readable, map_file
 from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids, with_lasting_suffixes
 from fraud_assets.ingest.sources import Source, sources_at, sources_in
 from fraud_assets.ingest.transactions import Precedent, numeric_extras
+from fraud_assets.ingest.values.payment_words import type_meant
 from fraud_assets.quality.findings import Finding
 from fraud_assets.quality.suites import SUITES, get_ready, run_suites
 from fraud_assets.records.deliveries import Delivery, DeliveryRecords, FileKind, Refusal, Withdrawal
@@ -170,7 +171,7 @@ class Intake:
         current = [one for one in exports if not self._is_outdated(one)]
         precedent = Precedent.of(self.records, current)
         file = map_file(table, layout, kind, key, precedent)
-        if kind == "transactions":
+        if kind == "transactions" and len(file.table.lines):
             findings += run_suites(file.every_row(), self.suites, self._usual_fraud_rate())
         check_readable(file, layout.settings.max_rejected_share)
         _check_findings(findings)
@@ -184,7 +185,7 @@ class Intake:
     def _record(self, source: Source, read: ReadFile, earlier: Delivery | None) -> Delivery:
         layout, kind, file, rows = read.layout, read.kind, read.file, read.rows
         rejected, path = file.rejected(), source.path.absolute()
-        is_export = kind == "transactions"
+        is_export, mapping = kind == "transactions", layout.settings.transactions
         labels = rows.get_column("is_fraud", default=pl.Series(dtype=pl.Boolean))
         delivery = Delivery(
             file=source.name,
@@ -195,16 +196,17 @@ class Intake:
             kind=kind,
             layout=layout.name,
             mapping_digest=layout.mapping_digest(kind),
-            key_digest=digest(self._key()) if "card_number" in file.given else None,
+            key_digest=digest(self._key()) if is_export and mapping.needs_key else None,
             rereads=earlier.position if earlier else None,
             rows_accepted=rows.height,
             rows_rejected=rejected.height,
+            rows_ignored=file.rows_ignored,
             rows_labelled=labels.count(),
             frauds=labels.sum(),
             total_amount=rows["amount"].sum() if is_export else None,
             first_at=rows["occurred_at" if is_export else "known_at"].min(),
             currencies=file.currencies,
-            extra_is_number=numeric_extras(rows) if is_export else {},
+            extra_is_number=numeric_extras(rows, mapping.is_extra) if is_export else {},
             source_columns=file.source_columns(),
             findings=read.findings,
             size=read.size,
@@ -217,8 +219,9 @@ class Intake:
         settings = [
             one.settings.model_dump(include=READING_SETTINGS) for one in self.layouts.values()
         ]
+        left_out = [sorted(one.settings.transactions.left_out) for one in self.layouts.values()]
         rereads = sum(delivery.rereads is not None for delivery in self.records.accepted.entries)
-        return digest(settings, self.suites, rereads, len(self.records.withdrawn.entries))
+        return digest(settings, left_out, self.suites, rereads, len(self.records.withdrawn.entries))
 
     def _is_outdated(self, delivery: Delivery) -> bool:
         if delivery.number not in self._outdated:
@@ -226,8 +229,12 @@ class Intake:
         return self._outdated[delivery.number]
 
     def _would_read_otherwise(self, delivery: Delivery) -> bool:
+        if delivery.kind == "responses":
+            return False
         layout = self.layouts.get(delivery.layout) or self.layouts.get(OWN)
         if layout is None or layout.mapping_digest(delivery.kind) != delivery.mapping_digest:
+            return True
+        if delivery.rows_ignored is None and self._has_steps_by_other_words(delivery, layout):
             return True
         # Reports that repeat the export's columns pass for an export until they are mapped.
         filled = {
@@ -236,10 +243,22 @@ class Intake:
         }
         return delivery.kind == "transactions" and layout.kind_of(filled) == "reports"
 
+    def _has_steps_by_other_words(self, delivery: Delivery, layout: Layout) -> bool:
+        """Format 1 kept a type such as "settlement" as it came, and so as a payment of its own."""
+        stored = self.records.scan(delivery, "rows").select(pl.selectors.matches("^type$"))
+        listed = layout.settings.transactions.type_words
+        return any(
+            word == "clearing" or type_meant(word, listed) not in (word, "other", None)
+            for column in stored.unique().collect()
+            for word in column.drop_nulls()
+        )
+
     def _reconciled_rows(
         self, file: MappedFile, layout: Layout, rereads: Delivery | None, cut_copies: list[Delivery]
     ) -> pl.DataFrame:
         rows, has_ids, scan = file.accepted(), "transaction_id" in file.given, self.records.scan
+        if rows.is_empty():
+            return rows
         replaced = (rereads, *cut_copies)
         others = [one for one in self.records.in_force("transactions") if one not in replaced]
         current = [scan(one, "rows") for one in others if not self._is_outdated(one)]

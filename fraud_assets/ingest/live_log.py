@@ -1,11 +1,15 @@
 """Makes a delivery of what the service has taken since the last run, and records its decisions."""
 
+from collections.abc import Set
+from typing import Any
+
 import polars as pl
 
 from fraud_assets.base.digest import digest
+from fraud_assets.base.schema import is_unreserved
 from fraud_assets.ingest.mapped import REJECTED
-from fraud_assets.ingest.reused_ids import delivered, with_distinct_ids
-from fraud_assets.ingest.transactions import numeric_extras
+from fraud_assets.ingest.reused_ids import GIVEN_ID, ID, delivered, with_distinct_ids
+from fraud_assets.ingest.transactions import Precedent, numeric_extras
 from fraud_assets.records import live
 from fraud_assets.records.decisions import BATCHED, Batch
 from fraud_assets.records.deliveries import Delivery
@@ -14,31 +18,45 @@ from fraud_assets.records.records import Records
 TIME = pl.col("occurred_at")
 
 
-def sealed_until(records: Records) -> int:
+def sealed_until(records: Records, kind: str = "transactions") -> int:
     """Returns the log's last sealed number. Its decisions are recorded too, as they come first."""
-    return max((one.live[1] for one in records.deliveries.accepted.entries if one.live), default=0)
+    sealed = (one.live for one in records.deliveries.accepted.entries if one.kind == kind)
+    return max((numbers[1] for numbers in sealed if numbers), default=0)
 
 
-def delivered_ids(records: Records, since: int | None) -> set[str]:
-    """Returns the ids sealed from this number on, unless forgotten or first delivered by a file."""
-    return {
-        one
-        for delivery in records.deliveries.in_force()
-        if since and delivery.live and delivery.live[1] >= since
-        for one in records.deliveries.scan(delivery, "rows").collect()["transaction_id"]
+def drop_what_is_loaded(log: live.LiveLog, records: Records, loaded: Set[int]) -> None:
+    """Keeps a sealed row in the log only while it is on its way to the warehouse."""
+    log.number_after("log", sealed_until(records))
+    log.number_after("responses", sealed_until(records, "responses"))
+    sealed = [(one, one.live[1]) for one in records.deliveries.in_force() if one.live]
+    due = {
+        own
+        for one, _ in sealed
+        if one.position not in loaded and one.kind == "transactions"
+        for own in records.deliveries.scan(one, "rows").collect()["transaction_id"]
     }
+    log.remove(list(log.ids_until(sealed_until(records)) - due))
+    answered = (last for one, last in sealed if one.position in loaded and one.kind == "responses")
+    log.remove_responses(until=max(answered, default=0))
 
 
 def seal(records: Records) -> None:
     with live.opened(records.folder) as log:
+        # These are read first, so that no response is sealed before its transaction.
+        responses = log.responses(after=sealed_until(records, "responses"))
         for logged in log.batches(after=sealed_until(records)):
             _seal(records, _with_free_ids(records, logged))
+    if responses.height:
+        _seal_responses(records, responses)
 
 
 def _with_free_ids(records: Records, logged: live.LoggedRows) -> live.LoggedRows:
     """Adds a suffix to any id that a file, unseen by the service, has given to another row."""
     earlier = delivered(records.deliveries, records.deliveries.in_force("transactions"))
-    rows = with_distinct_ids(logged.rows, earlier, logged.reading.mapping_digest)
+    # The service forgets the clearings that are in the warehouse, so theirs are given anew.
+    is_clearing = GIVEN_ID.str.ends_with("-clearing")
+    given = logged.rows.with_columns(pl.when(~is_clearing).then(ID).otherwise(GIVEN_ID))
+    rows = with_distinct_ids(given, earlier, logged.reading.mapping_digest)
     ids = rows["transaction_id"]
     return logged._replace(
         rows=rows,
@@ -48,37 +66,82 @@ def _with_free_ids(records: Records, logged: live.LoggedRows) -> live.LoggedRows
 
 
 def _seal(records: Records, logged: live.LoggedRows) -> None:
-    deliveries = records.deliveries.accepted
-    position = deliveries.next_number()
+    position = records.deliveries.accepted.next_number()
     # A crash before the delivery is written repeats these decisions, and the first copy counts.
     decided = logged.decisions.with_columns(deliveries=pl.lit([position]))
     scored = decided.with_row_index("place").drop_nulls("model_version")
     for shared, scores in scored.partition_by(BATCHED, as_dict=True, include_key=False).items():
         batch = Batch(**dict(zip(BATCHED, shared, strict=True)), live=logged.numbers)
         records.decisions.append(batch, scores.drop("place"), logged.features[scores["place"]])
-    first, last = logged.numbers
     rows = _not_yet_delivered(records, logged.rows.with_columns(line=pl.int_range(pl.len()) + 1))
-    delivery = Delivery(
-        file=f"live-{first}-{last}",
-        path="",
-        sha256=digest(logged.numbers, rows["transaction_id"].to_list()),
-        kind="transactions",
+    extras = Precedent.of(records.deliveries, records.deliveries.in_force()).extra_is_number
+    _deliver(
+        records,
+        "transactions",
+        logged.numbers,
+        rows,
         **logged.reading.model_dump(),
+        total_amount=rows["amount"].sum(),
+        first_at=rows["occurred_at"].min(),
+        extra_is_number=numeric_extras(rows, lambda name: is_unreserved(name) or name in extras),
+    )
+
+
+def _seal_responses(records: Records, logged: pl.DataFrame) -> None:
+    """A response follows its transaction if that has got a suffix on being sealed."""
+    exports = delivered(records.deliveries, records.deliveries.in_force("transactions"))
+    suffixed = pl.concat([logged.clear().lazy(), *exports], how="diagonal_relaxed").filter(
+        ID != GIVEN_ID
+    )
+    likeness = [GIVEN_ID, TIME, pl.col("card_id").fill_null("")]
+    renamed = suffixed.select(*likeness, sealed_as=ID).unique(
+        ["given_id", "occurred_at", "card_id"]
+    )
+    rows = logged.with_columns(likeness).join(
+        renamed.collect(), ["given_id", "occurred_at", "card_id"], "left", maintain_order="left"
+    )
+    _deliver(
+        records,
+        "responses",
+        (logged["number"][0], logged["number"][-1]),
+        rows.select(
+            "response",
+            "is_declined",
+            line=pl.int_range(pl.len()) + 1,
+            transaction_id=pl.coalesce("sealed_as", ID),
+        ),
+        layout="",
+        mapping_digest="",
+        key_digest=None,
+        total_amount=None,
+        first_at=logged["occurred_at"].min(),
+        extra_is_number={},
+    )
+
+
+def _deliver(
+    records: Records, kind: str, numbers: tuple[int, int], rows: pl.DataFrame, **details: Any
+) -> None:
+    name = "live" if kind == "transactions" else f"live-{kind}"
+    delivery = Delivery(
+        file=f"{name}-{numbers[0]}-{numbers[1]}",
+        path="",
+        sha256=digest(name, numbers, rows["transaction_id"].to_list()),
+        kind=kind,
         rereads=None,
         rows_accepted=rows.height,
         rows_rejected=0,
+        rows_ignored=0,
         rows_labelled=0,
         frauds=0,
-        total_amount=rows["amount"].sum(),
-        first_at=rows["occurred_at"].min(),
         currencies=[],
-        extra_is_number=numeric_extras(rows),
         source_columns=[],
         findings=[],
-        live=logged.numbers,
+        live=numbers,
+        **details,
     )
     files = {"rows.parquet": rows, "rejected.parquet": pl.DataFrame(schema=REJECTED)}
-    deliveries.append(delivery, files)
+    records.deliveries.accepted.append(delivery, files)
 
 
 def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from fraud_assets.base.errors import BadFile
-from fraud_assets.base.schema import Kind, plain_name
+from fraud_assets.base.schema import FREE_NAMES, Kind, plain_name
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.tracks import without_tracks
@@ -55,6 +55,7 @@ class MappedFile:
         self.typed: dict[str, pl.Series] = {}
         self.decimal_mark = "."
         self.currencies: list[str] = []
+        self.rows_ignored = 0
         broken = [(line, None, reason) for line, reason in table.broken_lines]
         self._problems = [pl.DataFrame(broken, schema=REJECTED, orient="row")] if broken else []
 
@@ -111,9 +112,13 @@ class MappedFile:
             if cards.is_surely_clean(column):
                 continue
             if column.dtype == pl.String:
-                is_id = ours in self.mapping.fields and self.kind(ours) == "id"
+                is_id = ours in self.mapping.columns and self.kind(ours) == "id"
+                if is_id and ours in FREE_NAMES:
+                    # These are often empty, and so may have too few values to be judged alone.
+                    peers = self.typed.get("transaction_id") if ours == "original_id" else None
+                    column = cards.without_strays(column, column if peers is None else peers)
                 self.typed[ours] = cards.masked(column, card_numbers, is_id=is_id)
-            elif ours in self.mapping.fields:
+            elif ours in self.mapping.fields and ours not in FREE_NAMES:
                 self.reject_card_numbers(ours, column)
             else:
                 written = words.read_text(self.given[ours])

@@ -11,11 +11,12 @@ from typing import Any
 import polars as pl
 
 from fraud_assets.base.errors import BadFile, FraudError
-from fraud_assets.base.schema import AMOUNT_PARTS, TRANSACTION_FIELDS, is_extra, plain_name
+from fraud_assets.base.schema import AMOUNT_PARTS, FREE_NAMES, TRANSACTION_FIELDS, plain_name
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.layouts import Layout
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.reading import map_file
+from fraud_assets.ingest.responses import keep_response
 from fraud_assets.ingest.transactions import Precedent, content_ids
 from fraud_assets.ingest.values import numbers
 from fraud_assets.settings import validate
@@ -47,6 +48,13 @@ class MessageReader:
         return list(dict.fromkeys(self.layout.required_headers("transactions")))
 
     @cached_property
+    def optional_fields(self) -> list[str]:
+        """Lists the fields that an authorisation has yet to get, or often lacks."""
+        columns = dict(self.layout.settings.transactions.columns)
+        optional = [name for ours in ("response", *FREE_NAMES) for name in columns.pop(ours, [])]
+        return [name for name in optional if not any(name in one for one in columns.values())]
+
+    @cached_property
     def has_ids(self) -> bool:
         return ID in self.layout.settings.transactions.columns
 
@@ -56,7 +64,8 @@ class MessageReader:
 
     def read(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         """Returns one row for each object, in order, or refuses the whole request."""
-        flat = [{plain_name(key): value for key, value in _flattened(one)} for one in objects]
+        blanks = dict.fromkeys(map(plain_name, self.optional_fields))
+        flat = [blanks | _by_plain_name(one) for one in objects]
         columns = {name: _values(name, flat) for name in self.fields}
         layout, given_ids = self.layout, None
         if not self.has_ids and any(one.get(plain_name(ID)) is not None for one in flat):
@@ -93,14 +102,53 @@ class MessageReader:
 
     def read_drill(self, objects: Sequence[Mapping[str, Any]], own: Sequence[str]) -> pl.DataFrame:
         """Reads transactions in our `own` columns. They may lack some, and lie in the future."""
-        columns = {name: name for name in own if name in TRANSACTION_FIELDS and name != "currency"}
-        mapping = {"columns": columns, "extra": list(filter(is_extra, own))}
+        extra = list(filter(self.layout.settings.transactions.is_extra, own))
+        names = (name for name in own if name in TRANSACTION_FIELDS and name not in extra)
+        columns = {name: name for name in names if name != "currency"}
+        approved = self.layout.settings.transactions.approved_words
+        mapping = {"columns": columns, "extra": extra, "approved_words": approved}
         reader = replace(
             self,
             layout=Layout("drill", validate({"transactions": mapping})),
             precedent=replace(self.precedent, currencies=frozenset(), clock_skew=CENTURY),
         )
         return reader.read([dict.fromkeys(reader.fields) | dict(one) for one in objects])
+
+    def read_responses(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+        """Returns `transaction_id`, `response` and `is_declined`, one row for each object."""
+        mapping = self.layout.settings.transactions
+        if not (headers := mapping.columns.get("response")):
+            raise BadMessage("This home has no responses. Map `response` in fraud.toml, and run.")
+        flat = list(map(_by_plain_name, objects))
+        fields = {ID: self.id_field, "response": headers[0]}
+        # Each field may have our name for it, as in an answer, or that of the home's files.
+        for one in flat:
+            for ours, theirs in fields.items():
+                one.setdefault(plain_name(theirs), one.get(plain_name(ours)))
+            one[plain_name(self.id_field)] = one.get(plain_name(ID), one[plain_name(self.id_field)])
+        cells = pl.DataFrame([_column(name, _values(name, flat), None) for name in fields.values()])
+        for ours, column in zip(fields, cells, strict=True):
+            for index in column.is_null().arg_true():
+                raise BadMessage("is missing", ID if ours == ID else column.name, index)
+        columns = {ours: [theirs] for ours, theirs in fields.items()}
+        table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))
+        try:
+            file = MappedFile(
+                table,
+                mapping.model_copy(update={"columns": columns}),
+                "transactions",
+                "UTC",
+                self.precedent.long_id_forms,
+            )
+        except BadFile as cause:
+            raise BadMessage(str(cause)) from None
+        file.keep(ID, file.given[ID])
+        keep_response(file, mapping)
+        file.require(*fields)
+        file.mask_secrets()
+        for index, field, reason in file.rejected().rows():
+            raise BadMessage(reason, field, index)
+        return file.every_row().drop("line")
 
     def _mapped(self, cells: pl.DataFrame, layout: Layout) -> MappedFile | BadFile:
         table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))
@@ -136,6 +184,10 @@ def _spelt_clearly(given: pl.Series, decimal_mark: str) -> pl.Series:
     read = numbers.read_number(given, decimal_mark)
     is_marked = read.has_nulls() and numbers.read_marked(given, decimal_mark).count()
     return given if is_marked or numbers.currency_of(given).count() else read
+
+
+def _by_plain_name(transaction: Mapping[str, Any]) -> dict[str, Any]:
+    return {plain_name(key): value for key, value in _flattened(transaction)}
 
 
 def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

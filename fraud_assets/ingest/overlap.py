@@ -6,7 +6,7 @@ from datetime import timedelta
 import polars as pl
 
 from fraud_assets.base.errors import BadFile
-from fraud_assets.ingest.transactions import with_reversals
+from fraud_assets.ingest.types import with_steps
 
 ID, TIME = pl.col("transaction_id"), pl.col("occurred_at")
 # Fewer rows than this may be alike by chance.
@@ -69,17 +69,17 @@ def _around(rows: pl.DataFrame, others: pl.LazyFrame, margin: timedelta) -> pl.D
 
 
 def _check_reversal_ids(rows: pl.DataFrame, earlier: pl.LazyFrame) -> None:
-    reversals = (
-        with_reversals(rows.lazy()).filter("is_reversal").select(ID).collect()["transaction_id"]
-    )
-    if reversals.is_empty():
+    is_money_back = pl.col("step").is_in(["reversal", "refund"])
+    ids = with_steps(rows.lazy()).filter(is_money_back).select(ID).collect().to_series()
+    if ids.is_empty():
         return
-    both = with_reversals(pl.concat([rows.lazy(), earlier], how="diagonal_relaxed"))
-    shared = both.filter(ID.is_in(reversals.implode()), ~pl.col("is_reversal"))
+    both = with_steps(pl.concat([rows.lazy(), earlier], how="diagonal_relaxed"))
+    shared = both.filter(ID.is_in(ids.implode()), ~is_money_back)
     if count := shared.select(ID.n_unique()).collect().item():
         raise BadFile(
-            f"{count:,} of its reversals have the id of a purchase, which they would replace. If "
-            "the bank numbers them so, set `reversals_share_ids = true` under [transactions]."
+            f"{count:,} of its reversals or refunds have the id of a purchase, which they would "
+            "replace. If the bank numbers them so, set `reversals_share_ids = true` under "
+            "[transactions]."
         )
 
 

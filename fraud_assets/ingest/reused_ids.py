@@ -14,7 +14,7 @@ from typing import NamedTuple
 import polars as pl
 
 from fraud_assets.base.digest import digest
-from fraud_assets.base.schema import REUSED_ID_SUFFIX
+from fraud_assets.base.schema import REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
 from fraud_assets.ingest.values.numbers import MONEY
 from fraud_assets.records.deliveries import Delivery, DeliveryRecords
 
@@ -37,6 +37,7 @@ TRAITS = pl.Schema(
         "mapping": pl.String(),
         "card_last4": pl.String(),
         "delivery": pl.Int32(),
+        "is_declined": pl.Boolean(),
     }
 )
 
@@ -52,6 +53,19 @@ class Traits(NamedTuple):
     card_last4: str | None = None
     delivery: int | None = None
     """This is None for rows that arrive together, in one new file or at the service."""
+    is_declined: bool | None = None
+
+    @property
+    def given_id(self) -> str:
+        return re.sub(REUSED_ID_SUFFIX, "", self.transaction_id)
+
+    @property
+    def is_reused(self) -> bool:
+        return self.given_id != self.transaction_id
+
+    @property
+    def is_attempt(self) -> bool:
+        return not re.search(SHARED_ID_SUFFIX, self.given_id)
 
     def may_be(self, other: "Traits") -> bool:
         """Returns whether this row, which has the other's id, repeats or corrects it."""
@@ -66,6 +80,15 @@ class Traits(NamedTuple):
             return False
         if _differ(self.merchant_id, other.merchant_id) and not is_same_time:
             return False
+        if not self.is_attempt:
+            # A purchase may be cleared or reversed in several parts, which all have its id.
+            return is_same_time and (is_same_amount or self.delivery != other.delivery)
+        first, second = sorted((self, other), key=lambda one: one.occurred_at)
+        if not is_same_time and None not in (first.is_declined, second.is_declined):
+            # A retry follows its decline, and a declined request for more follows an approval.
+            is_retry = first.is_declined and not second.is_declined
+            if is_retry or (second.is_declined and not first.is_declined and not is_same_amount):
+                return False
         is_code = CODE.fullmatch(self.transaction_id)
         has_cards = (self.card_id and other.card_id) or (self.card_last4 and other.card_last4)
         if PLACEHOLDER.fullmatch(self.transaction_id) or (is_code and not has_cards):
@@ -94,8 +117,7 @@ def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]
         return (given, row.occurred_at) if PLACEHOLDER.fullmatch(given) else given
 
     def note(row: Traits) -> None:
-        given = re.sub(REUSED_ID_SUFFIX, "", row.transaction_id)
-        seen[filed_under(given, row)][row.mapping][row.card_id].append(row)
+        seen[filed_under(row.given_id, row)][row.mapping][row.card_id].append(row)
         taken.add(row.transaction_id)
 
     def namesakes(row: Traits) -> Iterable[Traits]:
@@ -110,7 +132,7 @@ def distinct_ids(rows: Iterable[Traits], earlier: Iterable[Traits]) -> list[str]
         own = row.transaction_id
         if repeated := [other for other in namesakes(row) if row.may_be(other)]:
             own = min(repeated, key=row.distance_to).transaction_id
-        elif own in taken and not re.search(REUSED_ID_SUFFIX, own):
+        elif own in taken and not row.is_reused:
             facts = row.card_id, row.card_last4, row.merchant_id, row.occurred_at, float(row.amount)
             own += f"~{digest(*facts)[:8]}"
         note(row._replace(transaction_id=own))

@@ -11,24 +11,24 @@ import polars as pl
 from fraud_assets.base.errors import BadFile, did_you_mean
 from fraud_assets.base.schema import (
     AMOUNT_PARTS,
-    IS_REVERSAL,
+    OUTCOME_COLUMNS,
+    TOKEN_COLUMNS,
     TRANSACTION_FIELDS,
     extra_name,
-    is_extra,
     plain_name,
 )
+from fraud_assets.ingest import responses, types
 from fraud_assets.ingest.amounts import keep_account_money, keep_amount
 from fraud_assets.ingest.card_protection import protect_cards
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import CLOCK_SKEW, MappedFile
+from fraud_assets.ingest.personal_tokens import EMAIL, personal_tokens
 from fraud_assets.ingest.values import numbers, words
 from fraud_assets.ingest.values.expiry import read_expiry
 from fraud_assets.records.deliveries import Delivery, DeliveryRecords
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
 
-ID = pl.col("transaction_id")
-PURCHASE_WORDS = ("sale", "debit")
 # An extra column is numeric if this share of its values is; the others then reject their rows.
 NUMERIC_SHARE = 0.95
 
@@ -44,6 +44,7 @@ class Precedent:
     keeps_padding: bool = False
     clock_skew: timedelta = CLOCK_SKEW
     """A transaction may lie this far in the future."""
+    is_request: bool = False
 
     @classmethod
     def of(cls, records: DeliveryRecords, deliveries: Sequence[Delivery]) -> "Precedent":
@@ -54,7 +55,7 @@ class Precedent:
         )
 
 
-def numeric_extras(rows: pl.DataFrame) -> dict[str, bool]:
+def numeric_extras(rows: pl.DataFrame, is_extra: Callable[[str], bool]) -> dict[str, bool]:
     """Returns whether each extra column was read as numbers, which later files must follow."""
     return {name: rows[name].dtype.is_numeric() for name in filter(is_extra, rows.columns)}
 
@@ -63,7 +64,9 @@ def map_transactions(
     table: Table, settings: Settings, key: Callable[[], str], precedent: Precedent
 ) -> MappedFile:
     mapping = settings.transactions
-    file = MappedFile(table, mapping, "transactions", settings.timezone, precedent.long_id_forms)
+    kept = table if precedent.is_request else types.without_ignored(table, mapping)
+    file = MappedFile(kept, mapping, "transactions", settings.timezone, precedent.long_id_forms)
+    file.rows_ignored = len(table.lines) - len(kept.lines)
     given = file.given
     _check_label_is_not_misspelt(file)
     file.require("transaction_id", "occurred_at")
@@ -83,7 +86,7 @@ def map_transactions(
             case "id" | "text":
                 file.keep(ours, words.read_text(column))
             case "code":
-                file.keep(ours, words.read_text(column).str.replace(r"^\d$", "0${0}"))
+                file.keep(ours, words.read_code(column))
             case "time":
                 # Without ids, a row is known by its time, which must not depend on its neighbours.
                 by_order = "transaction_id" in given
@@ -104,26 +107,45 @@ def map_transactions(
                 file.keep(ours, words.read_flag(column))
     file.require_past("occurred_at", precedent.clock_skew)
 
-    if "type" in given:
-        meanings = {word.lower(): "purchase" for word in (*PURCHASE_WORDS, *mapping.purchase_words)}
-        meanings |= {word.lower(): "reversal" for word in mapping.reversal_words}
-        file.keep("type", words.folded(given["type"]).replace(meanings))
+    _keep_steps(file, mapping, is_request=precedent.is_request)
     for header in mapping.extra:
         _keep_extra(file, header, mapping, mark, precedent)
+    _check_no_email_is_an_id(file)
     protect_cards(file, key, keeps_padding=precedent.keeps_padding)
+    for ours in TOKEN_COLUMNS:
+        if ours in mapping.columns:
+            file.typed[ours] = personal_tokens(ours, given[ours], key())
     if "transaction_id" not in given:
         file.typed["transaction_id"] = content_ids(file.typed)
-    elif mapping.reversals_share_ids:
-        own_id = pl.when("is_reversal").then(ID + "-reversal").otherwise(ID)
-        ids = with_reversals(file.every_row().lazy()).select(own_id).collect()
-        file.typed["transaction_id"] = ids.to_series()
+    elif "type" in given or "original_id" in mapping.columns or mapping.reversals_share_ids:
+        file.typed["transaction_id"] = types.own_ids(file.every_row(), mapping)
     return file
 
 
-def with_reversals(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Adds `is_reversal`, also to the rows of a layout that has no `type`."""
-    typed = pl.concat([rows, pl.LazyFrame(schema={"type": pl.String})], how="diagonal")
-    return typed.with_columns(is_reversal=pl.sql_expr(IS_REVERSAL))
+def _keep_steps(file: MappedFile, mapping: TransactionMapping, *, is_request: bool) -> None:
+    """Stores types and responses. A request cannot wait for the user to explain a word."""
+    if "type" in file.given:
+        types.keep_type(file, mapping)
+    if "response" in file.given:
+        responses.keep_response(file, mapping)
+    if is_request:
+        return
+    responses.check_no_decline_is_missed(file, mapping)
+    types.check_no_clearing_is_missed(file, mapping)
+    if "type" in file.given:
+        types.check_types(file, mapping)
+    if "response" in file.given:
+        responses.check_responses(file)
+        # A request has yet to be answered, but a file leaves the response empty if all went well.
+        file.typed["is_declined"] = file.typed["is_declined"].fill_null(False)
+
+
+def _check_no_email_is_an_id(file: MappedFile) -> None:
+    if "customer_id" in file.mapping.columns and words.any_match(file.typed["customer_id"], EMAIL):
+        raise BadFile(
+            f'column "{file.given["customer_id"].name}" holds email addresses, which are never '
+            "stored in clear. In fraud.toml, map it as `email` and not as `customer_id`."
+        )
 
 
 def _check_label_is_not_misspelt(file: MappedFile) -> None:
@@ -148,9 +170,11 @@ def _keep_match(file: MappedFile, ours: str) -> None:
 def _keep_extra(
     file: MappedFile, header: str, mapping: TransactionMapping, mark: str, precedent: Precedent
 ) -> None:
-    ours = extra_name(header)
+    ours = extra_name(header, mapping.columns)
     column = file.given[ours] = words.without_missing(file.table.column(header), words.MISSING_TEXT)
     file.refuse_secrets(ours, column)
+    if not precedent.is_request:
+        responses.check_is_known_in_time(file, header, column)
     if not column.count():
         return
     filled = words.without_missing(column, words.MISSING_VALUE)
@@ -165,8 +189,8 @@ def _keep_extra(
 
 
 def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
-    """Makes ids from a hash of each row without its label, and its count among identical rows."""
-    names = [ours for ours in sorted(typed) if ours not in ("is_fraud", "transaction_id")]
+    """Makes ids from a hash of each row as it is scored, and its count among identical rows."""
+    names = sorted(typed.keys() - {"transaction_id", "is_fraud", *OUTCOME_COLUMNS})
     cells = (f"{ours}=" + pl.col(ours).cast(pl.String) for ours in names)
     joined = pl.concat_str(cells, separator="\x1f", ignore_nulls=True)
     rows = pl.DataFrame({ours: typed[ours] for ours in names})
@@ -174,6 +198,14 @@ def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:
     texts = chain.from_iterable(part.to_list() for part in parts)
     md5s = (md5(text, usedforsecurity=False).hexdigest()[:20] for text in texts)
     hashes = pl.Series("hash", md5s, pl.String).to_frame()
+    if "is_declined" in typed:
+        # An approval is counted first, so that it keeps its id in a file without its declines.
+        nth = pl.col("is_declined").fill_null(False).cast(pl.Int8).rank("ordinal").over("hash")
+        return (
+            hashes.hstack([typed["is_declined"]])
+            .select(transaction_id=pl.format("{}-{}", "hash", nth))
+            .to_series()
+        )
     repeat = (
         pl.lit(1) if hashes["hash"].n_unique() == len(rows) else pl.cum_count("hash").over("hash")
     )

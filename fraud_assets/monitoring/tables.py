@@ -44,6 +44,12 @@ def write_monitoring(
     return checks
 
 
+def write_losses(warehouse: Warehouse) -> None:
+    warehouse.build("loss_details", bundled.sql("marts/loss_details"))
+    last = clock.last_whole_day(warehouse)
+    warehouse.build("losses", bundled.sql("marts/losses"), last_whole_day=last)
+
+
 def _drift(warehouse: Warehouse, registry: Registry, settings: Settings) -> pl.DataFrame:
     if not (champion := registry.champion()):
         return pl.DataFrame(schema=drift.COLUMNS)

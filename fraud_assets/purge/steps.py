@@ -62,7 +62,7 @@ def purge(home: Home, tell: Callable[[str], object]) -> Purged | None:
         removed = _remove_models(records, plan.replacements)
         _rewrite_decisions(records, plan.replacements)
         _rewrite_verdicts(records, plan.replacements)
-        _compact(records.folder / live.NAME, "delete from log")
+        _compact(records.folder / live.NAME, "delete from log; delete from responses")
         plan.rewrite_deliveries()
         for journal, entry in list(masked_names(records.deliveries)):
             journal.rewrite(entry)

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Mapping
 from functools import cache
+from threading import RLock
 from typing import Any
 
 import polars as pl
@@ -44,6 +45,10 @@ def _named_columns(rows: pl.DataFrame, suite: str) -> pl.DataFrame:
 
 @cache
 def _warm_up() -> None:
+    from tqdm import tqdm
+
+    # Its default lock is a system semaphore, which would be left behind when the worker is ended.
+    tqdm.set_lock(RLock())
     _batches()
     # Otherwise each `_free_rows` would search the library's million objects, for half a second.
     gc.freeze()

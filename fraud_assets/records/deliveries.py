@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
+from fraud_assets.base.schema import CLEANING_COLUMNS, OUTCOME_COLUMNS
 from fraud_assets.quality.findings import Finding
 from fraud_assets.records.journal import Entry, Journal
 
@@ -31,7 +32,8 @@ class Delivery(Entry, frozen=True):
     path: str
     """The file is sought here if the mapping changes. Inside the home, the path is relative."""
     sha256: str
-    kind: FileKind
+    kind: FileKind | Literal["responses"]
+    """Responses are those that the service was told of after it had scored."""
     layout: str
     mapping_digest: str
     key_digest: str | None
@@ -39,6 +41,8 @@ class Delivery(Entry, frozen=True):
     """If this rereads a file under a changed mapping, this is the number of its first delivery."""
     rows_accepted: int
     rows_rejected: int
+    rows_ignored: int | None = None
+    """This counts the rows left out by `ignored_words`. It is None in records of format 1."""
     rows_labelled: int
     frauds: int
     total_amount: Decimal | None
@@ -90,7 +94,7 @@ class DeliveryRecords:
     def withdrawn_positions(self) -> set[int]:
         return {withdrawal.position for withdrawal in self.withdrawn.entries}
 
-    def in_force(self, kind: FileKind | None = None) -> list[Delivery]:
+    def in_force(self, kind: str | None = None) -> list[Delivery]:
         """Returns the latest reading of each file that was not withdrawn, oldest file first."""
         latest = {delivery.position: delivery for delivery in self.accepted.entries}
         withdrawn = self.withdrawn_positions()
@@ -120,4 +124,7 @@ class DeliveryRecords:
 
     def scan(self, delivery: Delivery, name: Literal["rows", "rejected"]) -> pl.LazyFrame:
         rows = self.accepted.scan(delivery, f"{name}.parquet")
+        # In format 1, an extra column could have a name that is ours now.
+        if taken := delivery.extra_is_number.keys() & {*OUTCOME_COLUMNS, *CLEANING_COLUMNS}:
+            rows = rows.drop(taken, strict=False)
         return rows.select(pl.lit(delivery.position, pl.Int32).alias("delivery"), pl.all())

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 from pydantic import BaseModel
@@ -34,12 +34,19 @@ TABLES = """
         merchant_id text, occurred_at text, is_alert integer, shape integer, recalled text,
         row text, features text, decision text
     );
+    create table if not exists responses (
+        number integer primary key autoincrement, transaction_id text unique, card_id text,
+        merchant_id text, occurred_at text, response text, is_declined integer
+    );
+    create index if not exists responses_by_card on responses (card_id);
+    create index if not exists responses_by_merchant on responses (merchant_id);
     create table if not exists probe (id integer primary key, filler blob);
     create index if not exists by_card on log (card_id);
     create index if not exists by_merchant on log (merchant_id);
     create index if not exists by_time on log (occurred_at);
     create index if not exists alerts on log (number) where is_alert;
 """
+KEYS = ("transaction_id", "card_id", "merchant_id")
 AMONG = "in (select value from json_each(?))"
 NAMESAKES = """
     select recalled from json_each(?1) cross join log on transaction_id = value
@@ -47,6 +54,16 @@ NAMESAKES = """
     select recalled from json_each(?1) cross join log
         on transaction_id between value || '~0' and value || '~g'
 """
+RESPONSES = pl.Schema(
+    {
+        "transaction_id": pl.String(),
+        "card_id": pl.String(),
+        "merchant_id": pl.String(),
+        "occurred_at": pl.Datetime("us"),
+        "response": pl.String(),
+        "is_declined": pl.Boolean(),
+    }
+)
 PROBE_BYTES = 2**16
 
 
@@ -84,13 +101,13 @@ class LiveLog:
     def close(self) -> None:
         self.database.close()
 
-    def number_after(self, sealed_until: int) -> None:
+    def number_after(self, table: Literal["log", "responses"], sealed_until: int) -> None:
         """Starts a new log's numbers here. From 1, runs would take its rows for sealed ones."""
         with self.database:
             self.database.execute(
-                "insert into sqlite_sequence select 'log', ? "
-                "where not exists (select 1 from sqlite_sequence)",
-                [sealed_until],
+                "insert into sqlite_sequence select ?1, ?2 "
+                "where not exists (select 1 from sqlite_sequence where name = ?1)",
+                [table, sealed_until],
             )
 
     def append(
@@ -103,13 +120,41 @@ class LiveLog:
     ) -> None:
         """Logs frames that match row for row. `recalled` has what later requests need of each."""
         shape = [self._shape(reading, rows, features)] * rows.height
-        keys = (rows[name] for name in ("transaction_id", "card_id", "merchant_id"))
+        keys = map(rows.get_column, KEYS)
         texts = map(_texts_of, (recalled, rows, features, decisions))
         times = map(str, rows["occurred_at"])
         values = zip(*keys, times, decisions["is_alert"], shape, *texts, strict=True)
         query = "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.database:
             self.database.executemany(query, values)
+
+    def append_responses(self, responses: pl.DataFrame) -> None:
+        """Logs responses. One that replaces another gets a new number, and so is sealed anew."""
+        rows = responses.select(list(RESPONSES)).cast({"occurred_at": pl.String}).rows()
+        with self.database:
+            self.database.executemany(
+                "replace into responses values (null, ?, ?, ?, ?, ?, ?)", rows
+            )
+
+    def responses_of(self, key: str, values: Sequence[str]) -> list[tuple[str, str, bool]]:
+        """Returns the id, the response and `is_declined`, where the `key` is among the values."""
+        assert key in KEYS
+        query = f"select transaction_id, response, is_declined from responses where {key} {AMONG}"
+        found = self.database.execute(query, [json.dumps(values)])
+        return [(own, response, bool(is_declined)) for own, response, is_declined in found]
+
+    def responses(self, after: int) -> pl.DataFrame:
+        found = self.database.execute("select * from responses where number > ?", [after])
+        stored = {"number": pl.Int64(), **RESPONSES, "occurred_at": pl.String()}
+        rows = pl.DataFrame(found.fetchall(), stored | {"is_declined": pl.Int8()}, orient="row")
+        return rows.sort("number").with_columns(
+            pl.col("occurred_at").str.to_datetime(time_unit="us"),
+            pl.col("is_declined").cast(pl.Boolean),
+        )
+
+    def remove_responses(self, until: int) -> None:
+        with self.database:
+            self.database.execute("delete from responses where number <= ?", [until])
 
     def answers(self, ids: Sequence[str]) -> list[str]:
         """Returns, as JSON, the decisions on those of the ids that are in the log."""
@@ -119,7 +164,7 @@ class LiveLog:
         self, key: str, values: Sequence[str], columns: Mapping[str, pl.DataType]
     ) -> pl.DataFrame | None:
         """Returns the `recalled` columns of the rows whose `key` is among the values."""
-        assert key in ("transaction_id", "card_id", "merchant_id")
+        assert key in KEYS
         found = self._texts(f"select recalled from log where {key} {AMONG}", values)
         return parse(found, columns) if found else None
 
@@ -163,9 +208,9 @@ class LiveLog:
                 *map(parse, texts, schemas),
             )
 
-    def numbered_until(self, number: int) -> dict[str, int]:
-        query = "select transaction_id, number from log where number <= ?"
-        return dict(self.database.execute(query, [number]))
+    def ids_until(self, number: int) -> set[str]:
+        query = "select transaction_id from log where number <= ?"
+        return {own for (own,) in self.database.execute(query, [number])}
 
     def remove(self, ids: Sequence[str]) -> None:
         with self.database:

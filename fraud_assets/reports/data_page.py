@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 from markupsafe import Markup
 
+from fraud_assets.base.schema import TRANSACTION_FIELDS
 from fraud_assets.reports.data_charts import correlations, distribution, volume_and_rate
 from fraud_assets.reports.render import render
 from fraud_assets.reports.status import DataStatus
@@ -17,16 +18,24 @@ MOST_VALUES, MOST_NUMBERS = 14, 40
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 AMOUNT_EDGES = (1, 5, 10, 25, 50, 100, 250, 500, 1_000)
 GAPS = ("10s", "30s", "1m", "2m", "3m", "5m", "10m", "30m", "1h", "6h", "1d")
-IDS = ("transaction_id", "card_id", "card_last4", "merchant_id", "reverses_id")
-FLAGS = {"is_reversal": "Reversals", "is_multi_swipe": "Multi-swipes"}
+IDS = [name for name, field in TRANSACTION_FIELDS.items() if field.kind in ("id", "token")]
+NOT_SHOWN = (*IDS, "merchant_name", "reverses_id", "repeats_purchase", "is_fraud")
+FLAGS = {
+    "is_declined": "Declines",
+    "is_reversal": "Reversals",
+    "is_refund": "Refunds",
+    "is_multi_swipe": "Multi-swipes",
+}
+IS_APPROVED_PAYMENT = ~pl.any_horizontal("is_declined", "is_reversal", "is_refund").fill_null(False)
 HOUR = pl.col("local_time").dt.hour()
 
 
 def render_data_page(data: DataStatus) -> str:
-    rows = data.rows.drop("is_covered")
+    is_refund = pl.col("type").eq_missing("refund") if "type" in data.rows else pl.lit(False)
+    rows = data.rows.drop("is_covered").with_columns(is_refund=is_refund)
     numbers = rows.select(cs.numeric())[:, :MOST_NUMBERS]
     coded = rows.select(
-        (cs.string() | cs.boolean()) - cs.by_name(*IDS, *FLAGS, "is_fraud", require_all=False)
+        (cs.string() | cs.boolean()) - cs.by_name(*NOT_SHOWN, *FLAGS, require_all=False)
     )
     flags = {flag: label for flag, label in FLAGS.items() if rows[flag].any()}
     return render(
@@ -35,12 +44,11 @@ def render_data_page(data: DataStatus) -> str:
         empty=data.columns.filter(null_share=1)["source_column"].to_list(),
         rates=_rates(data) if rows.height else {},
         distributions={column.name: distribution(column) for column in numbers},
-        correlations=correlations(numbers.hstack(rows.select(cs.boolean()))),
+        correlations=correlations(
+            numbers.hstack(rows.select(cs.boolean().exclude("repeats_purchase")))
+        ),
         values={column.name: _commonest(column) for column in coded if column.count()},
-        totals={
-            "All rows": _totals(rows),
-            "All but reversals": _totals(rows.filter(~pl.col("is_reversal"))),
-        }
+        totals={"Approved payments": _totals(rows.filter(IS_APPROVED_PAYMENT))}
         | {label: _totals(rows.filter(flag)) for flag, label in FLAGS.items()},
         by_hour={
             f"{label} by hour": volume_and_rate(_grouped(rows, HOUR, flag), label)
@@ -95,12 +103,15 @@ def _totals(rows: pl.DataFrame) -> tuple[object, ...]:
     ).row(0)
 
 
-def _by_merchant(rows: pl.DataFrame, flag: str) -> list[tuple[object, ...]]:
+def _by_merchant(rows: pl.DataFrame, flag: str) -> list[dict[str, object]]:
     merchants = rows.group_by("merchant_id").agg(
-        count=pl.sum(flag), share=pl.mean(flag), total=pl.col("amount").filter(flag).sum()
+        cs.matches("^merchant_name$").max(),
+        count=pl.sum(flag),
+        share=pl.mean(flag),
+        total=pl.col("amount").filter(flag).sum(),
     )
     flagged = merchants.filter(pl.col("count") > 0)
-    return flagged.sort("count", "merchant_id", descending=[True, False]).head(8).rows()
+    return flagged.sort("count", "merchant_id", descending=[True, False]).head(8).rows(named=True)
 
 
 def _gaps(seconds: pl.Series, window: timedelta) -> list[tuple[str, int, int, bool]]:

@@ -10,6 +10,9 @@ from fraud_assets.modeling.model import Training
 from fraud_assets.monitoring.outcomes import DecisionResults
 from fraud_assets.settings import Settings
 
+USUAL_ALONE_SHARE = 0.1
+"""If more of the clearings have no authorisation, the two are probably not being linked."""
+
 
 class Note(NamedTuple):
     is_fine: bool
@@ -25,6 +28,11 @@ class Counts:
     reversals: int
     matched_reversals: int
     multi_swipes: int
+    declines: int
+    unanswered: int
+    refunds: int
+    clearings: int
+    matched_clearings: int
     frauds: int
     genuine: int
     not_known: int
@@ -48,6 +56,18 @@ class Counts:
                 self.reused_ids,
                 True,
                 "transactions came with the id of another, so their own ends in `~` and a code.",
+            ),
+            (
+                alone := self.clearings - self.matched_clearings,
+                alone <= USUAL_ALONE_SHARE * self.clearings,
+                "clearings have no authorisation, and count as purchases. That is right for those "
+                "of earlier days, or made offline. Else check `original_id` in fraud.toml.",
+            ),
+            (
+                self.unanswered,
+                True,
+                "live transactions have no response yet, and so no label by silence. Send "
+                "theirs to `POST /outcomes`, or load an export of them.",
             ),
             (self.unmatched_reports, True, "reports match no transaction yet."),
             (

@@ -18,11 +18,16 @@ from fraud_assets.service.metrics import Metrics
 class Answer(BaseModel):
     transaction_id: str = Field(description="The one sent or, without ids, a hash of the row.")
     score: float | None = Field(
-        description="The probability of fraud; null if older than every model."
+        description="The probability of fraud; null for a clearing, or if older than every model."
     )
     is_alert: bool = Field(description="Whether the score reaches the model's threshold.")
     reasons: list[str] = Field(description="The three features that raised it most, for an alert.")
     model_version: int | None = Field(description="The model that scored it.")
+
+
+class Recorded(BaseModel):
+    recorded: int = Field(description="The responses that were new, or corrected an earlier one.")
+    unchanged: int = Field(description="Those that were known already.")
 
 
 class Problem(BaseModel):
@@ -72,6 +77,18 @@ def api_routes(scorer: Scorer) -> APIRouter:
         finally:
             metrics.requests.labels(status).inc()
             metrics.seconds.observe(perf_counter() - started)
+
+    @router.post("/outcomes", response_model=Recorded, responses=PROBLEMS)
+    async def outcomes(request: Request) -> Response:
+        """Records the responses that transactions got after they were scored.
+
+        It takes an array of `transaction_id` and the home's response column, and records them
+        before the reply. The same response again changes nothing, and another one corrects it.
+        """
+        objects = transactions_in(await read_body(request))
+        recorded = await run_in_threadpool(scorer.record_responses, objects) if objects else 0
+        metrics.responses.inc(recorded)
+        return JSONResponse({"recorded": recorded, "unchanged": len(objects) - recorded})
 
     @router.post("/drill", response_model=list[Answer], responses=PROBLEMS)
     async def drill(request: Request) -> Response:

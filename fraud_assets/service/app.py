@@ -55,6 +55,14 @@ def create_app(scorer: Scorer, token: str | None) -> FastAPI:
         spec = get_openapi(title=app.title, version=version("fraud-assets"), routes=app.routes)
         content = {"application/json": {"schema": _request_schema(scorer.snapshot.reader)}}
         spec["paths"]["/score"]["post"]["requestBody"] = {"required": True, "content": content}
+        reader = scorer.snapshot.reader
+        if headers := reader.layout.settings.transactions.columns.get("response"):
+            told = {"transaction_id": "As in the answer.", headers[0]: "Read as `response`."}
+            content = {"application/json": {"schema": _array_of(told, list(told))}}
+            spec["paths"]["/outcomes"]["post"]["requestBody"] = {
+                "required": True,
+                "content": content,
+            }
         return spec
 
     @app.get("/docs", include_in_schema=False)
@@ -71,9 +79,13 @@ def _request_schema(reader: MessageReader) -> dict[str, Any]:
     fields = {name: f"Read as `{about.get(name, 'extra')}`." for name in reader.fields}
     if not reader.has_ids:
         fields["transaction_id"] = "Optional. Without it, an identical request is a retry."
+    return _array_of(fields, [one for one in reader.fields if one not in reader.optional_fields])
+
+
+def _array_of(fields: dict[str, str], required: list[str]) -> dict[str, Any]:
     plain = ["string", "number", "boolean", "null"]
     properties = {name: {"type": plain, "description": text} for name, text in fields.items()}
-    item = {"type": "object", "properties": properties, "required": reader.fields}
+    item = {"type": "object", "properties": properties, "required": required}
     return {"type": "array", "maxItems": MAX_TRANSACTIONS, "items": item}
 
 

@@ -18,8 +18,12 @@ class Metrics:
             "fraud_request_seconds", "How long /score took.", buckets=SECONDS, registry=own
         )
         self.transactions = Counter(
-            "fraud_transactions", "Scored, retry, unscored or drill.", ["outcome"], registry=own
+            "fraud_transactions",
+            "Scored, retry, unscored, ignored or drill.",
+            ["outcome"],
+            registry=own,
         )
+        self.responses = Counter("fraud_responses", "Those recorded by /outcomes.", registry=own)
         self.alerts = Counter("fraud_alerts", "Flagged transactions, each once.", registry=own)
         self.alert_rate = Gauge(
             "fraud_alert_rate", "The share flagged in the last 1,000 requests.", registry=own
@@ -29,7 +33,7 @@ class Metrics:
         self.alert_rate.set_function(self._rate)
 
     def count(self, counts: Mapping[str, int]) -> None:
-        for outcome in ("scored", "retry", "unscored"):
+        for outcome in ("scored", "retry", "unscored", "ignored"):
             self.transactions.labels(outcome).inc(counts[outcome])
         self.alerts.inc(counts["alerts"])
         if counts["scored"]:

@@ -10,6 +10,13 @@ from fraud_assets.base import schema
 from fraud_assets.base.errors import did_you_mean
 from fraud_assets.settings.section import Section, Words
 
+NEVER_EXTRA = {
+    "is_fraud": "the label cannot also be in extra: the model would see the answer",
+    "response": "the response cannot also be in extra: it is not known when a payment is scored",
+    "ip_address": "ip_address cannot also be in extra, which would store it in clear",
+    "email": "email cannot also be in extra, which would store it in clear",
+}
+
 
 class FileMapping(Section):
     fields: ClassVar[Mapping[str, schema.Field]]
@@ -17,7 +24,8 @@ class FileMapping(Section):
 
     columns: dict[str, Annotated[Words, Field(min_length=1)]] = {}
     """`ours = "theirs"`. A list joins several columns into one time or one id, and `false`
-    leaves out a column of a shipped layout."""
+    leaves a column out, such as one of a shipped layout."""
+    left_out: frozenset[str] = Field(frozenset(), exclude=True)
     time_format: str | None = None
     """A strftime pattern. Needed only where the file leaves day and month ambiguous."""
     time_origin: datetime | None = None
@@ -28,6 +36,14 @@ class FileMapping(Section):
     """Labels that mean fraud, besides 1, true, yes and fraud."""
     genuine_words: Words = []
     """Labels that mean genuine, besides 0, false, no and genuine."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_left_out(cls, given: object) -> object:
+        """Keeps the names that are set to false, since the user need not be asked about those."""
+        if isinstance(given, dict) and isinstance(columns := given.get("columns"), dict):
+            return given | {"left_out": {ours for ours in columns if columns[ours] is False}}
+        return given
 
     @field_validator("columns", mode="before")
     @classmethod
@@ -83,11 +99,38 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
     expiry_format: Literal["YYMM", "MMYY"] | None = None
     """Needed only where every card's expiry is as ambiguous as 1105."""
     purchase_words: Words = []
-    """Values of `type` that mean a purchase, besides purchase, sale and debit."""
+    """Values of `type` that mean a purchase or its authorisation, besides the known ones."""
+    clearing_words: Words = []
+    """Values of `type` that mean the clearing of a purchase, besides the known ones."""
     reversal_words: Words = []
-    """Values of `type` that mean a reversal, besides reversal."""
+    """Values of `type` that mean a reversal, besides the known ones."""
+    refund_words: Words = []
+    """Values of `type` that mean a refund, besides the known ones."""
+    other_words: Words = []
+    """Values of `type` that are payments of their own kind, and keep their word."""
+    ignored_words: Words = []
+    """Values of `type` whose rows are left out. `deliveries` counts them."""
+    approved_words: Words = []
+    """Values of `response` that mean an approval. Any other is then a decline."""
     reversals_share_ids: bool = False
-    """Whether a reversal has the id of what it reverses. Its own then ends in `-reversal`."""
+    """Whether a reversal or refund has the id of its purchase. Its own then ends in
+    `-reversal` or `-refund`."""
+    clearings_are_negative: bool = False
+    """Whether a clearing has the opposite sign of its authorisation, as at Stripe Issuing."""
+
+    @property
+    def type_words(self) -> dict[str, list[str]]:
+        """Returns the user's words for each meaning of `type`."""
+        meanings = ("purchase", "clearing", "reversal", "refund", "other", "ignored")
+        return {meaning: getattr(self, f"{meaning}_words") for meaning in meanings}
+
+    @property
+    def needs_key(self) -> bool:
+        return not self.columns.keys().isdisjoint(("card_number", *schema.TOKEN_COLUMNS))
+
+    def is_extra(self, column: str) -> bool:
+        names = (schema.extra_name(header, self.columns) for header in self.extra)
+        return schema.is_unreserved(column) or (column in schema.FREE_NAMES and column in names)
 
     @property
     def amount_headers(self) -> list[str]:
@@ -107,9 +150,23 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
             raise ValueError("map card_id or card_number, not both")
         if ("cvv" in self.columns) != ("entered_cvv" in self.columns):
             raise ValueError("map both cvv and entered_cvv, or neither")
-        labels = {schema.plain_name(name) for name in self.columns.get("is_fraud", [])}
-        if labels & {schema.plain_name(name) for name in self.extra}:
-            raise ValueError("the label cannot also be in extra: the model would see the answer")
+        return self
+
+    @model_validator(mode="after")
+    def _check_extra(self) -> Self:
+        extra = set(map(schema.plain_name, self.extra))
+        for ours, cause in NEVER_EXTRA.items():
+            if not extra.isdisjoint(map(schema.plain_name, self.columns.get(ours, []))):
+                raise ValueError(cause)
+        return self
+
+    @model_validator(mode="after")
+    def _check_words(self) -> Self:
+        meanings: dict[str, str] = {}
+        for meaning, listed in self.type_words.items():
+            for word in listed:
+                if (first := meanings.setdefault(word.lower(), meaning)) != meaning:
+                    raise ValueError(f'"{word}" is in both {first}_words and {meaning}_words')
         return self
 
 

@@ -1,4 +1,4 @@
-"""Simulates what an issuer delivers: an export of transactions, and fraud reports that lag."""
+"""Simulates what an issuer delivers: a log of transactions, and fraud reports that lag."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fraud_assets.simulation import spending
+from fraud_assets.simulation import attacks, payments, spending
+from fraud_assets.simulation.devices import with_devices
+from fraud_assets.simulation.spending import Random
 from fraud_assets.simulation.world import World
 
 START = datetime(2024, 1, 1)
@@ -18,11 +20,13 @@ CHANGE_SHARE = 0.5
 """At this share of the period the issuer launches a mobile wallet, and thieves turn to it."""
 WALLET_SHARE = 0.3
 REVERSAL_SHARE, DOUBLE_SWIPE_SHARE = 0.015, 0.008
+LOG_COLUMNS = ("original_id", "response", "customer", "device", "ip_address", "merchant_name")
+DAY = pl.col("day")
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """Holds files in the `simulated` layout. Cards have opaque ids, and never a card number."""
+    """Holds files in a shipped layout. Cards have opaque ids, and never a card number."""
 
     transactions: pl.DataFrame
     reports: pl.DataFrame
@@ -36,8 +40,14 @@ class Simulation:
 
 
 def simulate(
-    cards: int = CARDS, days: int = DAYS, seed: int = 0, start: datetime = START
+    cards: int = CARDS,
+    days: int = DAYS,
+    seed: int = 0,
+    start: datetime = START,
+    *,
+    as_log: bool = True,
 ) -> Simulation:
+    """Simulates a processor's log or, without `as_log`, a plain export of purchases."""
     random = np.random.default_rng(seed)
     world = World.make(cards, random)
     purchases = pl.concat(
@@ -48,76 +58,118 @@ def simulate(
             spending.card_testing(world, days, random),
             spending.compromised_merchants(world, days, random),
         ]
-    ).with_columns(type=pl.lit("purchase"))
+    )
     double_swipes = _repeats(purchases, DOUBLE_SWIPE_SHARE, 1 / 1440, random)
-    reversals = _repeats(purchases, REVERSAL_SHARE, 1.5, random).with_columns(
-        type=pl.lit("reversal")
+    if as_log:
+        return _log(pl.concat([purchases, double_swipes]), world, days, start, random)
+    reversals = _repeats(purchases, REVERSAL_SHARE, 1.5, random)
+    types = [(purchases, "purchase"), (double_swipes, "purchase"), (reversals, "reversal")]
+    rows = pl.concat(one.with_columns(type=pl.lit(kind)) for one, kind in types)
+    return _export(rows, world, days, start, random)
+
+
+def _export(
+    rows: pl.DataFrame, world: World, days: int, start: datetime, random: Random
+) -> Simulation:
+    rows = _with_details(_in_order(rows, days), world, days, random)
+    frauds = rows.filter("is_fraud")
+    frauds = frauds.with_columns(reported=DAY + payments.report_lags(frauds.height, random))
+    return Simulation(_transactions(rows, start), _reports(frauds, days, start))
+
+
+def _log(
+    purchases: pl.DataFrame, world: World, days: int, start: datetime, random: Random
+) -> Simulation:
+    attempts = [
+        purchases,
+        attacks.card_testing(world, days, random),
+        attacks.takeovers(world, days, random),
+        attacks.breaches(world, days, purchases.filter(~pl.col("is_fraud")), random),
+    ]
+    rows = payments.answered(pl.concat(attempts, how="diagonal"), world, random)
+    rows = with_devices(_with_details(rows, world, days, random), world, days, random)
+    rows = rows.with_columns(reported=DAY + payments.report_lags(rows.height, random))
+    rows = payments.with_later_steps(payments.with_reissues(rows, world, random), random)
+    is_first = pl.col("payment").is_first_distinct()
+    rows = _in_order(rows, days).with_columns(
+        customer=_numbered("U", pl.col("card"), 6),
+        card="card_number",
+        original_id=pl.when(~is_first).then(pl.col("auth_id").first().over("payment")),
+        merchant_name=pl.format("{} {}", pl.col("category").str.to_titlecase(), "merchant"),
     )
-    rows = pl.concat([purchases, double_swipes, reversals]).filter(pl.col("day") < days)
-    rows = rows.sort("day", maintain_order=True)
+    # A dispute names the clearing, and so cannot come before it.
+    disputed = rows.filter("is_fraud", type="clearing").unique(
+        "payment", keep="first", maintain_order=True
+    )
+    disputed = disputed.with_columns(reported=pl.max_horizontal("reported", DAY + 0.1))
+    transactions = _transactions(rows, start).hstack(rows.select(LOG_COLUMNS))
+    return Simulation(transactions, _reports(disputed, days, start))
 
-    def moment(day: pl.Expr) -> pl.Expr:
-        return start + pl.duration(seconds=(day * 86_400).cast(pl.Int64))
 
+def _in_order(rows: pl.DataFrame, days: int) -> pl.DataFrame:
+    rows = rows.filter(days > DAY).sort("day", maintain_order=True)
+    return rows.with_columns(auth_id=_numbered("T", pl.int_range(pl.len()), 9))
+
+
+def _with_details(rows: pl.DataFrame, world: World, days: int, random: Random) -> pl.DataFrame:
     rows = rows.hstack(world.cards[rows["card"]]).hstack(world.merchants[rows["merchant"]])
-    rows = rows.with_columns(auth_id=_numbered("T", pl.int_range(pl.len()), 9))
-    in_person = pl.Series(
-        random.choice(["chip", "contactless", "swipe"], rows.height, p=[0.45, 0.5, 0.05])
-    )
+    in_person = random.choice(["chip", "contactless", "swipe"], rows.height, p=[0.45, 0.5, 0.05])
     wallet_share = pl.when("is_fraud").then(0.9).otherwise(WALLET_SHARE)
-    is_wallet = (pl.col("day") >= days * CHANGE_SHARE) & (
-        wallet_share > pl.Series(random.random(rows.height))
-    )
-    transactions = rows.select(
-        "auth_id",
-        moment(pl.col("day")).alias("authorised_at"),
-        _numbered("C", pl.col("card"), 6),
-        _numbered("M", pl.col("merchant"), 6),
-        pl.col("amount").cast(pl.Decimal(12, 2)),
-        "type",
-        "category",
-        "merchant_country",
-        "cvv_ok",
-        "credit_limit",
-        "home_lat",
-        "home_lon",
-        "merchant_lat",
-        "merchant_lon",
+    is_wallet = (days * CHANGE_SHARE <= DAY) & (wallet_share > payments.chance(rows, random))
+    return rows.with_columns(
         entry_mode=pl.when("is_online")
         .then(pl.lit("online"))
         .when(is_wallet)
         .then(pl.lit("wallet"))
-        .otherwise(in_person),
+        .otherwise(pl.Series(in_person))
+    )
+
+
+def _transactions(rows: pl.DataFrame, start: datetime) -> pl.DataFrame:
+    return rows.select(
+        "auth_id",
+        _moment(DAY, start).alias("authorised_at"),
+        _numbered("C", pl.col("card"), 6),
+        _numbered("M", pl.col("merchant"), 6),
+        pl.col("amount").cast(pl.Decimal(12, 2)),
+        *("type", "category", "merchant_country", "cvv_ok", "credit_limit"),
+        *("home_lat", "home_lon", "merchant_lat", "merchant_lon", "entry_mode"),
         card_present=~pl.col("is_online"),
-        account_opened=moment(-pl.col("account_age_days")).dt.date(),
+        account_opened=_moment(-pl.col("account_age_days"), start).dt.date(),
     )
 
-    # Most frauds are noticed within days; some only on the monthly statement.
-    frauds = rows.filter("is_fraud")
-    is_late = random.random(frauds.height) < 0.08
-    lag = np.where(
-        is_late, random.uniform(10, 45, frauds.height), random.gamma(2, 1.2, frauds.height)
+
+def _reports(frauds: pl.DataFrame, days: int, start: datetime) -> pl.DataFrame:
+    reported = frauds.filter(pl.col("reported") < days).sort("reported")
+    return reported.select(
+        reported_auth_id="auth_id", reported_at=_moment(pl.col("reported"), start)
     )
-    reported = frauds.with_columns(pl.col("day") + lag).filter(pl.col("day") < days).sort("day")
-    reports = reported.select(reported_auth_id="auth_id", reported_at=moment(pl.col("day")))
-    return Simulation(transactions, reports)
 
 
-def continued(now: datetime, count: int, prefix: str) -> Simulation:
-    """Returns the next transactions of the built-in cards, moved in time to follow `now`."""
+def _moment(day: pl.Expr, start: datetime) -> pl.Expr:
+    return start + pl.duration(seconds=(day * 86_400).cast(pl.Int64))
+
+
+def continued(now: datetime, count: int, prefix: str, *, as_log: bool) -> Simulation:
+    """Returns the next rows of the built-in cards, moved in time to follow `now`."""
     # The cards and merchants depend only on the seed. Thieves are under way long before these days.
     needed = count // CARDS + 3
-    whole = simulate(days=2 * (WARM_DAYS + needed))
+    whole = simulate(days=2 * (WARM_DAYS + needed), as_log=as_log)
     begins = START + timedelta(days=WARM_DAYS + needed)
     begins += timedelta(days=(now - begins).days % 21)
     begins = datetime.combine(begins, now.time())
-    shift = now - begins
-    rows = whole.transactions.filter(pl.col("authorised_at") > begins).head(count)
+    shift, reports = now - begins, whole.reports
+    rows = whole.transactions.filter(pl.col("authorised_at") > begins)
+    if as_log:
+        original = pl.col("original_id")
+        rows = rows.filter(original.is_null() | original.is_in(rows["auth_id"].implode()))
+        # The stream may end before a fraud clears, so its report names the authorisation.
+        authorisations = dict(whole.transactions["auth_id", "original_id"].drop_nulls().rows())
+        reports = reports.with_columns(pl.col("reported_auth_id").replace(authorisations))
+    ids = (prefix + pl.col("^(auth|original|reported_auth)_id$")).name.keep()
     return Simulation(
-        rows.with_columns(pl.col("authorised_at") + shift, auth_id=prefix + pl.col("auth_id")),
-        whole.reports.with_columns(
-            pl.col("reported_at") + shift, reported_auth_id=prefix + pl.col("reported_auth_id")
-        ),
+        rows.head(count).with_columns(ids, pl.col("authorised_at") + shift),
+        reports.with_columns(ids, pl.col("reported_at") + shift),
     )
 
 

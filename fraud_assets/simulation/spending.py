@@ -15,7 +15,7 @@ THEFT_RATE, TESTING_RATE, SPREE_RATE, BREACH_RATE = 0.0007, 0.0002, 0.004, 0.000
 Random = np.random.Generator
 
 
-def _purchases(
+def purchases(
     card: np.ndarray,
     merchant: np.ndarray,
     day: np.ndarray,
@@ -38,7 +38,7 @@ def _episodes(
     return episode, card[episode], random.uniform(0, days, count)[episode]
 
 
-def _categories(favoured: list[str], size: int, random: Random) -> np.ndarray:
+def categories(favoured: list[str], size: int, random: Random) -> np.ndarray:
     weights = SHARES + np.isin(NAMES, favoured) * 0.5
     return random.choice(len(NAMES), size, p=weights / weights.sum())
 
@@ -51,7 +51,7 @@ def everyday(world: World, days: int, random: Random) -> pl.DataFrame:
     holder, size = world.cards[card], len(card)
     hour = random.normal(holder["usual_hour"].to_numpy(), 3.6) % 24
     day = random.integers(days, size=size) + hour / 24
-    category = _categories([], size, random)
+    category = categories([], size, random)
 
     weeks = (world.cards.height, days // 7 + 1)
     trips = np.where(random.random(weeks) < 0.03, random.integers(len(TOWNS), size=weeks), -1)
@@ -63,19 +63,19 @@ def everyday(world: World, days: int, random: Random) -> pl.DataFrame:
         TYPICAL_AMOUNTS[category] * holder["wealth"].to_numpy() * random.lognormal(0, 0.6, size)
     )
     merchant = world.merchant_at(town, category, position)
-    return _purchases(card, merchant, day, amount, random.random(size) < 0.01, is_fraud=False)
+    return purchases(card, merchant, day, amount, random.random(size) < 0.01, is_fraud=False)
 
 
 def sprees(world: World, days: int, random: Random) -> pl.DataFrame:
     """Cardholders make honest bursts of large purchases, which look much like a theft."""
     _, card, start = _episodes(world, days, SPREE_RATE, 3, random)
     size = len(card)
-    category = _categories(["electronics", "clothing", "home", "travel"], size, random)
+    category = categories(["electronics", "clothing", "home", "travel"], size, random)
     town = np.where(random.random(size) < 0.5, ONLINE, world.cards["town"].to_numpy()[card])
     merchant = world.merchant_at(town, category, random.random(size))
     amount = TYPICAL_AMOUNTS[category] * random.lognormal(0.4, 0.6, size)
     day = start + random.exponential(0.15, size)
-    return _purchases(card, merchant, day, amount, random.random(size) < 0.03, is_fraud=False)
+    return purchases(card, merchant, day, amount, random.random(size) < 0.03, is_fraud=False)
 
 
 def stolen_cards(world: World, days: int, change_day: float, random: Random) -> pl.DataFrame:
@@ -85,8 +85,8 @@ def stolen_cards(world: World, days: int, change_day: float, random: Random) -> 
     size, is_new = len(card), start >= change_day
     category = np.where(
         is_new,
-        _categories(["transport", "fuel"], size, random),
-        _categories(["electronics", "gift cards", "travel"], size, random),
+        categories(["transport", "fuel"], size, random),
+        categories(["electronics", "gift cards", "travel"], size, random),
     )
     hideout = random.integers(len(TOWNS), size=size + 1)[episode]
     town = np.where(random.random(size) < 0.5, ONLINE, hideout)
@@ -99,17 +99,17 @@ def stolen_cards(world: World, days: int, change_day: float, random: Random) -> 
     )
     day = start + random.exponential(np.where(is_new, 0.04, 0.2))
     is_cvv_wrong = random.random(size) < np.where(is_new, 0.01, 0.15)
-    return _purchases(card, merchant, day, amount, is_cvv_wrong, is_fraud=True)
+    return purchases(card, merchant, day, amount, is_cvv_wrong, is_fraud=True)
 
 
 def card_testing(world: World, days: int, random: Random) -> pl.DataFrame:
     """Thieves make tiny online payments, minutes apart, to see whether a stolen number works."""
     _, card, start = _episodes(world, days, TESTING_RATE, 4, random)
     size = len(card)
-    category = _categories(["digital goods"], size, random)
+    category = categories(["digital goods"], size, random)
     merchant = world.merchant_at(np.full(size, ONLINE), category, random.random(size))
     day, amount = start + random.exponential(0.005, size), random.uniform(0.5, 4, size)
-    return _purchases(card, merchant, day, amount, random.random(size) < 0.4, is_fraud=True)
+    return purchases(card, merchant, day, amount, random.random(size) < 0.4, is_fraud=True)
 
 
 def compromised_merchants(world: World, days: int, random: Random) -> pl.DataFrame:
@@ -122,4 +122,4 @@ def compromised_merchants(world: World, days: int, random: Random) -> pl.DataFra
     category = world.merchants["shelf"].to_numpy()[merchant] % len(CATEGORIES)
     amount = TYPICAL_AMOUNTS[category] * random.lognormal(0.2, 0.5, size)
     card = random.integers(world.cards.height, size=size)
-    return _purchases(card, merchant, day, amount, random.random(size) < 0.03, is_fraud=True)
+    return purchases(card, merchant, day, amount, random.random(size) < 0.03, is_fraud=True)

@@ -71,7 +71,7 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
     skipped = f" {n:,} unreadable rows are left out." if (n := file.rejected().height) else ""
     if is_drill:
         return _drill(rows, DRILL + skipped)
-    cells = as_messages(file, layout)[table.lines.search_sorted(rows["line"])]
+    cells = as_messages(file, layout)[file.table.lines.search_sorted(rows["line"])]
     if "transaction_id" not in file.given:
         # The ids keep two identical rows from being taken for a retry.
         cells = cells.with_columns(rows["transaction_id"])
@@ -80,9 +80,11 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
 
 def from_simulator(home: Home, count: int, is_drill: bool) -> Stream:
     """Streams further spending of the built-in cards, from the home's newest transaction on."""
-    simulation = continued(_now(home), count, _prefix())
-    rows, records = simulation.transactions, Records(home)
-    if is_drill or not records.is_built_in:
+    records, now = Records(home), _now(home)
+    is_drill = is_drill or not records.is_built_in
+    as_log = not is_drill and layout_of(home, records).name == "simulated_log"
+    rows = (simulation := continued(now, count, _prefix(), as_log=as_log)).transactions
+    if is_drill:
         ours = shipped_layouts()["simulated"].settings.transactions.columns
         return _drill(pl.DataFrame({name: rows[one] for name, (one,) in ours.items()}), DRILL)
 
@@ -106,12 +108,15 @@ def from_gan(home: Home, count: int) -> Stream:
     with closing(Warehouse.published(home)) as warehouse:
         newest = "from cleaned_transactions order by occurred_at desc, transaction_id"
         rows = warehouse.query(f"{newest} limit {GAN_ROWS}").drop(CLEANING_COLUMNS)
+    rows = rows.drop("original_id", "is_declined", strict=False)
     return _drill(generate(rows, count, now + timedelta(seconds=1)), DRILL)
 
 
 def _drill(rows: pl.DataFrame, about: str) -> Stream:
     ids = _prefix() + pl.int_range(pl.len()).cast(pl.String).str.zfill(8)
-    kept = rows.drop("is_fraud", "line", strict=False)
+    # A drill has ids of its own, to which no clearing would belong.
+    kept = rows.drop("is_fraud", "line", "original_id", "is_declined", strict=False)
+    kept = kept.filter(pl.col("type").ne_missing("clearing")) if "type" in kept else kept
     return Stream(kept.with_columns(transaction_id=ids), "/drill", about)
 
 

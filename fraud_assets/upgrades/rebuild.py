@@ -8,7 +8,7 @@ import duckdb
 from fraud_assets.decisions.alerts import write_alerts
 from fraud_assets.decisions.batch import write_scores
 from fraud_assets.features.table import write_features, write_training_set
-from fraud_assets.monitoring.tables import write_monitoring
+from fraud_assets.monitoring.tables import write_losses, write_monitoring
 from fraud_assets.records.home import Home
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry
@@ -48,6 +48,7 @@ def _rebuild(draft: Draft) -> list[Path]:
             write_scores(warehouse, records)
             write_alerts(warehouse)
             write_monitoring(warehouse, registry, settings)
+            write_losses(warehouse)
         # Features that fail their checks stay out of date, and the next run says why.
         failed = {"features", "training_set"} if built.leaks or built.violations else set()
         draft.mark_built(STAMPED - failed)

@@ -15,7 +15,7 @@ from fraud_assets.records.deliveries import DeliveryRecords
 from fraud_assets.warehouse.fingerprints import LOADED, Fingerprints
 from fraud_assets.warehouse.tables import Warehouse
 
-# This finds the earliest row that a new one corrects, or verdict that was given or undone.
+# This finds the earliest row that is corrected or answered, or verdict that was given or undone.
 FIRST_CHANGE = """
     select min(moment) from (
         select occurred_at as moment
@@ -56,7 +56,7 @@ def take_backlog(
     if warehouse.query("from raw_transactions limit 0").schema != columns:
         return None
     ids = {"transaction_id": pl.String}
-    scans = [records.scan(one, "rows") for one in new if one.kind == "transactions"]
+    scans = [records.scan(one, "rows") for one in new if one.kind != "reports"]
     arrived = pl.concat([pl.LazyFrame(schema=ids), *(scan.select(*ids) for scan in scans)])
     with warehouse.seeing(arrived=arrived.collect(), verdicts_now=verdicts):
         moments = [warehouse.value(FIRST_CHANGE), *(one.first_at for one in new)]

@@ -28,6 +28,7 @@ class Inputs(NamedTuple):
 
 
 _STORING = ("base/schema.py", "base/database.py", "warehouse/tables.*")
+_CLEANING = ("answered", "cleaned_transactions", "clearings", "matches", "*_movements", "*payments")
 _FITTING = ("modeling/**/*.py", "sql/marts/thinned_rows.sql")
 INPUTS = {
     "deliveries": Inputs(
@@ -38,7 +39,7 @@ INPUTS = {
     "cleaned_transactions": Inputs(
         ["raw_transactions"],
         settings=["timezone", "multi_swipe_window"],
-        code=["warehouse/cleaning.py", "sql/cleaned/cleaned_*.sql", "sql/cleaned/reversal_*.sql"],
+        code=["warehouse/cleaning.py", *(f"sql/cleaned/{name}.sql" for name in _CLEANING)],
     ),
     "labels": Inputs(
         ["raw_labels", "cleaned_transactions"],
@@ -61,6 +62,7 @@ INPUTS = {
     "scores": Inputs(code=["decisions/batch.py", "decisions/reasons.py"]),
     "alerts": Inputs(code=["decisions/alerts.py", "sql/marts/alerts.sql"]),
     "monitoring": Inputs(code=["monitoring/*.py", "sql/marts/*"]),
+    "losses": Inputs(code=["sql/marts/loss*.sql", "reports/losses_page.py"]),
     "report": Inputs(code=["reports/*.py", "reports/templates/*.*"]),
     "backtest": Inputs(["training_set"], code=["evaluation/*.py", *_FITTING]),
     "leaderboard": Inputs(["training_set"], code=["evaluation/*.py", "lab/*.py", *_FITTING]),

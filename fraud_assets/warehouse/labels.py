@@ -20,7 +20,13 @@ RELABELLED_TRANSACTIONS = """
             select transaction_id from matched_reports union select transaction_id from verdicts
         )
     ),
-    raw_labels as (from main.raw_labels semi join cleaned_transactions using (transaction_id))
+    raw_labels as (
+        from main.raw_labels where transaction_id in (
+            select transaction_id from cleaned_transactions
+            union all
+            select clearing_id from clearings semi join cleaned_transactions using (transaction_id)
+        )
+    )
 """
 # A report that names another transaction than before, or several, changes older labels too.
 FIRST_REMATCHED = """
@@ -29,6 +35,7 @@ FIRST_REMATCHED = """
         union all
         select transaction_id from (from matched_reports except from matched_reports_before)
         where is_ambiguous
+            or (delivery, line) in (select delivery, line from matched_reports_before)
     )
 """
 FIRST_CHANGED_GAP = """
@@ -69,7 +76,7 @@ def write_labels(
     warehouse.build(
         "matched_reports", bundled.sql("cleaned/matched_reports"), suffix=REUSED_ID_SUFFIX
     )
-    select = bundled.sql("cleaned/labels")
+    select = labels_query()
     given = coverage.silence(settings.label_delay)
     warehouse.build("report_gaps", bundled.sql("cleaned/report_gaps"), {}, **given)
     if since and before:
@@ -94,6 +101,11 @@ def write_labels(
         now_at=coverage.now_at,
     )
     return since
+
+
+def labels_query() -> str:
+    of_columns, labels = bundled.sql("cleaned/label_columns"), bundled.sql("cleaned/labels")
+    return f"with label_columns as ({of_columns}) from ({labels})"
 
 
 def _measure_coverage(warehouse: Warehouse, settings: Settings) -> Coverage:

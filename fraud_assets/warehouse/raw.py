@@ -17,6 +17,7 @@ ALWAYS_THERE = PLACE | {
     "merchant_id": pl.String(),
     "amount": MONEY,
 }
+RESPONSES = PLACE | {"response": pl.String(), "is_declined": pl.Boolean()}
 
 
 def write_transactions(
@@ -26,7 +27,9 @@ def write_transactions(
     rows = raw_transactions(records, after_delivery or 0)
     if after_delivery is None:
         warehouse.write("raw_transactions", rows.clear().collect(), extra_comments(records))
+        warehouse.write("raw_responses", pl.DataFrame(schema=RESPONSES))
     _append(warehouse, "raw_transactions", rows)
+    _append(warehouse, "raw_responses", raw_responses(records, after_delivery or 0))
     warehouse.write("deliveries", deliveries(records))
     warehouse.write("rejected_rows", rejected_rows(records))
     warehouse.write("refused_files", refused_files(records))
@@ -56,17 +59,29 @@ def _append(warehouse: Warehouse, table: str, rows: pl.LazyFrame) -> None:
 
 
 def raw_transactions(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
-    scans = [
-        records.scan(delivery, "rows")
-        for delivery in records.in_force("transactions")
-        if delivery.position > after_delivery
-    ]
-    rows = pl.concat([pl.LazyFrame(schema=ALWAYS_THERE), *scans], how="diagonal_relaxed")
+    scans = map(_with_declines, _scans(records, "transactions", after_delivery))
+    empty = _with_declines(pl.LazyFrame(schema=ALWAYS_THERE))
+    rows = pl.concat([empty, *scans], how="diagonal_relaxed")
     found = rows.collect_schema().names()
     order = dict.fromkeys([*ALWAYS_THERE, *TRANSACTION_FIELDS, *found])
     return rows.select(
         name for name in order if name in found and name not in ("is_fraud", "row_hash")
     )
+
+
+def raw_responses(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
+    scans = _scans(records, "responses", after_delivery)
+    return pl.concat([pl.LazyFrame(schema=RESPONSES), *scans], how="diagonal")
+
+
+def _scans(records: DeliveryRecords, kind: str, after_delivery: int) -> list[pl.LazyFrame]:
+    new = (one for one in records.in_force(kind) if one.position > after_delivery)
+    return [records.scan(one, "rows") for one in new]
+
+
+def _with_declines(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """A file without responses holds only approved payments."""
+    return rows if "is_declined" in rows.collect_schema() else rows.with_columns(is_declined=False)
 
 
 def raw_labels(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
@@ -106,10 +121,13 @@ def deliveries(records: DeliveryRecords) -> pl.DataFrame:
             "rows_accepted": pl.Int64(),
             "rows_rejected": pl.Int64(),
             "total_amount": pl.Decimal(38, MONEY.scale),
+            "rows_ignored": pl.Int64(),
         }
     )
     rows = [
-        dict(one) | {"delivery": one.position, "rows_read": one.rows_accepted + one.rows_rejected}
+        dict(one)
+        | {"delivery": one.position, "rows_ignored": (ignored := one.rows_ignored or 0)}
+        | {"rows_read": one.rows_accepted + one.rows_rejected + ignored}
         for one in records.in_force()
     ]
     return pl.DataFrame([[row[name] for name in columns] for row in rows], columns, orient="row")

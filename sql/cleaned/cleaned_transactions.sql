@@ -1,9 +1,9 @@
 -- One row per transaction: its latest version, with reversals and multi-swipes flagged.
--- reversal_matches.sql then fills in `reverses_id`, which no feature may read.
+-- matches.sql then fills in `reverses_id`, which no feature may read.
 
 with latest as (
     select * exclude (delivery, line)
-    from raw_transactions
+    from raw_payments
     qualify row_number() over (partition by transaction_id order by delivery desc, line desc) = 1
 ),
 
@@ -23,6 +23,7 @@ movements as not materialized (
         card_id,
         merchant_id,
         abs(amount) as size,
+        is_declined,
         reverses(type, amount) as is_reversal,
         coalesce(type = 'purchase', true) and amount >= 0 as is_purchase
     from typed
@@ -36,7 +37,8 @@ repeated as (
     having count(*) > 1
 ),
 
-multi_swipes as (
+-- An attempt after a decline is a retry, and repeats no purchase.
+repeats as (
     select transaction_id
     from movements
     where
@@ -44,8 +46,9 @@ multi_swipes as (
         and is_purchase
         and card_id is not null
         and merchant_id is not null
-    qualify occurred_at - $multi_swipe_window <= lag(occurred_at) over (
+    qualify occurred_at - $multi_swipe_window <= max(if(is_declined, null, occurred_at)) over (
         partition by card_id, merchant_id, size order by occurred_at, transaction_id
+        rows between unbounded preceding and 1 preceding
     )
 ),
 
@@ -58,11 +61,12 @@ flagged as (
         end as local_time,
         reversals.transaction_id is not null as is_reversal,
         null::text as reverses_id,
-        multi_swipes.transaction_id is not null as is_multi_swipe
+        repeats.transaction_id is not null as repeats_purchase,
+        repeats.transaction_id is not null and latest.is_declined is not true as is_multi_swipe
     from latest
     left join movements as reversals
         on latest.transaction_id = reversals.transaction_id and reversals.is_reversal
-    left join multi_swipes on latest.transaction_id = multi_swipes.transaction_id
+    left join repeats on latest.transaction_id = repeats.transaction_id
 )
 
 select * from flagged

@@ -37,9 +37,11 @@ reported as (
 ),
 
 label_columns as (
-    select distinct raw_labels.transaction_id
+    select distinct changed.transaction_id
     from raw_labels
-    semi join changed on raw_labels.transaction_id = changed.transaction_id
+    left join clearings on raw_labels.transaction_id = clearings.clearing_id
+    inner join changed
+        on coalesce(clearings.transaction_id, raw_labels.transaction_id) = changed.transaction_id
     where raw_labels.known_at is null
 )
 

@@ -12,6 +12,7 @@ states as (
         transactions.transaction_id,
         transactions.occurred_at,
         transactions.card_id,
+        transactions.is_declined,
         transactions.local_time::date as day,
         final_labels.* exclude (transaction_id),
         transactions.occurred_at between coverage.first_at and coverage.now_at as is_in_period,
@@ -37,8 +38,12 @@ select
     known_at,
     earlier_labels,
     fraud_reported_at,
-    (is_in_period and is_fraud is not null and (has_label_column or is_followed and is_due))
-    is true as is_covered,
-    (is_in_period and is_followed and not is_suspect and has_label_column is not true)
-    is true as awaits_reports
+    (
+        is_in_period and is_fraud is not null
+        and (has_label_column or is_declined or is_followed and is_due and not is_declined)
+    ) is true as is_covered,
+    (
+        is_in_period and is_followed and not is_declined
+        and not is_suspect and has_label_column is not true
+    ) is true as awaits_reports
 from states

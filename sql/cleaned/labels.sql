@@ -2,15 +2,8 @@
 -- The review queue shows who spoke last, and so asks `with_repeats` for beliefs that agree too.
 
 with transactions as (
-    select transaction_id, occurred_at, occurred_at + $label_delay as due_at
+    select transaction_id, occurred_at, is_declined, occurred_at + $label_delay as due_at
     from cleaned_transactions
-),
-
-label_columns as (
-    select transaction_id, arg_max(is_fraud, (delivery, line)) as is_fraud
-    from raw_labels
-    where known_at is null
-    group by transaction_id
 ),
 
 -- Of two reports with one date, the one delivered later holds.
@@ -66,7 +59,8 @@ statements as (
 ),
 
 -- The default label holds once the delay has passed, unless a report or a verdict came first.
--- A missing report means genuine ("silence") only within the period that the reports cover.
+-- A missing report means genuine ("silence") only within the period that the reports cover, and
+-- only for an approved payment, since nobody disputes a decline.
 by_default as (
     select
         transactions.transaction_id,
@@ -86,6 +80,7 @@ by_default as (
         or (
             transactions.occurred_at between $silence_from::timestamp and $silence_until::timestamp
             and suspects.transaction_id is null
+            and not transactions.is_declined
         )
 ),
 

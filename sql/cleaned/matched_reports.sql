@@ -7,6 +7,7 @@ with reports as (
 ),
 
 -- A transaction with a reused id matches both the id that it came with and its own suffixed id.
+-- It also matches the ids and times of its clearings, which are what a dispute names.
 namesakes as (
     select transaction_id as given_id, transaction_id, occurred_at
     from cleaned_transactions
@@ -15,16 +16,25 @@ namesakes as (
     select regexp_replace(transaction_id, $suffix, '') as given_id, transaction_id, occurred_at
     from cleaned_transactions
     where regexp_matches(transaction_id, $suffix)
+    union all
+    select given_id_of(clearing_id) as given_id, transaction_id, cleared_at as occurred_at
+    from clearings
+    where transaction_id is not null
+    union all
+    select original_id as given_id, transaction_id, cleared_at as occurred_at
+    from clearings
+    where transaction_id is not null and matched_by is null
 ),
 
 candidates as (
     select
         reports.*,
-        namesakes.occurred_at,
         coalesce(namesakes.transaction_id, reports.given_id) as transaction_id,
-        abs(epoch(namesakes.occurred_at - reports.named_time)) / 86400 as days_off
+        min(namesakes.occurred_at) as occurred_at,
+        min(abs(epoch(namesakes.occurred_at - reports.named_time))) / 86400 as days_off
     from reports
     left join namesakes on reports.given_id = namesakes.given_id
+    group by all
 ),
 
 -- A report may give only the transaction's day, so all within a day of it are as likely. Without

@@ -1,6 +1,14 @@
 -- One row per card and day with a flagged transaction: its riskiest one. Highest risk first.
 
-with flagged as (
+-- The empty select supplies `merchant_name` to the layouts that have none.
+with transactions as not materialized (
+    select * from cleaned_transactions
+    union all by name
+    select null::text as merchant_name
+    where false
+),
+
+flagged as (
     select
         transactions.card_id,
         scores.transaction_id,
@@ -10,10 +18,11 @@ with flagged as (
         transactions.occurred_at,
         transactions.merchant_id,
         transactions.amount,
-        scores.model_version
+        scores.model_version,
+        transactions.merchant_name::text as merchant_name,
+        transactions.is_declined
     from scores
-    inner join cleaned_transactions as transactions
-        on scores.transaction_id = transactions.transaction_id
+    inner join transactions on scores.transaction_id = transactions.transaction_id
     where scores.is_alert
 ),
 
@@ -25,5 +34,5 @@ cases as (
     qualify row_number() over (same_case order by score desc, transaction_id asc) = 1
 )
 
-select * from cases
+select * exclude (merchant_name, is_declined), merchant_name, is_declined from cases
 order by score desc, transaction_id asc

@@ -6,9 +6,22 @@ with totals as (
         count(*) filter (occurred_at not between $first_at and $now_at) as stray_dates,
         count(*) filter (regexp_matches(transaction_id, $suffix)) as reused_ids,
         count(*) filter (is_reversal) as reversals,
-        count(reverses_id) as matched_reversals,
-        count(*) filter (is_multi_swipe) as multi_swipes
+        count(reverses_id) filter (is_reversal) as matched_reversals,
+        count(*) filter (is_multi_swipe) as multi_swipes,
+        count(*) filter (is_declined) as declines,
+        count(*) filter (is_declined is null) as unanswered
     from cleaned_transactions
+),
+
+money_back as (
+    select count(*) as reversals_and_refunds from payments
+    where not is_attempt
+),
+
+cleared as (
+    select count(*) as clearings, count(matched_by) as matched_clearings
+    from clearings
+    where transaction_id is not null
 ),
 
 -- A reported or reviewed row counts in a rate only once its silent neighbours do.
@@ -62,9 +75,13 @@ select
     eventually.*,
     unmatched.*,
     ambiguous.*,
+    cleared.*,
+    money_back.reversals_and_refunds - totals.reversals as refunds,
     totals.transactions - counts.frauds - counts.genuine as not_known
 from totals
 cross join counts
 cross join eventually
 cross join unmatched
 cross join ambiguous
+cross join cleared
+cross join money_back

@@ -21,25 +21,41 @@ reports as (
     group by transaction_id
 ),
 
+-- A decline that nobody has labelled never will be, so it counts in no precision or recall.
+decided as (
+    select
+        payments.day,
+        payments.spend,
+        payments.is_declined,
+        labels_now.is_fraud,
+        scores.is_alert,
+        epoch(reports.reported_at - payments.occurred_at) / 86400 as days_to_report,
+        payments.is_declined is true and labels_now.is_fraud is null as is_left_out,
+        if(is_left_out, null, scores.score) as score
+    from payments
+    left join labels_now on payments.transaction_id = labels_now.transaction_id
+    left join reports on payments.transaction_id = reports.transaction_id
+    left join scores on payments.transaction_id = scores.transaction_id
+),
+
 delivered as (
     select
-        transactions.local_time::date as day,
+        day,
         count(*) as transactions,
-        sum(transactions.amount) as total_amount,
-        count(*) filter (labels_now.is_fraud) as frauds,
-        count(*) filter (not labels_now.is_fraud) as genuine,
-        count(*) filter (labels_now.is_fraud is null) as not_known,
-        count(scores.score) as scored,
-        count(*) filter (scores.is_alert) as flagged,
-        count(*) filter (scores.is_alert and labels_now.is_fraud) as caught,
-        count(*) filter (not scores.is_alert and labels_now.is_fraud) as missed,
-        sum(scores.score) filter (scores.is_alert) as expected_caught,
-        sum(scores.score) filter (not scores.is_alert) as expected_missed,
-        median(epoch(reports.reported_at - transactions.occurred_at)) / 86400 as days_to_report
-    from cleaned_transactions as transactions
-    left join labels_now on transactions.transaction_id = labels_now.transaction_id
-    left join reports on transactions.transaction_id = reports.transaction_id
-    left join scores on transactions.transaction_id = scores.transaction_id
+        sum(spend) as total_amount,
+        count(*) filter (is_fraud) as frauds,
+        count(*) filter (not is_fraud) as genuine,
+        count(*) filter (is_fraud is null and not is_left_out) as not_known,
+        count(score) as scored,
+        count(score) filter (is_alert) as flagged,
+        count(*) filter (is_alert and is_fraud) as caught,
+        count(*) filter (not is_alert and is_fraud) as missed,
+        sum(score) filter (is_alert) as expected_caught,
+        sum(score) filter (not is_alert) as expected_missed,
+        count(*) filter (is_declined) as declines,
+        count(*) filter (is_left_out and is_alert) as flagged_declines,
+        median(days_to_report) as days_to_report
+    from decided
     group by day
 ),
 
@@ -61,7 +77,7 @@ judged as (
         caught / nullif(flagged, 0) as precision,
         caught / nullif(caught + missed, 0) as recall
     from days
-    where not_known <= 0.05 * transactions
+    where not_known <= 0.05 * (frauds + genuine + not_known)
 ),
 
 alert_counts as (

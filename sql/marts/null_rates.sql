@@ -3,7 +3,10 @@
 with delivered as (
     select
         local_time::date as day,
-        * exclude (local_time, is_reversal, reverses_id, is_multi_swipe)
+        * exclude (
+            is_declined, settled_amount, local_time, is_reversal, reverses_id, repeats_purchase,
+            is_multi_swipe
+        )
     from cleaned_transactions
 ),
 

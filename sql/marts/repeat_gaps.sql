@@ -22,6 +22,7 @@ purchases as (
         hash(card_id, merchant_id, amount) in (select repeated.likeness from repeated)
         and coalesce(type = 'purchase', true)
         and not is_reversal
+        and is_declined is not true
         and card_id is not null
         and merchant_id is not null
 )

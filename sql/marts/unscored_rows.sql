@@ -3,7 +3,7 @@
 
 with files as (
     select raw_rows.transaction_id, list(distinct raw_rows.delivery) as deliveries
-    from raw_transactions as raw_rows
+    from raw_payments as raw_rows
     semi join cleaned_transactions as transactions
         on
             raw_rows.transaction_id = transactions.transaction_id

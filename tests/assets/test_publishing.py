@@ -115,7 +115,7 @@ def test_one_table_alone_is_published_with_those_that_its_step_writes(trained, i
 
 @pytest.mark.slow
 def test_materialize_all_publishes_first_and_succeeds_with_too_few_frauds_to_study(home, instance):
-    simulate(cards=300, days=30, seed=2).write(home.inbox)
+    simulate(cards=300, days=30, seed=2, as_log=False).write(home.inbox)
     result = materialize(home, instance)
     assert result.success
     steps = [event.step_key for event in result.get_step_success_events()]

@@ -38,6 +38,7 @@ NIGHTLY_PATH = {
     "evaluation",
     "champion",
     "registry",
+    "losses",
     "scores",
     "alerts",
     "monitoring",

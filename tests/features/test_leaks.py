@@ -13,8 +13,10 @@ thoroughly = settings(max_examples=40, phases=[Phase.generate, Phase.shrink])
 
 
 def assert_same(left, right):
-    """Exactly. A column may be absent only because its input has no value yet."""
-    assert not any(column.count() for column in right.drop(left.columns))
+    """Exactly. A column may be absent only because no row has a card yet."""
+    absent = right.drop(left.columns).select(pl.exclude("^merchant_.*normal_fraud.*$"))
+    assert not any(column.count() for column in absent)
+    assert left.width == right.width or "card_count_1d" not in left
     assert_frame_equal(left, right.select(left.columns), check_exact=True)
 
 

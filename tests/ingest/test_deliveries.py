@@ -253,7 +253,7 @@ def test_a_home_can_add_to_a_shipped_layout(home):
         "TRANSACTION_ID,TX_DATETIME,CUSTOMER_ID,TERMINAL_ID,TX_AMOUNT,TX_FRAUD_SCENARIO,Shop Size"
     )
     home.deliver("export.csv", header, f"1,{day(0)},2,3,4.5,0,large")
-    assert home.table("raw_transactions").drop("delivery", "line").row(0) == (
+    assert home.table("raw_transactions").drop("delivery", "line", "is_declined").row(0) == (
         "1",
         day(0),
         "2",

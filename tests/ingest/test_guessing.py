@@ -108,10 +108,13 @@ def test_the_amount_and_its_unit(columns, expected):
         ),
         ({"Impact": ["Credit", "Debit"]}, {"type": choose("Impact"), "reversal_words": ["credit"]}),
         ({"Card Funding": ["credit", "debit"]}, {"type": None}),
-        ({"Sign": ["+", "-"]}, {"type": "Sign", "reversal_words": choose("+")}),
-        ({"Message": ["Refund", "Purchase"]}, {"type": "Message", "reversal_words": ["refund"]}),
-        ({"Type": ["Hyvitys", "Osto"]}, {"reversal_words": choose("hyvitys")}),
-        ({"Type": ["200000", "000000"]}, {"reversal_words": choose()}),
+        ({"Sign": ["+", "-"]}, {"type": "Sign", "other_words": choose("+")}),
+        ({"Message": ["Refund", "Purchase"]}, {"type": "Message", "reversal_words": None}),
+        (
+            {"Type": ["Hyvitys", "Osto"]},
+            {"purchase_words": ["osto"], "other_words": choose("hyvitys")},
+        ),
+        ({"Type": ["200000", "000000"]}, {"other_words": choose()}),
     ],
 )
 def test_the_sign(columns, expected):
@@ -264,3 +267,65 @@ def test_one_message_names_the_open_choices_of_every_section():
     given = {"timezone": choose(), "labels": {"columns": {"known_at": choose("A", "B")}}}
     with pytest.raises(FraudError, match=r'timezone: .*\n.*labels.columns.known_at: "A", "B"'):
         validate(given)
+
+
+def test_a_log_is_recognised_with_its_links_parties_and_responses():
+    found = export(
+        {
+            "token": IDS,
+            "preceding_related_transaction_token": [None, "ch_0", None],
+            "type": ["authorization", "authorization.clearing", "refund", "authorization"],
+            "state": ["PENDING", "COMPLETION", "COMPLETION", "DECLINED"],
+            "response.code": ["00", "00", "00", "51"],
+            "card_token": ["k1"],
+            "user_token": ["u1"],
+            "card_acceptor.mid": ["m1"],
+            "card_acceptor.name": ["Bakery"],
+            "device_id": ["d1"],
+            "ip_address": ["192.0.2.1"],
+            "user.email": ["a@example.org"],
+        }
+    )
+    assert found == {
+        "occurred_at": "Date",
+        "amount": "Amount",
+        "transaction_id": "token",
+        "original_id": "preceding_related_transaction_token",
+        "response": "response.code",
+        "card_id": "card_token",
+        "customer_id": "user_token",
+        "merchant_id": "card_acceptor.mid",
+        "merchant_name": "card_acceptor.name",
+        "email": "user.email",
+        **{same: same for same in ("type", "device_id", "ip_address")},
+    }
+
+
+def test_steps_that_share_an_id_and_a_column_that_also_says_refused():
+    found = export(
+        {
+            "Psp Reference": ["a1", "a1", "a1", "a1", "a1", "b2"],
+            "Record Type": [
+                "Received",
+                "Authorised",
+                "SentForSettle",
+                "Settled",
+                "Refunded",
+                "Refused",
+            ],
+        }
+    )
+    assert (found["transaction_id"], found["reversals_share_ids"]) == ("Psp Reference", True)
+    assert found["type"] == found["response"] == "Record Type"
+    assert found["ignored_words"] == ["received", "sentforsettle"]
+
+
+def test_an_extract_of_iso_8583():
+    found = export({"Amount": [], "DE4": PRICES, "MTI": ["0100", "0220"], "DE39": ["51", "00"]})
+    assert [found[one] for one in ("amount", "type", "response")] == ["DE4", "MTI", "DE39"]
+
+
+def test_unknown_steps_and_responses_are_left_to_the_user():
+    found = export({"Type": ["auth", "clearing", "advice"], "Response": ["fine", "fine", "no way"]})
+    assert found["other_words"] == {"choose": ["advice"]}
+    assert found["approved_words"] == {"choose": ["no way", "fine"]}

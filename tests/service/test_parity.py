@@ -26,7 +26,7 @@ LAST_DAY = datetime(2024, 2, 19)
 
 @pytest.fixture(scope="module")
 def simulation():
-    return simulate(cards=400, days=50, seed=2)
+    return simulate(cards=400, days=50, seed=2, as_log=False)
 
 
 @pytest.mark.parametrize("layout", ["simulated", "handbook", "sparkov", "capitalone", "ulb"])

@@ -18,7 +18,7 @@ DAYS, CHANGE = 200, 100
 class Issuer:
     def __init__(self, home, fraud):
         self.home, self.fraud, self.today = home, fraud, 0
-        self.simulation = simulate(cards=700, days=DAYS, seed=4)
+        self.simulation = simulate(cards=700, days=DAYS, seed=4, as_log=False)
 
     def night(self, day):
         """Delivers what has happened since the last night, and runs."""

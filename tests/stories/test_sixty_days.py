@@ -49,7 +49,7 @@ def saved(rows):
 def test_sixty_days(tmp_path, fraud, monkeypatch):
     monkeypatch.setenv("FRAUD_TOKEN_KEY", "one key for both of the homes")
     # March, so that the clocks change on the way.
-    simulation = simulate(cards=400, days=60, seed=3, start=START)
+    simulation = simulate(cards=400, days=60, seed=3, start=START, as_log=False)
     is_reversal = pl.col("type") == "reversal"
     export = simulation.transactions.select(
         day=(pl.col("authorised_at") - START).dt.total_days(),

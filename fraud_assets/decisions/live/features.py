@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from fraud_assets.base import bundled
 from fraud_assets.base.database import literal
+from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.history import History
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.features.build import aligned, extra_features
-from fraud_assets.features.history import PASSES, inputs_of, shard_features
+from fraud_assets.features.history import PASSES, inputs_of, shard_features, without_unused
 from fraud_assets.features.merchant import CARD_INPUTS
+from fraud_assets.features.rows import HIDDEN_COLUMNS
 from fraud_assets.records.live import LiveLog
 
 ID = "transaction_id"
-SWIPE_COLUMNS = (ID, "occurred_at", "card_id", "merchant_id", "amount", "type")
+SWIPE_COLUMNS = (ID, "occurred_at", "card_id", "merchant_id", "amount", "type", "is_declined")
 
 
 class LiveFeatures:
@@ -35,7 +37,10 @@ class LiveFeatures:
     def of(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
         """Returns the features of `new`, which are mapped transactions with distinct ids."""
         earlier = {
-            key: self.history.rows_of(key, [one for one in new[key] if one is not None], logs)
+            key: without_clearings(
+                self.history.rows_and_clearings_of(key, new[key].drop_nulls().to_list(), logs),
+                new[ID],
+            )
             for key in self.snapshot.keys
         }
         row_features = self._sql_thread.submit(self._row_features, new, earlier.get("card_id"))
@@ -47,7 +52,9 @@ class LiveFeatures:
             for name in set(CARD_INPUTS) & set(found.columns):
                 shaped.replace_column(shaped.get_column_index(name), found[name])
         columns = [new[ID], *row_features.result(), *columns]
-        extras = extra_features(list(self.snapshot.columns), [one.name for one in columns])
+        extras = extra_features(
+            list(self.snapshot.columns), [one.name for one in columns], self.snapshot.settings
+        )
         return pl.DataFrame([*columns, *(new[one].alias(name) for one, name in extras.items())])
 
     def _row_features(self, new: pl.DataFrame, of_cards: pl.DataFrame | None) -> list[pl.Series]:
@@ -75,9 +82,12 @@ def _cleaning(snapshot: Snapshot) -> str:
         timezone=literal(snapshot.settings.timezone), multi_swipe_window=f"to_seconds({seconds})"
     )
     keyless = [key for key in PASSES if key not in snapshot.keys]
+    hidden = [name for name in HIDDEN_COLUMNS if name in (*snapshot.columns, "reverses_id")]
     return f"""
-        with raw_transactions as (select *, 0 as line from given)
-        select * exclude ({", ".join(["reverses_id", *keyless])}) from ({cleaning})
+        with raw_payments as (select *, 0 as line from given)
+        select * exclude ({", ".join(hidden + keyless)})
+            replace (repeats_purchase as is_multi_swipe)
+        from ({cleaning})
         where transaction_id in (select transaction_id from given where delivery = 1)
     """
 
@@ -86,7 +96,8 @@ def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, key: str) -> pl.
     rows = earlier.vstack(new)
     keys = rows[key].hash()
     order = _in_order(keys.to_numpy(), rows["occurred_at"].to_numpy(), rows[ID])
-    inputs = pl.DataFrame([keys, *map(rows.get_column, inputs_of(key, rows.columns))])
+    available = without_unused(rows.clear(), list(PASSES)).columns
+    inputs = pl.DataFrame([keys, *map(rows.get_column, inputs_of(key, available))])
     features, _ = shard_features(inputs.rechunk()[order], key)
     # The new rows were the last. One without a card has no history.
     places = pl.Series(np.flatnonzero(is_new := order >= earlier.height)[order[is_new].argsort()])

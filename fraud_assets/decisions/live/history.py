@@ -7,7 +7,9 @@ import polars as pl
 
 from fraud_assets.base import bundled
 from fraud_assets.base.database import Connection, connect
+from fraud_assets.base.schema import REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
 from fraud_assets.base.zones import to_local
+from fraud_assets.decisions.live.clearings import IS_CLEARING, as_in_history, without_clearings
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.features.history import LABELS, label_lists
 from fraud_assets.ingest.reused_ids import Traits, traits_of
@@ -35,7 +37,12 @@ class History:
         self._judged, self._judged_since = set(self.verdicts[ID]), set(changed[ID])
 
     def rows_of(self, key: str, values: Sequence[str], logs: Sequence[LiveLog]) -> pl.DataFrame:
-        """Returns the keys' rows, unsorted. A row that a log repeats comes again, later."""
+        """Returns the keys' transactions, unsorted. One that a log repeats comes again, later."""
+        return without_clearings(self.rows_and_clearings_of(key, values, logs))
+
+    def rows_and_clearings_of(
+        self, key: str, values: Sequence[str], logs: Sequence[LiveLog]
+    ) -> pl.DataFrame:
         published = self.snapshot.by[key].find(values)
         if self._judged_since and (is_stale := published[ID].is_in(self._judged_since)).any():
             published = published.filter(~is_stale).vstack(
@@ -44,7 +51,23 @@ class History:
         for log in logs:
             if (rows := log.rows_of(key, values, self._logged_columns)) is not None:
                 published = published.vstack(self.with_snapshot_columns(rows))
-        return published
+        responses = logs[0].responses_of(key, values)
+        return self._answered(published, responses) if responses else published
+
+    def as_in_history(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
+        """Returns new rows that include clearings as later rows will see them."""
+        clearings = new.filter(IS_CLEARING)
+        named = clearings[ID].str.replace(REUSED_ID_SUFFIX, "").str.replace(SHARED_ID_SUFFIX, "")
+        wanted = {
+            ID: clearings.get_column("original_id", default=named).fill_null(named),
+            "card_id": clearings["card_id"].drop_nulls(),
+        }
+        near = [
+            self.rows_and_clearings_of(key, values.to_list(), logs)
+            for key, values in wanted.items()
+            if key in self.snapshot.by
+        ]
+        return as_in_history(new, pl.concat(near), self._connection)
 
     def namesakes(self, ids: Sequence[str], logs: Sequence[LiveLog]) -> list[Traits]:
         """Returns the transactions that came with one of these ids."""
@@ -59,10 +82,8 @@ class History:
 
     def recalled(self, new: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
         """Returns the columns of the new rows that `rows_of` will read back from the log."""
-        own = set(self.snapshot.columns)
-        return pl.DataFrame(
-            [(new if name in own else features)[name] for name in self._logged_columns]
-        )
+        given = {column.name: column for rows in (features, new) for column in rows}
+        return pl.DataFrame([given[name] for name in self._logged_columns if name in given])
 
     def with_snapshot_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Gives new rows the columns of the snapshot's rows, including their labels."""
@@ -74,6 +95,19 @@ class History:
                 for blank in self._blanks
             ]
         )
+        return self._labelled(rows)
+
+    def _answered(self, rows: pl.DataFrame, responses: list[tuple[str, str, bool]]) -> pl.DataFrame:
+        """Gives rows the responses that have come since, on which a label by silence depends."""
+        told = pl.DataFrame(responses, rows[ID, "response", "is_declined"].schema, orient="row")
+        is_told = rows[ID].is_in(told[ID].implode())
+        if not is_told.any():
+            return rows
+        return rows.filter(~is_told).vstack(
+            self._labelled(rows.filter(is_told).update(told, on=ID))
+        )
+
+    def _labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
         ids = rows[ID].to_list()
         # Few new rows have a label yet, and the query takes as long as all else in a request.
         is_named = not (self._reported.isdisjoint(ids) and self._judged.isdisjoint(ids))
@@ -86,12 +120,9 @@ class History:
         self, rows: pl.DataFrame, connection: Connection, *, with_repeats: bool = False
     ) -> pl.DataFrame:
         """Returns the rows' labels as the table `labels` will have them."""
-        of_column = rows.select(ID, is_fraud="column_label").drop_nulls()
         tables = {
-            "cleaned_transactions": rows.select(ID, "occurred_at").unique(ID),
-            "raw_labels": of_column.with_columns(
-                known_at=pl.lit(None, pl.Datetime("us")), delivery=0, line=0
-            ),
+            "cleaned_transactions": rows.select(ID, "occurred_at", "is_declined").unique(ID),
+            "label_columns": rows.select(ID, is_fraud="column_label").drop_nulls().unique(ID),
             "matched_reports": self.snapshot.reports,
             "report_gaps": self.snapshot.report_gaps,
             "verdicts": self.verdicts,

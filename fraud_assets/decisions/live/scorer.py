@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 from collections import Counter
@@ -14,11 +15,13 @@ from typing import Any
 import polars as pl
 
 from fraud_assets.base.errors import FraudError, advice_on
+from fraud_assets.decisions.live.clearings import IS_CLEARING
 from fraud_assets.decisions.live.features import LiveFeatures
 from fraud_assets.decisions.live.history import History
+from fraud_assets.decisions.live.responses import changed_responses
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.decisions.reasons import decide
-from fraud_assets.ingest.live_log import delivered_ids, sealed_until
+from fraud_assets.ingest.live_log import drop_what_is_loaded
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.ingest.reused_ids import distinct_ids, traits_of
 from fraud_assets.modeling.model import Model
@@ -32,6 +35,7 @@ from fraud_assets.registry.champions import Registry, load_model
 
 ID = "transaction_id"
 ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
+UNSCORED = dict.fromkeys(SCORES) | {"is_alert": False}
 DRILL_ROWS = 20_000
 NEARLY_FULL_BYTES = 2**20
 
@@ -44,7 +48,7 @@ class Unavailable(FraudError):
 class Scored:
     answers: list[dict[str, Any]]
     counts: Counter[str]
-    """This counts the `scored`, `retry` and `unscored` transactions, and the new `alerts`."""
+    """This counts the `scored`, `retry`, `unscored` and `ignored` rows, and the new `alerts`."""
 
 
 class Scorer:
@@ -65,12 +69,7 @@ class Scorer:
         with self._lock:
             self.log.close()
             self.log, self.drills = LiveLog(records.folder), LiveLog(None)
-            self.log.number_after(sealed_until(records))
-            # A sealed row stays only while it is on its way to the warehouse.
-            sealed = self.log.numbered_until(sealed_until(records))
-            due = delivered_ids(records, since=min(sealed.values(), default=None))
-            due -= set(snapshot.by[ID].find(list(due))[ID])
-            self.log.remove(list(sealed.keys() - due))
+            drop_what_is_loaded(self.log, records, snapshot.deliveries)
             history.read_verdicts()
             self.snapshot, self.history, self.features = snapshot, history, features
             self._models, self._changes = {}, -1
@@ -117,6 +116,15 @@ class Scorer:
             rows = rows.with_columns(pl.format("drill-{}", ID))
             return self._score(rows, [self.log, self.drills])
 
+    def record_responses(self, objects: Sequence[Mapping[str, Any]]) -> int:
+        """Records the responses to transactions that were scored, and returns how many were new."""
+        with self.locked():
+            told = self.snapshot.reader.read_responses(objects)
+            if (changed := changed_responses(told, self.history, self.log)).height:
+                with self._writing():
+                    self.log.append_responses(changed)
+            return changed.height
+
     def _score(self, rows: pl.DataFrame, logs: Sequence[LiveLog]) -> Scored:
         self.champion()
         ids = sent = rows[ID].to_list()
@@ -126,25 +134,40 @@ class Scorer:
         given = [*self.snapshot.decisions.find(ids).rows(named=True)]
         given += map(json.loads, logs[-1].answers(ids))
         answers = {one[ID]: one for one in given}
-        firsts = {one: at for at, one in reversed(list(enumerate(ids))) if one not in answers}
-        counts = Counter(retry=len(ids) - len(firsts))
+        types = rows["type"].to_list() if "type" in rows.columns else [None] * rows.height
+        kept = [(at, one) for at, one in enumerate(ids) if types[at] != "ignored"]
+        firsts = {one: at for at, one in reversed(kept) if one not in answers}
+        counts = Counter(retry=len(kept) - len(firsts), ignored=len(ids) - len(kept))
         if firsts:
             new = rows if len(firsts) == len(ids) else rows[sorted(firsts.values())]
             self._check_ids_are_free(new, firsts)
-            new = self._with_every_column(new)
-            features = self.features.of(new, logs)
-            decisions = self._decide(new["occurred_at"].to_frame(), features)
-            recalled = self.history.recalled(new, features)
-            with self._writing():
-                logs[-1].append(self.snapshot.reading, new, features, decisions, recalled)
+            decisions = self._decide_and_log(self._with_every_column(new), logs)
             answers |= {one[ID]: one for one in decisions.rows(named=True)}
             scores = decisions["score"]
             counts.update(scored=scores.count(), unscored=scores.null_count())
             counts.update(alerts=int(decisions["is_alert"].sum()))
         return Scored(
-            [_answer(answers[own]) | {ID: given} for own, given in zip(ids, sent, strict=True)],
+            [
+                _answer(UNSCORED if kind == "ignored" else answers[own], given)
+                for own, given, kind in zip(ids, sent, types, strict=True)
+            ],
             counts,
         )
+
+    def _decide_and_log(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
+        """A clearing is only logged: its money has gone, and it is too late to decide on it."""
+        seen, times = new, new["occurred_at"]
+        if "type" in new.columns and (is_clearing := new.select(IS_CLEARING).to_series()).any():
+            seen = self.history.as_in_history(new, logs)
+            counted, times = seen.filter(~IS_CLEARING), times.set(is_clearing, None)
+            found = self.features.of(counted, logs) if counted.height else self.snapshot.no_features
+            features = new.select(ID).join(found, on=ID, how="left", maintain_order="left")
+        else:
+            features = self.features.of(new, logs)
+        decisions, recalled = self._decide(times, features), self.history.recalled(seen, features)
+        with self._writing():
+            logs[-1].append(self.snapshot.reading, new, features, decisions, recalled)
+        return decisions
 
     def _check_ids_are_free(self, new: pl.DataFrame, places: Mapping[str, int]) -> None:
         """A delivered row without a score may be sent, but its id must not go to another."""
@@ -155,18 +178,23 @@ class Scorer:
                 raise BadMessage("is that of another, delivered transaction", field, places[taken])
 
     def _with_every_column(self, new: pl.DataFrame) -> pl.DataFrame:
-        """Adds as nulls the extra columns that the request left without a value."""
-        given = set(new.columns)
-        absent = [(name, kind) for name, kind in self.snapshot.columns.items() if name not in given]
-        return new.hstack([pl.Series(name, dtype=kind).clear(new.height) for name, kind in absent])
+        """Gives all requests the same columns in one order, so that a run seals them together."""
+        columns, given = self.snapshot.columns, {column.name: column for column in new}
+        if "response" not in columns:
+            given["is_declined"] = pl.Series("is_declined", [False] * new.height)
+        every = [
+            given.pop(name) if name in given else pl.Series(name, dtype=kind).clear(new.height)
+            for name, kind in columns.items()
+        ]
+        return pl.DataFrame([*every, *given.values()])
 
-    def _decide(self, times: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
+    def _decide(self, times: pl.Series, features: pl.DataFrame) -> pl.DataFrame:
         """Scores each row with a model that has not seen it. A row older than all gets none."""
-        unscored = dict.fromkeys(SCORES) | {"is_alert": False, "decided_at": wall_clock()}
+        unscored = UNSCORED | {"decided_at": wall_clock()}
         decisions = [unscored | {ID: one} for one in features[ID]]
-        moments = times.to_series().to_list()
+        moments = [(at, one) for at, one in enumerate(times) if one]
         for version, period in self._periods:
-            if places := [at for at, one in enumerate(moments) if period.start <= one < period.end]:
+            if places := [at for at, one in moments if period.start <= one < period.end]:
                 model = self._model(version)
                 rows = features if len(places) == features.height else features[places]
                 made = decide(model, rows, self.snapshot.descriptions).rows(named=True)
@@ -203,5 +231,6 @@ class Scorer:
         return self._models[version]
 
 
-def _answer(decision: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: decision[name] for name in ANSWER} | {"reasons": decision["reasons"] or []}
+def _answer(decision: Mapping[str, Any], sent_id: str) -> dict[str, Any]:
+    own = {ID: re.sub("-(clearing|increment)$", "", sent_id), "reasons": decision["reasons"] or []}
+    return {name: decision[name] for name in ANSWER} | own

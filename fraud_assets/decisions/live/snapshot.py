@@ -29,20 +29,33 @@ from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry
 from fraud_assets.settings import Settings
 from fraud_assets.warehouse.generations import newest_name
-from fraud_assets.warehouse.labels import Coverage
+from fraud_assets.warehouse.labels import Coverage, labels_query
 from fraud_assets.warehouse.tables import Warehouse
 from fraud_assets.warehouse.time_span import TimeSpan
 
+NEWEST_IDS = """
+    select columns('^(transaction|card|merchant|customer|device)_id$')::text
+    from cleaned_transactions order by occurred_at desc limit 10000
+"""
 IS_REUSED = pl.col("transaction_id").str.contains(REUSED_ID_SUFFIX)
-KEPT = ("transaction_id", "occurred_at", "card_id", "type", *PASSES["card_id"].reads)
+KEPT = (
+    *("transaction_id", "occurred_at", "card_id", "type", "response", "merchant_name"),
+    *PASSES["card_id"].reads,
+)
+# A clearing without an authorisation stands in for that, until it comes.
 ROWS = """
-    select {columns}, label_columns.is_fraud as column_label
+    select
+        {columns},
+        settled_amount is not null as is_settled,
+        alone.stands_in_for,
+        label_columns.is_fraud as column_label
     from cleaned_transactions as transactions
     inner join (select transaction_id{features} from features) using (transaction_id)
+    left join ({label_columns}) as label_columns using (transaction_id)
     left join (
-        select transaction_id, arg_max(is_fraud, (delivery, line)) as is_fraud
-        from raw_labels where known_at is null group by transaction_id
-    ) as label_columns using (transaction_id)
+        select transaction_id, coalesce(original_id, given_id_of(clearing_id)) as stands_in_for
+        from clearings where matched_by is null
+    ) as alone using (transaction_id)
 """
 # These few rows are enough for every feature to exist, as it does on all rows.
 FEW_ROWS = """
@@ -77,6 +90,10 @@ class Snapshot:
     span: TimeSpan
     coverage: Coverage
     """Here silence extends as far as the reports reach, since later rows are still to come."""
+    deliveries: set[int]
+    """The warehouse was built from these."""
+    no_features: pl.DataFrame
+    """This has the columns of the features, and no row."""
     reused: Index
     """This finds the rows whose id has a suffix by the id that they came with."""
 
@@ -97,13 +114,14 @@ class Snapshot:
             if coverage.reports_until:
                 until = coverage.reports_until - settings.label_delay
                 coverage = coverage._replace(silence_until=until)
-            verdicts = records.verdicts.table()
+            verdicts, ids = records.verdicts.table(), warehouse.query(NEWEST_IDS)
+            loaded = set(warehouse.read("deliveries")["delivery"])
             rows = _history(warehouse, [*few.columns, *digests], settings, coverage, verdicts)
         keys = [key for key in PASSES if rows[key].count()]
         decisions = records.decisions.scores(records.deliveries.withdrawn_positions())
-        has_numbers = "card_number" in layout.mapping("transactions").columns
-        key = token_key(home, records.deliveries.key_digest()) if has_numbers else None
-        reader = _reader(home, records, layout, key, rows.select("transaction_id", *keys))
+        needs_key = layout.settings.transactions.needs_key
+        key = token_key(home, records.deliveries.key_digest()) if needs_key else None
+        reader = _reader(home, records, layout, key, ids)
         return cls(
             generation=generation,
             records=records,
@@ -127,6 +145,8 @@ class Snapshot:
             verdicts=verdicts,
             span=span,
             coverage=coverage,
+            deliveries=loaded,
+            no_features=built.table.drop("occurred_at").clear(),
             reused=Index(rows.filter(IS_REUSED).with_columns(GIVEN_ID), "given_id"),
         )
 
@@ -149,10 +169,11 @@ def _history(
 ) -> pl.DataFrame:
     columns = ", ".join(name for name in (*KEPT, *CARD_INPUTS) if name in available)
     features = "".join(f", {name}" for name in CARD_INPUTS if name in available)
-    rows = warehouse.query(ROWS.format(columns=columns, features=features))
+    labelled = bundled.sql("cleaned/label_columns")
+    rows = warehouse.query(ROWS.format(columns=columns, features=features, label_columns=labelled))
     with warehouse.seeing(verdicts=verdicts):
         silence = coverage.silence(settings.label_delay)
-        labels = warehouse.query(bundled.sql("cleaned/labels"), with_repeats=False, **silence)
+        labels = warehouse.query(labels_query(), with_repeats=False, **silence)
     return rows.hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
 
 
@@ -160,13 +181,15 @@ def _reader(
     home: Home, records: Records, layout: Layout, key: str | None, ids: pl.DataFrame
 ) -> MessageReader:
     def real_key() -> str:
-        assert key, "a layout with card numbers has a key"
+        assert key, "a layout with tokens has a key"
         return key
 
-    forms = {column.name: long_id_forms(column) for column in ids.tail(10_000)}
+    forms = {column.name: long_id_forms(column) for column in ids}
     if "transaction_id" not in layout.mapping("transactions").columns:
         # The ids there are our own hashes, of which a few have no letter.
         forms["transaction_id"] = frozenset()
+    forms["original_id"] = forms["transaction_id"]
     precedent = Precedent.of(records.deliveries, records.deliveries.in_force("transactions"))
+    precedent = replace(precedent, long_id_forms=forms, is_request=True)
     bounds = hard_bounds(bundled.texts(SUITES, home.root))
-    return MessageReader(layout, real_key, replace(precedent, long_id_forms=forms), bounds)
+    return MessageReader(layout, real_key, precedent, bounds)

@@ -7,7 +7,7 @@ import polars as pl
 from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.formats.table import Table, is_plain
-from fraud_assets.ingest.guessing import details, identity, labels, money, reports, times
+from fraud_assets.ingest.guessing import details, identity, labels, lifecycle, money, reports, times
 from fraud_assets.ingest.guessing.guess import Column, Guess
 from fraud_assets.records.deliveries import FileKind
 
@@ -20,21 +20,30 @@ def guess_kind(table: Table, *, export_is_mapped: bool, fits_export: bool) -> Fi
 
 def guess_export(table: Table) -> Guess:
     guess = Guess("transactions", _columns(table))
+    every = list(guess.unused)
     # Each step sees only the columns that the earlier ones have left.
     times.guess_time(guess)
     identity.guess_card(guess)
-    identity.guess_transaction_id(guess)
+    identity.guess_transaction_id(guess, lifecycle.steps_in(guess))
+    lifecycle.guess_original_id(guess, guess.column("transaction_id", every))
     identity.guess_merchant(guess)
+    identity.guess_parties(guess)
     labels.guess_label(guess)
     details.guess_details(guess)
     money.guess_money(guess)
+    # One column may say both what a row is, and that it was declined.
+    types = guess.column("type", every)
+    lifecycle.guess_response(guess, [*guess.unused, *filter(None, [types])])
     return guess
 
 
-def guess_reports(table: Table, known_ids: pl.Series) -> Guess:
-    """Guesses a mapping for reports. `known_ids` are the transactions that they may name."""
+def guess_reports(table: Table, known_ids: pl.Series, *, are_linked: bool = False) -> Guess:
+    """Guesses a mapping for reports. `known_ids` are the transactions that they may name.
+
+    Those `are_linked` in a log whose clearings name their authorisations.
+    """
     guess = Guess("reports", _columns(table))
-    reports.guess_reports(guess, known_ids)
+    reports.guess_reports(guess, known_ids, are_linked=are_linked)
     return guess
 
 

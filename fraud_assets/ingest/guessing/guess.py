@@ -66,11 +66,6 @@ def best_named(columns: Iterable[Column], *patterns: str) -> list[Column]:
     return []
 
 
-def quotable(values: Iterable[str]) -> list[str]:
-    """Drops values with three digits in a row, so that no card data is written to fraud.toml."""
-    return [value for value in values if not re.search(r"\d(\W{0,3}\d){2}", value)]
-
-
 @dataclass(frozen=True)
 class Choice:
     """The file leaves this open, and nothing loads until the user has chosen a candidate."""
@@ -119,6 +114,10 @@ class Guess:
             self.take(ours, *candidates)
         elif candidates:
             self.ask(ours, candidates, "Several columns could be this one.")
+
+    def column(self, ours: str, among: Iterable[Column]) -> Column | None:
+        """Returns the file's column that ours is mapped to, if that is a single one."""
+        return next((one for one in among if [one.header] == self.columns.get(ours)), None)
 
     def has(self, ours: str) -> bool:
         """Returns whether our column is mapped, with nothing left to choose."""

@@ -1,5 +1,7 @@
 """Finds the columns that identify the transaction, the card and the merchant."""
 
+import polars as pl
+
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.guessing.guess import (
     ID,
@@ -9,6 +11,7 @@ from fraud_assets.ingest.guessing.guess import (
     Guess,
     best_named,
 )
+from fraud_assets.ingest.values.payment_words import type_meant
 
 TRANSACTION_ID = (
     f"^({TRANSACTION}|psp|beleg|buchungs|transaktions|umsatz)({ID}|uuid|code)+$",
@@ -19,21 +22,35 @@ AUTH_CODE = "^(auth(ori[sz]ation)?|approval|autorisierungs|genehmigungs)(code|cd
 REFERENCE = f"^(ref|reference|referenz){ID}?$"
 MERCHANT = "(merchant|händler|haendler|shop|store|cardacceptor|merchantdata)"
 MERCHANT_ID = (
-    f"^{MERCHANT}(id|no|nr|num|number|key|nummer|token|mid|networkid)$|^mid$",
+    f"^{MERCHANT}(id|no|nr|num|number|key|nummer|token|mid|networkid|acceptorid)$|^mid$",
     f"^({MERCHANT}|payee|vendor|retailer)(name)?$",
     f"^terminal{ID}?$|^tid$",
 )
-CARD_ID = f"^(card|karten?|cc|pan)({ID}|hash)?$|card(fingerprint|token)$"
+CARD_ID = f"^(card|karten?|cc|pan)({ID}|hash)?$|card(fingerprint|token)$|^paymentinstrumentid$"
 ACCOUNT = f"^(account|acct|konto){ID}?$"
 HOLDER = f"^(customer|cust|client|user|kunden?|cardholder){ID}?$"
+# Each has a pattern for its header, and one for its values.
+PARTIES = {
+    "customer_id": (HOLDER, r"^[^@]*\d[^@]*$|^[^@\s]{12,}$"),
+    "device_id": (f"device({ID}|fingerprint|hash)$|^device$", r"\d"),
+    "ip_address": (
+        "^(client|customer|device|source|remote|user|shopper)?ip(v[46])?$|ipaddr(ess)?$",
+        r"\d[.:]",
+    ),
+    "email": (f"e?mail(address)?$|{HOLDER}", "@"),
+    "merchant_name": (f"^{MERCHANT}(name)?$", r"\pL"),
+}
 ABOUT_THE_CARD = f"card(?!acceptor)|karte|pan$|^cc|primaryaccount|{ACCOUNT}"
 MASKED = r"[*Xx•●#…]{2}|^[*•…]|\.{3}|^-\d{4,5}$"
 # The shipped checks refuse a file in which fewer rows have a card or a merchant.
 ENOUGH_FILLED = 0.95
 
 
-def guess_transaction_id(guess: Guess) -> None:
-    """Rows with the same id are merged, so the user must confirm a column whose values repeat."""
+def guess_transaction_id(guess: Guess, steps: pl.Series | None) -> None:
+    """Rows with the same id are merged, so the user must confirm a column whose values repeat.
+
+    In a log, the `steps` of one payment may share its id.
+    """
     named = [column for column in guess.named(*TRANSACTION_ID) if column.filled > ENOUGH_FILLED]
     # A reference is often the payer's own text, so it must look like an id and be unique.
     references = guess.named(REFERENCE, values=r"^\S*\d{5}\S*$")
@@ -47,13 +64,27 @@ def guess_transaction_id(guess: Guess) -> None:
         guess.settle("transaction_id", references)
     elif distinct := [column for column in named if _distinct_share(column) >= NEARLY_ALL]:
         guess.settle("transaction_id", distinct)
+    elif shared := [column for column in named if _distinct_share(column, steps) >= NEARLY_ALL]:
+        guess.settle("transaction_id", shared)
     else:
         why = "Its values repeat, and a later row replaces the earlier. Without it, all rows count."
         guess.ask("transaction_id", named, why)
+    ids = guess.column("transaction_id", named)
+    if ids and steps is not None and _is_shared_with_money_back(ids, steps):
+        guess.settings["reversals_share_ids"] = True
 
 
-def _distinct_share(column: Column) -> float:
-    return column.values.drop_nulls().n_unique() / len(column.values)
+def _distinct_share(column: Column, steps: pl.Series | None = None) -> float:
+    values = column.values if steps is None else column.values + "\t" + steps.fill_null("")
+    return values.drop_nulls().n_unique() / len(values)
+
+
+def _is_shared_with_money_back(ids: Column, steps: pl.Series) -> bool:
+    meanings = steps.replace_strict(
+        {word: type_meant(word) for word in steps.drop_nulls().unique()}
+    )
+    purchases = ids.values.filter(meanings == "purchase").implode()
+    return ids.values.filter(meanings.is_in(["reversal", "refund"])).is_in(purchases).any()
 
 
 def guess_card(guess: Guess) -> None:
@@ -121,3 +152,15 @@ def guess_merchant(guess: Guess) -> None:
             return
     texts = guess.named("^(transaction)?description$|counterparty|empfänger|beschreibung$")
     guess.offer("merchant_id", texts, "No column names the merchant in every row. This text may.")
+
+
+def guess_parties(guess: Guess) -> None:
+    """Finds the customer, the device, the addresses and the merchant's name."""
+    for ours, (pattern, values) in PARTIES.items():
+        found = [one for one in guess.named(pattern, values=values) if not _are_card_numbers(one)]
+        if ours == "customer_id" and "card_id" in guess.offers:
+            continue
+        if len(found) == 1 and (guess.has("transaction_id") or ours != "merchant_name"):
+            guess.take(ours, *found)
+        else:
+            guess.offer(ours, found, "This is optional, and not clear from the file.")

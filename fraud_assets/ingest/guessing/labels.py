@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from fraud_assets.ingest.guessing.guess import Column, Guess, best_named, quotable
+from fraud_assets.ingest.guessing.guess import Column, Guess, best_named
 from fraud_assets.ingest.values import words
+from fraud_assets.ingest.values.words import quotable
 
 LABEL = "^(is|tx)?(confirmed)?fraud(ulent|flag|label|ind|indicator|confirmed)?$|^betrug$"
 CHARGEBACK = "^(has|is|was)?(cbk|chargeback|chargedback)(flag|ind)?$"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fraud_assets.ingest.guessing import signs
 from fraud_assets.ingest.guessing.guess import ID, TRANSACTION, Column, Guess, best_named
 from fraud_assets.ingest.guessing.times import DATE
+from fraud_assets.ingest.types import TYPE_HEADER
 
 MONEY = r"^[^\d\p{L}]*(\p{L}{1,3}\.?)?[^\d\p{L}]*\d[\d.,\s'’]*\D{0,7}$"
 DECIMALS = r"\d[.,]\d\d?\D*$"
@@ -13,7 +14,7 @@ AMOUNT = "(amount|amt|betrag|umsatz|montant|importe|importo|bedrag|belopp|kwota)
 UNIT = "(in)?(cents?|pence|minor(units?)?|usd|eur|gbp|chf|cad|aud)?"
 BILLING = "((cardholder)?bill(ing|ed)?|abrechnungs|buchungs)"
 BILLED = f"^{BILLING}{AMOUNT}{UNIT}$"
-PLAIN = f"^({TRANSACTION}|main|gross)?{AMOUNT}{UNIT}$|^(gross|brutto)$"
+PLAIN = f"^({TRANSACTION}|main|gross)?{AMOUNT}{UNIT}$|^(gross|brutto)$|^de0*4$"
 VAGUE = f"^{TRANSACTION}?(value|wert|valor|sum|total|price|cents){UNIT}$"
 NOT_THE_AMOUNT = (
     "fee|gebühr|commission|tax|tip|balance|saldo|limit|available|rate|kurs|score|cashback"
@@ -48,7 +49,7 @@ def guess_money(guess: Guess) -> None:
         guess.settle("credit", credits)
         _guess_unit(guess, debits)
         _guess_currency(guess, debits)
-        signs.guess_type(guess, guess.named(signs.TYPE), is_signed=True)
+        signs.guess_type(guess, guess.named(TYPE_HEADER), is_signed=True)
         return
     candidates = [column for column in columns if not column.is_named(NOT_THE_AMOUNT)]
     found = found or _likely_amounts(filled, candidates)

@@ -38,9 +38,9 @@ def are_reports(guess: Guess, *, export_is_mapped: bool, fits_export: bool) -> b
     return export_is_mapped and not has_amount and len(guess.unused) <= 4
 
 
-def guess_reports(guess: Guess, known_ids: pl.Series) -> None:
+def guess_reports(guess: Guess, known_ids: pl.Series, *, are_linked: bool) -> None:
     _guess_times(guess)
-    _guess_reported_id(guess, known_ids)
+    _guess_reported_id(guess, known_ids, are_linked)
     labels.guess_report_label(guess)
     labels.guess_reasons(guess)
 
@@ -63,7 +63,7 @@ def _guess_times(guess: Guess) -> None:
         guess.settings |= times.FORMS[times.surest_form(others or dated)]
 
 
-def _guess_reported_id(guess: Guess, known_ids: pl.Series) -> None:
+def _guess_reported_id(guess: Guess, known_ids: pl.Series, are_linked: bool) -> None:
     """Finds the transaction's id. A dispute's own id matches no transaction, or the wrong one."""
     columns = [
         column
@@ -75,6 +75,9 @@ def _guess_reported_id(guess: Guess, known_ids: pl.Series) -> None:
     named = best_named(columns, *REPORTED_ID)
     # Short numbers match by chance, so there the name must agree.
     convincing = [one for one in matching if one in named or one.looks_like(r"\D|\d{7}")]
+    if are_linked and set(convincing) <= set(named):
+        # A dispute may name both the clearing and its authorisation, and either will do.
+        convincing = convincing[:1]
     if len(convincing) == 1:
         guess.take("transaction_id", *convincing)
         guess.notes["transaction_id"] = f"Reports that match by it: {matches[convincing[0]]:,}."

@@ -1,14 +1,17 @@
 """Finds what tells a purchase from money back: the amount's sign, or a column of types."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import polars as pl
 
-from fraud_assets.ingest.guessing.guess import TRANSACTION, Column, Guess, best_named, quotable
+from fraud_assets.base.schema import plain_name
+from fraud_assets.ingest.guessing.guess import Column, Guess, best_named
+from fraud_assets.ingest.types import TYPE_HEADER as TYPE
 from fraud_assets.ingest.values import numbers
+from fraud_assets.ingest.values.payment_words import nameable, type_meant
 
-TYPE = f"^({TRANSACTION}|auth|record|buchungs|umsatz)?(type|typ|art|kind)$"
 DIRECTION = (
     "drcr|crdr|debit(or)?credit|credit(or)?debit|cdtdbt|sollhaben|afbij"
     "|^(direction|dc|cd|sh|(amount)?sign|vorzeichen)$"
@@ -17,19 +20,20 @@ DEBIT_WORDS = ("debit", "dr", "d", "db", "dbit", "s", "soll", "af", "out")
 CREDIT_WORDS = ("credit", "cr", "c", "crdt", "h", "haben", "bij", "in")
 PURCHASE = (
     "^(purchase|sale|kauf|einkauf|kartenzahlung|card.?payment|debit.card|pos|charge"
-    "|auth|authori[sz](ation|ed))$"
+    "|auth|(issuing.)?authori[sz](ation|ed))$"
 )
 MONEY_BACK = "^(?!.*fee).*(revers|refund|void|storno|return|erstattung|gutschrift)|^(rev|rv)$"
-NO_MONEY_BACK = (
-    "clearing|settle|capture|verif|withdraw|^cash$|advance|atm|fee|interest|recurring"
-    "|online|e.?com|chip|swipe|contactless"
-)
+REFUND = "^(?!.*fee).*(refund|return|erstattung|gutschrift)"
+NO_MONEY_BACK = "verif|withdraw|advance|atm|fee|interest|recurring|online|e.?com|chip|contactless"
+UNCLEAR = "clearing|settle|capture|chargeback|advice|refund.*(auth|revers)"
+# Adyen writes these between a payment's authorisation and its clearing. They move no money.
+IN_BETWEEN = "^(received|sentfor(settle|refund))$"
 BACK = "(refund|reversal|return|storno|erstattung|gutschrift)"
 SURE_FLAG = f"^is{BACK}$|^{BACK}(flag|ind|indicator|yn)$"
 # These may as well mark a purchase that was refunded later.
 VAGUE_FLAG = f"^{BACK}$|^(is)?(refunded|reversed|returned|void(ed)?)$"
 YES_FOR_NO = {"false": "true", "f": "t", "no": "yes", "n": "y", "0": "1", "nein": "ja"}
-CODES = "^(proc(essing)?code|mti|messagetype(id|indicator)?)$"
+CODES = "^proc(essing)?code$"
 # A column with more distinct values than this holds names or notes.
 MOST_TYPES = 12
 # Cards are used far more often than they are refunded or paid off.
@@ -54,6 +58,10 @@ def guess_sign(guess: Guess, amounts: Sequence[Column]) -> None:
         why = "The amounts have no sign. If codes mark money back, list them in `reversal_words`."
         guess.offer("type", [one for one in guess.named(CODES) if len(one.words) > 1], why)
 
+    for column in types if len(values) == 1 else ():
+        if _clearings_have_the_other_sign(values[0], column):
+            guess.settings["clearings_are_negative"] = True
+
     answers = {_purchases_are_negative(one, types, directions) for one in values}
     if answers == {True}:
         guess.settings["debits_are_negative"] = True
@@ -63,24 +71,43 @@ def guess_sign(guess: Guess, amounts: Sequence[Column]) -> None:
 
 
 def guess_type(guess: Guess, candidates: Sequence[Column], is_signed: bool) -> None:
+    """Lists the words that a load would not know, where their meaning is plain, and asks if not."""
     guess.settle("type", candidates)
-    kinds = quotable(dict.fromkeys(word for column in candidates for word in column.words))
-    back = [word for word in kinds if re.search(MONEY_BACK, word) or word in CREDIT_WORDS]
-    spent = [word for word in kinds if re.search(PURCHASE, word) or word in DEBIT_WORDS]
-    unknown = [
-        word for word in kinds if word not in back + spent and not re.search(NO_MONEY_BACK, word)
-    ]
-    if not spent and unknown[:1] == kinds[:1]:
+    every = list(dict.fromkeys(word for column in candidates for word in column.words))
+    listed: dict[str | None, list[str]] = defaultdict(list)
+    for word in nameable(one for one in every if not type_meant(one)):
+        listed[_likely_meaning(word, set(map(type_meant, every)))].append(word)
+    unknown = listed.pop(None, [])
+    has_purchases = listed["purchase"] or "purchase" in map(type_meant, every)
+    if not has_purchases and unknown[:1] == every[:1]:
         # The commonest type is a purchase, whatever the bank calls it.
-        spent, unknown = unknown[:1], unknown[1:]
-    if set(spent) - {"purchase", "sale", "debit"}:
-        guess.settings["purchase_words"] = spent
-    has_codes = any(quotable(column.words) != column.words for column in candidates)
-    if (unknown or has_codes) and not is_signed:
-        why = "The amounts have no sign. List the types that are money back, or write []."
-        guess.ask_setting("reversal_words", back + unknown, why)
-    elif set(back) - {"reversal"}:
-        guess.settings["reversal_words"] = back
+        listed["purchase"], unknown = unknown[:1], unknown[1:]
+    is_log = "clearing" in map(type_meant, every)
+    if is_signed and not is_log:
+        # The sign tells money back, so these only need a name.
+        listed["other"], unknown = listed["other"] + unknown, []
+    guess.settings |= {f"{meaning}_words": found for meaning, found in listed.items() if found}
+    if unknown or (nameable(every) != every and not is_signed):
+        why = (
+            "We do not know these types. Keep here those that are payments of their own kind. Put "
+            "the others in reversal_words, refund_words, clearing_words or ignored_words."
+        )
+        guess.ask_setting("other_words", unknown, why)
+
+
+def _likely_meaning(word: str, beside: set[str | None]) -> str | None:
+    name = plain_name(word)
+    if re.search(IN_BETWEEN, name) and {"purchase", "clearing"} <= beside:
+        return "ignored"
+    if re.search(UNCLEAR, name):
+        return None
+    if re.search(REFUND, word):
+        return "refund"
+    if re.search(MONEY_BACK, word) or word in CREDIT_WORDS:
+        return "reversal"
+    if re.search(PURCHASE, word) or word in DEBIT_WORDS:
+        return "purchase"
+    return "other" if re.search(NO_MONEY_BACK, word) else None
 
 
 def _is_flag(column: Column) -> bool:
@@ -118,6 +145,16 @@ def _purchases_are_negative(
     return _mostly_negative(amounts)
 
 
+def _clearings_have_the_other_sign(amounts: pl.Series, types: Column) -> bool:
+    folded, signs = types.values.str.to_lowercase(), set()
+    for step in ("purchase", "clearing"):
+        own = amounts.filter(
+            folded.is_in([word for word in types.words if type_meant(word) == step])
+        )
+        signs.add(_mostly_negative(own) if len(own) else None)
+    return signs == {True, False}
+
+
 def _mostly_negative(amounts: pl.Series) -> bool | None:
     negative, positive = int((amounts < 0).sum()), int((amounts > 0).sum())
     if max(negative, positive) < CLEAR_MAJORITY * (negative + positive):
@@ -146,7 +183,9 @@ def _holds_types(column: Column) -> bool:
 
 
 def _has_money_back(column: Column) -> bool:
-    return any(re.search(MONEY_BACK, word) for word in column.words)
+    return any(
+        re.search(MONEY_BACK, word) or type_meant(word) == "clearing" for word in column.words
+    )
 
 
 def _guess_direction(guess: Guess, directions: list[Column], types: list[Column]) -> None:

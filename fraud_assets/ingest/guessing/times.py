@@ -135,6 +135,10 @@ def _guess_zone(guess: Guess, dated: Sequence[Column]) -> None:
     if len(named) == len(exact) == 1:
         guess.general["timezone"] = exact[0]
         return
+    if named <= {"CET", "CEST"}:
+        guess.general["timezone"] = "Europe/Berlin"
+        guess.notes["timezone"] = "The file says CET, and all its countries keep the same clock."
+        return
     guess.general["timezone"] = Choice(exact + likely_zones(named))
     guess.notes["timezone"] = (
         "The file names a zone, but fixes no offset. All of its times are read in the one you name."

@@ -19,7 +19,7 @@ from fraud_assets.settings.mappings import FileMapping, TransactionMapping
 
 OWN = "own"
 ESSENTIAL = {
-    *("transaction_id", "occurred_at", "amount", "debit", "credit", "currency", "type"),
+    *("transaction_id", "occurred_at", "amount", "debit", "credit", "currency", "type", "response"),
     *("card_id", "card_number", "cvv", "entered_cvv", "is_fraud"),
 }
 NO_TRANSACTIONS = "This home has no transactions. Run `fraud run FILE` first."
@@ -118,6 +118,8 @@ def recognise(
 ) -> tuple[Layout, FileKind]:
     """Returns a file's layout and kind. It must have `portfolio`, the layout of earlier files."""
     allowed = [layouts[portfolio]] if portfolio and portfolio in layouts else list(layouts.values())
+    # A file that has all the columns of two layouts has the one that maps more of them.
+    allowed.sort(key=lambda layout: -len(layout.required_headers("transactions")))
     for layout in allowed:
         if kind := layout.kind_of(table.filled):
             return layout, kind

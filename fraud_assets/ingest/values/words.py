@@ -73,6 +73,11 @@ def read_id(column: pl.Series) -> pl.Series:
     return text
 
 
+def read_code(column: pl.Series) -> pl.Series:
+    """Gives a code of two digits back the leading zero that a spreadsheet drops."""
+    return read_text(column).str.replace(r"^\d$", "0${0}")
+
+
 def folded(column: pl.Series) -> pl.Series:
     return read_text(column).str.to_lowercase()
 
@@ -84,3 +89,8 @@ def read_flag(
     meanings |= {word.lower(): True for word in true_words}
     meanings |= {word.lower(): False for word in false_words}
     return folded(column).replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+
+
+def quotable(values: Iterable[str]) -> list[str]:
+    """Drops values with three digits in a row or an @, which may be card data or an address."""
+    return [value for value in values if not re.search(r"\d(\W{0,3}\d){2}|@", value)]
