@@ -13,7 +13,9 @@ import polars as pl
 from harness import FRAUD, PUBLIC_DATA, Cost, costs_of, output_of, print_header, print_row
 from workloads import TIME, capitalone_file, one_key, tenfold
 
+from fraud_assets.features.catalogue import Catalogue
 from fraud_assets.features.history import history_features
+from fraud_assets.settings import Settings
 
 NIGHTS = 7
 CASES = ("first", "nights", "tenfold", "one-key", "json", "commands", "spark")
@@ -96,8 +98,8 @@ class Benchmark:
     def one_key(self) -> None:
         timings = []
         for count in (250_000, 1_000_000):
-            tables, started = one_key(count), time.perf_counter()
-            history_features(*tables)
+            (rows, labels), started = one_key(count), time.perf_counter()
+            history_features(Catalogue.of(Settings(), rows.schema), rows, labels)
             timings.append(time.perf_counter() - started)
         result = "{:.1f} s for 250,000 rows, {:.1f} s for 1,000,000".format(*timings)
         self.results.append(("History features of one card at one merchant", result, "near linear"))

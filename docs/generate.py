@@ -8,12 +8,12 @@ import tomlkit
 from fraud_assets import settings
 from fraud_assets.base import bundled
 from fraud_assets.features.build import build_features
-from fraud_assets.features.feature import comment
 from fraud_assets.features.probe import probe_history
 from fraud_assets.features.rows import parse_queries
 from fraud_assets.modeling.estimators import ESTIMATORS
 from fraud_assets.modeling.imbalance import TREATMENTS
 from fraud_assets.modeling.selection import SELECTIONS
+from fraud_assets.settings.declarations import Declaration
 from fraud_assets.settings.mappings import FileMapping, ReportMapping, TransactionMapping
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.settings.section import spell_duration
@@ -30,13 +30,14 @@ def table(headings, rows):
 def spelt(default):
     if isinstance(default, timedelta):
         default = spell_duration(default)
-    return "" if default in (None, [], {}) else f"`{tomlkit.item(default).as_string()}`"
+    return "" if default in (None, "", [], {}) else f"`{tomlkit.item(default).as_string()}`"
 
 
 def settings_reference():
     sections = {
         "At the top": settings.Settings,
         "[model]": Recipe,
+        "[features.NAME]": Declaration,
         "[threshold]": settings.ThresholdPolicy,
         "[spark]": settings.SparkSettings,
         "[transactions]": TransactionMapping,
@@ -44,7 +45,11 @@ def settings_reference():
     }
     for title, section in sections.items():
         rows = [
-            (f"`{name}`", spelt(field.default), " ".join(field.description.split()))
+            (
+                f"`{name}`",
+                "needed" if field.is_required() else spelt(field.default),
+                " ".join(field.description.split()),
+            )
             for name, field in section.model_fields.items()
             if field.description
         ]
@@ -68,8 +73,12 @@ def tables_reference():
 def features_reference():
     defaults, queries = settings.Settings(), parse_queries(bundled.texts(bundled.ROW_FEATURES))
     built = build_features(*probe_history(defaults), queries, defaults)
-    rows = [(f"`{one.name}`", one.group, comment(one.description)) for one in built.definitions]
-    yield table(("Feature", "Of", "Says"), rows)
+    rows = [
+        (f"`{one.name}`", one.group, one.wording.unit, one.wording.comment())
+        for one in built.definitions
+        if one.group not in ("ip_address", "email", "extra")
+    ]
+    yield table(("Feature", "Of", "Unit", "Says"), rows)
 
 
 def lab_reference():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fraud_assets.base import bundled
 from fraud_assets.features.build import build_features
-from fraud_assets.features.probe import history_definitions
+from fraud_assets.features.feature import Definition
 from fraud_assets.features.rows import parse_queries
 from fraud_assets.settings import Settings
 from tests.support import START
@@ -65,6 +65,7 @@ def tables(events):
         local_time="occurred_at",
         is_reversal=False,
         repeats_purchase=False,
+        is_multi_swipe=False,
         is_declined=False,
         reverses_id=pl.lit(None, str),
         category=pl.when(amount > 6).then(pl.lit("travel")).otherwise(pl.lit("food")),
@@ -100,12 +101,11 @@ def shipped_queries():
     return parse_queries(bundled.texts(bundled.ROW_FEATURES))
 
 
-@cache
-def definitions():
-    return history_definitions(Settings())
+def features_of(transactions, labels, settings=None):
+    # The digests take longer to work out than a small history's features.
+    with patch("fraud_assets.features.build.history_definitions", unprobed):
+        return build_features(transactions, labels, shipped_queries(), settings or Settings()).table
 
 
-def features_of(transactions, labels):
-    # The definitions never differ, and take longer to work out than a small history's features.
-    with patch("fraud_assets.features.build.history_definitions", return_value=definitions()):
-        return build_features(transactions, labels, shipped_queries(), Settings()).table
+def unprobed(catalogue, _):
+    return {name: Definition(name, "", None, "") for name in catalogue.names}

@@ -61,6 +61,24 @@ def in_layout(name, simulation):
             "currentExpDate": pl.lit("06/2029"),
             "isFraud": is_fraud,
         }
+    elif name == "ieee_cis":
+        # This is the joined file, with a few columns of each of its families.
+        is_online = ~pl.col("card_present")
+        columns = {
+            "TransactionID": pl.int_range(pl.len()),
+            "isFraud": is_fraud.cast(int),
+            "TransactionDT": (TIME - TIME.min()).dt.total_seconds(),
+            "TransactionAmt": "amount",
+            "ProductCD": "category",
+            "card1": NUMBER + 1_000,
+            "card4": pl.lit("visa"),
+            "addr1": pl.when(NUMBER % 3 > 0).then(NUMBER % 7 + 0.0),
+            "M4": pl.when("cvv_ok").then(pl.lit("M0")),
+            "V313": "credit_limit",
+            "id-19": pl.when(is_online).then(NUMBER % 5 + 0.0),
+            "id-20": pl.when(is_online).then(1.0),
+            "DeviceInfo": pl.when(is_online).then(pl.lit("Windows")),
+        }
     else:
         # Its last row comes twice, as real ones do.
         rows = rows.gather_every(3)

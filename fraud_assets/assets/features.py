@@ -16,6 +16,7 @@ OWN_ROW_ONLY = Check(
 ROWS_RECONCILED = Check(
     "features", "rows_reconciled", "Holds one row for each transaction.", is_blocking=True
 )
+WAITING = "{} is left out, since no file has had a value for {}"
 LEAK = "{} looks at other rows. A row feature may use its own row only."
 
 
@@ -47,7 +48,8 @@ def features(
             OWN_ROW_ONLY.result(leaks, "Each sees its own row only.", files=built.sql_files),
             ROWS_RECONCILED.counts_agree(*map(tables.count, ("features", "cleaned_transactions"))),
         ]
-        yield from results(context, draft, f"{count} features", checks)
+        waiting = (WAITING.format(*one) for one in built.waiting.items())
+        yield from results(context, draft, "; ".join([f"{count} features", *waiting]), checks)
 
 
 @dg.multi_asset(specs=asset_specs("training_set", deps=["features", "labels"], group="features"))

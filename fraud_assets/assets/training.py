@@ -72,7 +72,8 @@ def evaluation(context: dg.AssetExecutionContext, warehouse: WarehouseResource) 
         models = Registry.of(draft.warehouse, draft.records)
         summary = write_evaluation(draft.warehouse, models, draft.settings)
         figures = summary.select(HEADLINE).row(0, named=True) if summary.height else {}
-        yield from results(context, draft, before_and_after(summary), **figures)
+        change = before_and_after(summary, models.retired_metrics())
+        yield from results(context, draft, change, **figures)
 
 
 @dg.multi_asset(

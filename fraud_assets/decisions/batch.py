@@ -21,7 +21,7 @@ UNSCORED_TIMES = """
 
 def score_new_rows(warehouse: Warehouse, registry: Registry, policy: ThresholdPolicy) -> int:
     records = registry.records
-    descriptions = {one.name: one.description for one in definitions(warehouse)}
+    wordings = {one.name: one.wording for one in definitions(warehouse)}
     scored, periods = 0, list(registry.periods())
     start = min((period.start for _, period in periods), default=datetime.max)
     with warehouse.seeing(decided=_decided(records).select("transaction_id")):
@@ -37,7 +37,7 @@ def score_new_rows(warehouse: Warehouse, registry: Registry, policy: ThresholdPo
                     threshold=model.threshold,
                     threshold_policy=model.manifest.policy.name(),
                 ),
-                new.select("transaction_id", "deliveries").hstack(decide(model, new, descriptions)),
+                new.select("transaction_id", "deliveries").hstack(decide(model, new, wordings)),
                 new.select("transaction_id", *model.features),
             )
             scored += new.height

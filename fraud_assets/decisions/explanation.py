@@ -13,7 +13,7 @@ from fraud_assets.records import live
 from fraud_assets.records.decisions import BATCHED, Batch
 from fraud_assets.records.integrity import verify_records
 from fraud_assets.records.records import Records
-from fraud_assets.registry.champions import load_model
+from fraud_assets.registry.champions import load_model, wordings_of
 from fraud_assets.warehouse.tables import Warehouse
 
 NAMESAKES = """
@@ -55,8 +55,8 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
         # Reasons are recorded only for alerts. The same model and values give the others.
         given = []
         if entry := records.models.entry(batch.model_version):
-            descriptions = {name: one.description for name, one in entry.features.items()}
-            given = reasons(load_model(records, entry.number), features, descriptions)[0].to_list()
+            wordings = wordings_of(entry)
+            given = reasons(load_model(records, entry.number), features, wordings)[0].to_list()
     return Explanation(
         transaction.row(0, named=True),
         batch,

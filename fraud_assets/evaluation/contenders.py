@@ -71,11 +71,18 @@ def evaluate(
     return pl.DataFrame(summary, SUMMARY).fill_nan(None), pl.concat([no_scores, *versioned])
 
 
-def before_and_after(summary: pl.DataFrame) -> str:
-    """Describes the champion's metrics and then the candidate's, where there are both."""
+def before_and_after(summary: pl.DataFrame, retired: Mapping[str, float]) -> str:
+    """Describes the champion's metrics and then the candidate's, where there are both.
+
+    A champion that can no longer score is shown by the `retired` metrics of its own test.
+    """
     models = summary.drop_nulls(["model_version", "average_precision"]).reverse()
     # While both share one twin, there is only one result.
     models = models.unique([*HEADLINE, "as_of"], maintain_order=True)
+    heading = "before → after: " if models.height > 1 else ""
+    if retired and models.height == 1:
+        heading = "before (as tested then) → after: "
+        models = pl.concat([pl.DataFrame([retired]), models], how="diagonal_relaxed")
     changes = [
         f"{name.replace('_', ' ')} "
         + " → ".join("n/a" if value is None else f"{value:.3f}" for value in models[name])
@@ -83,4 +90,4 @@ def before_and_after(summary: pl.DataFrame) -> str:
     ]
     if models.is_empty():
         return "nothing to evaluate"
-    return ("before → after: " if models.height > 1 else "") + ", ".join(changes)
+    return heading + ", ".join(changes)

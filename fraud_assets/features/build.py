@@ -1,17 +1,20 @@
 """Puts the row features, the history features and the extra columns into one table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from fraud_assets.base.digest import digest
 from fraud_assets.base.errors import FraudError
+from fraud_assets.features.catalogue import ALWAYS_THERE, Catalogue
 from fraud_assets.features.feature import Definition
-from fraud_assets.features.history import PASSES, history_features, without_unused
+from fraud_assets.features.history import history_features
 from fraud_assets.features.probe import history_definitions
 from fraud_assets.features.rows import HIDDEN_COLUMNS, RowQuery
+from fraud_assets.features.wording import Wording
 from fraud_assets.settings import Settings
+from fraud_assets.settings.mistakes import BadSetting
 
 # The views and the fitting use these names beside the features.
 RESERVED = (
@@ -55,15 +58,17 @@ def build_features(
     settings: Settings,
 ) -> Features:
     """Builds every feature in memory. `transactions` are cleaned, and in (time, id) order."""
-    transactions = without_unused(
-        transactions, [key for key in PASSES if transactions[key].count()]
-    )
-    return assemble(transactions, history_features(transactions, labels)[0], queries, settings)
+    empty = [name for name in ALWAYS_THERE if not transactions[name].count()]
+    catalogue = Catalogue.of(settings, transactions.schema, empty)
+    history = history_features(catalogue, transactions, labels)
+    defined = history_definitions(catalogue, settings)
+    return assemble(transactions.drop(empty), history, defined, queries, settings)
 
 
 def assemble(
     transactions: pl.DataFrame,
     history: pl.DataFrame,
+    defined: Mapping[str, Definition],
     queries: Sequence[RowQuery],
     settings: Settings,
 ) -> Features:
@@ -75,9 +80,11 @@ def assemble(
     leaks: list[str] = []
 
     def add(column: pl.Series, definition: Definition, source: str) -> None:
-        if definition.name.lower() in {*RESERVED, *map(str.lower, columns)}:
-            raise FraudError(f"Fix {source}: the name {definition.name} is taken. Choose another.")
-        columns[definition.name] = column
+        if (name := definition.name).lower() in {*RESERVED, *map(str.lower, columns)}:
+            if name in settings.features:
+                raise BadSetting(f"features.{name}", f"the name {name} is taken. Choose another")
+            raise FraudError(f"Fix {source}: the name {name} is taken. Choose another.")
+        columns[name] = column
         definitions.append(definition)
 
     for query in queries:
@@ -85,12 +92,12 @@ def assemble(
         leaks += query.looks_at_other_rows(transactions, features)
         for column in aligned(features, ids, query.file):
             add(column, query.definition(column.name, settings), query.file)
-    defined = history_definitions(settings)
     for column in history:
         add(column, defined[column.name], "sql/features/")
     for extra, name in extra_features(transactions.columns, list(columns), settings).items():
+        wording = Wording(f"{extra} is {{}}", if_missing=f"{extra} is empty").completed(extra)
         meaning = digest(extra, transactions[extra].dtype.is_numeric())
-        add(transactions[extra], Definition(name, "extra", f"{extra} is {{}}", meaning), "`extra`")
+        add(transactions[extra], Definition(name, "extra", wording, meaning), "`extra`")
     return Features(pl.DataFrame(columns), definitions, leaks)
 
 

@@ -1,36 +1,49 @@
-"""Defines a feature as one expression with one description."""
+"""Defines a feature as one expression, with the words for it."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
+
+from fraud_assets.features.wording import Wording
 
 
 class Feature(NamedTuple):
     name: str
-    description: str
-    """The description is in plain words, with {} where the value goes."""
+    wording: Wording
     expression: pl.Expr
+    """The expression is over one row, and over what its entity's operators gave for that row."""
     dtype: type[pl.DataType] = pl.Float32
     grows: bool = False
     """A growing feature shifts as history piles up, so its shift is no sign of drift."""
     reads: tuple[str, ...] = ()
-    """The feature reads these columns besides its key, the time and the amount."""
+    """The feature reads these columns besides its entity's, the time and the amount."""
+    declaration: object = None
+    """A user's feature has this meaning. That of a shipped one is found by probe.py."""
 
 
 class Definition(NamedTuple):
     name: str
     group: str
-    description: str
+    wording: Wording
     digest: str
     """The digest changes with the feature's meaning, which stops older models from using it."""
     grows: bool = False
 
+    def row(self) -> dict[str, Any]:
+        """Returns the row of `feature_definitions`."""
+        own = {"name": self.name, "group": self.group, "description": self.wording.says}
+        return own | {"digest": self.digest, "grows": self.grows} | self.wording.details()
 
-def comment(description: str) -> str:
-    """Formats a description as a column comment for the warehouse and the docs."""
-    text = description.replace("{}", "…")
-    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith('…') else '.'}"
+    @classmethod
+    def of_row(cls, row: dict[str, Any]) -> "Definition":
+        words = {name: row[name] for name in Wording._fields if name in row}
+        wording = Wording(row["description"], **words)
+        return cls(row["name"], row["group"], wording, row["digest"], row["grows"])
+
+
+def money(says: str, title: str = "", if_missing: str = "") -> Wording:
+    return Wording(says, title, "money", if_missing=if_missing)
 
 
 def ratio(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:

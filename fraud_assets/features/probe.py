@@ -3,18 +3,29 @@
 Changing this history makes every stored model unusable, so it must stay as it is.
 """
 
+from collections.abc import Container
 from datetime import datetime
 
 import polars as pl
 
 from fraud_assets.base.digest import digest
 from fraud_assets.base.schema import TRANSACTION_FIELDS
+from fraud_assets.features.catalogue import Catalogue
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.history import history_features
 from fraud_assets.features.meaning import sources_of
 from fraud_assets.settings import Settings
 
 ROWS = 600
+PARTIES = (
+    "customer_id",
+    "device_id",
+    "ip_address",
+    "email",
+    "merchant_country",
+    "entry_mode",
+    "wallet",
+)
 
 
 def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -52,7 +63,9 @@ def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
         "amount": 5.0 + scattered(17, 40) + is_fraud * scattered(19, 150),
         "merchant_latitude": scattered(23, 50) / 10,
         "merchant_longitude": scattered(29, 50) / 10,
+        **{name: scattered(37 + at, 9).cast(pl.String) for at, name in enumerate(PARTIES)},
         "is_reversal": pl.lit(False),
+        "is_multi_swipe": pl.lit(False),
         "is_declined": (scattered(31, 5) == 0) & has_responses,
         "repeats_purchase": pl.lit(False),
         "reverses_id": pl.lit(None, pl.String),
@@ -65,20 +78,41 @@ def probe_history(settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
     return pl.select(value.alias(name) for name, value in columns.items()), labels
 
 
-def history_definitions(settings: Settings) -> dict[str, Definition]:
-    columns, metadata = history_features(*probe_history(settings))
-    return {
-        name: Definition(
-            name,
-            "merchant" if name.startswith("merchant_") else "card",
-            feature.description,
-            digest(
-                values_digest(columns[name]),
-                sources_of(("occurred_at", "amount", *feature.reads), settings),
-            ),
-            feature.grows,
+def probe_values(settings: Settings, columns: Container[str]) -> pl.DataFrame:
+    """Returns what each shipped feature gives on the fixed history, also on a user's entities."""
+    (transactions, labels), is_extra = probe_history(settings), settings.transactions.is_extra
+    # The standard features are the same whatever an entity's columns are.
+    entities = {name: [f"entity_{name}"] for name in settings.entities}
+    mapping = settings.transactions.model_copy(update={"extra": []})
+    shipped = settings.model_copy(
+        update={"features": {}, "entities": entities, "transactions": mapping}
+    )
+    if entities:
+        transactions = transactions.with_columns(
+            pl.col("device_id").alias(column) for (column,) in entities.values()
         )
-        for name, feature in metadata.items()
+    # An entity that the home lacks would only cost time, and customers change whose habits count.
+    transactions = transactions.drop(
+        name for name in PARTIES[:4] if name not in columns or is_extra(name)
+    )
+    return history_features(Catalogue.of(shipped, transactions.schema), transactions, labels)
+
+
+def history_definitions(catalogue: Catalogue, settings: Settings) -> dict[str, Definition]:
+    values = probe_values(settings, catalogue.columns)
+    return {
+        one.name: Definition(
+            one.name,
+            plan.group,
+            one.wording.completed(one.name, plan.group, is_count=one.dtype == pl.Int32),
+            digest(
+                one.declaration or values_digest(values[one.name]),
+                sources_of(("occurred_at", "amount", *plan.per, *one.reads), settings),
+            ),
+            one.grows,
+        )
+        for plan in catalogue.passes
+        for one in plan.features
     }
 
 

@@ -1,10 +1,8 @@
 """Runs the row features of sql/features/, and proves that each sees only its own row."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import takewhile
-from typing import Any
 
 import duckdb
 import polars as pl
@@ -15,6 +13,8 @@ from fraud_assets.base.errors import FraudError
 from fraud_assets.base.schema import OUTCOME_COLUMNS, TRANSACTION_FIELDS
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.meaning import sources_of, split_select
+from fraud_assets.features.syntax import Node, columns_in, parsed, walk
+from fraud_assets.features.wording import Wording
 from fraud_assets.settings import Settings
 
 TABLE = "cleaned_transactions"
@@ -37,8 +37,6 @@ FEW_ROWS = 10
 """Up to this many rows are fetched faster as tuples than through Arrow."""
 CAST_TO_FLOAT, CAST_TO_TEXT = (pl.Decimal, pl.Int128), (pl.Enum, pl.Categorical)
 
-Node = dict[str, Any]
-
 
 class RowQuery:
     """Runs one SQL file. Its database holds only the transactions, so it cannot read labels."""
@@ -47,17 +45,12 @@ class RowQuery:
         self.file = f"sql/features/{name}.sql"
         self.text = text
         self.connection = connect()
-        found = self.connection.execute("select json_serialize_sql(?)", [text]).fetchall()
-        parsed = json.loads(found[0][0])
-        if parsed["error"] or len(parsed["statements"]) != 1:
-            cause = parsed.get("error_message", "it must hold one select")
-            raise FraudError(f"Fix {self.file}: {cause}.")
-        self.tree: Node = parsed["statements"][0]["node"]
+        try:
+            self.tree = parsed(self.connection, text)
+        except ValueError as error:
+            raise FraudError(f"Fix {self.file}: {error}.") from None
         self.items = {_name_of(item): item for item in self.tree.get("select_list", [])}
-        read = {
-            node["column_names"][-1].lower() for node in _walk(self.tree) if "column_names" in node
-        }
-        for name in sorted(read.intersection(OUTCOME_COLUMNS)):
+        for name in sorted(columns_in(self.tree).intersection(OUTCOME_COLUMNS)):
             raise FraudError(
                 f"Fix {self.file}: {name} is not known yet when a payment is scored, so it cannot "
                 "be a feature. History features count the declines of earlier attempts."
@@ -111,7 +104,7 @@ class RowQuery:
         return Definition(
             name,
             "row",
-            self._comment_above(name) or name.replace("_", " "),
+            self._wording(name).completed(name),
             digest(wording, sources_of(inputs, settings)),
             grows=any(OPTIONAL_INPUTS.get(column) == "date" for column in inputs),
         )
@@ -133,29 +126,36 @@ class RowQuery:
             return [f"{name} in {self.file}" for name in dict.fromkeys(windowed)]
         reads = Counter(
             node["table_name"].lower()
-            for node in _walk(self.tree)
+            for node in walk(self.tree)
             if node.get("type") == "BASE_TABLE"
         )
         return [self.file] if _has_window(self.tree) or max(reads.values(), default=0) > 1 else []
 
-    def _comment_above(self, name: str) -> str:
+    def _wording(self, name: str) -> Wording:
+        """Reads the comment above a column: a sentence, and lines such as `-- unit: money`."""
         starts = [
             node["query_location"]
-            for node in _walk(self.items.get(name))
+            for node in walk(self.items.get(name))
             if "query_location" in node
         ]
         before = self.text.encode()[: min(starts, default=0)].decode(errors="ignore")
         above = before.split("\n")[:-1]
         comments = takewhile(lambda line: line.startswith("--"), map(str.strip, reversed(above)))
-        return " ".join(line.strip("- ") for line in reversed(list(comments)))
+        says, details = [], {}
+        for line in (line.strip("- ") for line in reversed(list(comments))):
+            label, _, text = line.partition(": ")
+            if label in ("title", "unit", "if not", "if missing"):
+                details[label.replace(" ", "_")] = text
+            else:
+                says.append(line)
+        return Wording(" ".join(says) or name.replace("_", " "), **details)
 
     def inputs(self, name: str) -> set[str]:
         """Returns the columns that a feature reads, directly or through other features."""
         found: set[str] = set()
         pending = {name}
         while pending:
-            nodes = _walk(self.items.get(pending.pop(), {}))
-            read = {node["column_names"][-1].lower() for node in nodes if "column_names" in node}
+            read = columns_in(self.items.get(pending.pop(), {}))
             pending |= read - found
             found |= read
         return found
@@ -179,13 +179,5 @@ def _name_of(item: Node) -> str:
     return str(item["alias"] or item.get("column_names", [""])[-1])
 
 
-def _walk(tree: object) -> Iterator[Node]:
-    if isinstance(tree, dict):
-        yield tree
-        tree = list(tree.values())
-    for child in tree if isinstance(tree, list) else ():
-        yield from _walk(child)
-
-
 def _has_window(tree: Node) -> bool:
-    return any(node.get("class") == "WINDOW" for node in _walk(tree))
+    return any(node.get("class") == "WINDOW" for node in walk(tree))

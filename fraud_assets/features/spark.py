@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from fraud_assets.base import extras
 from fraud_assets.base.errors import FraudError
-from fraud_assets.features.spilled import Engine, pass_over, scan
+from fraud_assets.features.catalogue import Pass
+from fraud_assets.features.spilled import ROW, Engine, columns_for, pass_over, scan
 from fraud_assets.settings import SparkSettings
 
 DEFAULTS = {
@@ -52,29 +53,24 @@ def on_spark(settings: SparkSettings) -> Iterator[Engine]:
 
 
 def _run_pass(
-    session: Any,
-    shard_rows: int,
-    source: Path,
-    target: Path,
-    key: str,
-    columns: Sequence[str],
-    count: int,
+    session: Any, shard_rows: int, source: Path, target: Path, plan: Pass, count: int
 ) -> None:
     from pyspark.sql import functions
     from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-    sample = pass_over(scan(source).select(columns).head(1).collect(), key).to_arrow()
+    columns = columns_for(plan)
+    sample = pass_over(scan(source).select(columns).head(1).collect(), plan).to_arrow()
     schema = from_arrow_schema(sample.schema, prefer_timestamp_ntz=True)
     arrow_schema = to_arrow_schema(schema)
 
     def on_shard(rows: pa.Table) -> pa.Table:
-        return pass_over(pl.DataFrame(rows), key).to_arrow().cast(arrow_schema)
+        return pass_over(pl.DataFrame(rows), plan).to_arrow().cast(arrow_schema)
 
     shards = max(math.ceil(count / shard_rows), session.sparkContext.defaultParallelism)
-    holder = functions.coalesce(key, functions.col("row").cast("string"))
+    holder = functions.coalesce(plan.key, functions.col(ROW).cast("string"))
     # Spark would read these characters of a path as a pattern.
     path = "file://" + "".join(f"\\{c}" if c in "\\{}[]*?" else c for c in str(source))
     rows = session.read.parquet(path).select(*columns)
-    sharded = rows.withColumn("shard", functions.pmod(functions.xxhash64(holder), shards))
-    grouped = sharded.repartition(shards, "shard").groupBy("shard")
+    sharded = rows.withColumn("shard:", functions.pmod(functions.xxhash64(holder), shards))
+    grouped = sharded.repartition(shards, "shard:").groupBy("shard:")
     grouped.applyInArrow(on_shard, schema).write.parquet(f"file://{target}")

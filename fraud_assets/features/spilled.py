@@ -1,39 +1,44 @@
 """Computes history features through Parquet files, for more rows than fit in memory.
 
-Each pass reads one folder and writes another. An engine only has to bring whole cards, or whole
-merchants, to `pass_over`.
+Each pass reads one folder and writes another. An engine only brings whole keys to `pass_over`.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
 
-from fraud_assets.features.history import PASSES, in_shards, inputs_of, label_lists
+from fraud_assets.features.catalogue import Catalogue, Pass
+from fraud_assets.features.history import history_inputs, in_shards
 
 PART_ROWS = 1_000_000
-Engine = Callable[[Path, Path, str, Sequence[str], int], None]
-"""An engine takes the source, the target, the key, the columns to read, and the row count."""
+ROW = "row:"
+"""This column gives the (time, id) order. No column of a user's has a colon in its name."""
+Engine = Callable[[Path, Path, Pass, int], None]
+"""An engine takes the source, the target, the pass, and the row count."""
 
 
-def pass_over(rows: pl.DataFrame, key: str) -> pl.DataFrame:
-    """Runs one pass over whole keys, in any order. The column `row` gives the (time, id) order."""
-    rows = rows.sort("row")
-    return rows.select(_carried(rows.columns, key)).hstack(in_shards(rows, key)[0])
+def columns_for(plan: Pass) -> list[str]:
+    return list(dict.fromkeys([ROW, plan.key, *plan.inputs, "labels"]))
 
 
-def on_this_machine(
-    source: Path, target: Path, key: str, columns: Sequence[str], count: int
-) -> None:
+def pass_over(rows: pl.DataFrame, plan: Pass) -> pl.DataFrame:
+    """Runs one pass over whole keys, in any order."""
+    rows = rows.sort(ROW)
+    return rows.select(ROW).hstack(in_shards(rows, plan))
+
+
+def on_this_machine(source: Path, target: Path, plan: Pass, count: int) -> None:
     target.mkdir()
-    parts = math.ceil(count / PART_ROWS)
+    parts, key = math.ceil(count / PART_ROWS), pl.col(plan.key)
     # Rows without a key have no history, and may go anywhere.
-    hashed = pl.when(pl.col(key).is_null()).then(pl.col("row").hash()).otherwise(pl.col(key).hash())
+    hashed = pl.when(key.is_null()).then(pl.col(ROW).hash()).otherwise(key.hash())
     for part in range(parts):
-        rows = scan(source).select(columns).filter(hashed % parts == part)
-        features = pass_over(rows.collect(engine="streaming"), key)
+        rows = scan(source).select(columns_for(plan)).filter(hashed % parts == part)
+        features = pass_over(rows.collect(engine="streaming"), plan)
         features.write_parquet(target / f"{part}.parquet", compression="lz4")
 
 
@@ -45,42 +50,32 @@ def scan(folder: Path) -> pl.LazyFrame:
 @dataclass(frozen=True)
 class SpilledHistory:
     folder: Path
-    keys: Sequence[str]
+    catalogue: Catalogue
 
     def build(self, chunks: Iterable[tuple[pl.DataFrame, pl.DataFrame]], engine: Engine) -> None:
         """Runs every pass. `chunks` are consecutive cleaned transactions with their labels."""
-        source, count = self.folder / "inputs", 0
+        source, ends = self.folder / "inputs", [0]
         source.mkdir()
         for transactions, labels in chunks:
-            rows = transactions.hstack([label_lists(transactions["transaction_id"], labels)])
-            wanted = dict.fromkeys(name for key in self.keys for name in _read(rows.columns, key))
-            numbered = rows.with_columns(row=pl.int_range(count, count + rows.height))
-            numbered.select(list(wanted)).write_parquet(
-                source / f"{count}.parquet", compression="lz4"
-            )
-            count += rows.height
-        for key in self.keys:
-            columns = scan(source).collect_schema().names()
-            wanted = dict.fromkeys([*_read(columns, key), *_carried(columns, key)])
-            engine(source, self.folder / key, key, list(wanted), count)
-            source = self.folder / key
+            rows = history_inputs(self.catalogue, transactions, labels)
+            numbered = rows.with_columns(pl.int_range(ends[-1], ends[-1] + rows.height).alias(ROW))
+            numbered.write_parquet(source / f"{ends[-1]}.parquet", compression="lz4")
+            ends.append(ends[-1] + rows.height)
+        for place, plan in enumerate(self.catalogue.passes):
+            engine(source, self.folder / str(place), plan, ends[-1])
+            if carried := [one.name for one in plan.features if one.name in self.catalogue.carried]:
+                for start, end in pairwise(ends):
+                    rows = pl.read_parquet((path := source / f"{start}.parquet").read_bytes())
+                    more = self._between(place, start, end).select(carried).collect()
+                    rows.hstack(more).write_parquet(path, compression="lz4")
 
     def of(self, start: int, end: int) -> pl.DataFrame:
         """Returns the features of the rows from `start` up to `end`, in their order."""
-        columns: list[pl.Series] = []
-        for key in self.keys:
-            found = scan(self.folder / key).filter(pl.col("row").is_between(start, end - 1))
-            carried = _carried(found.collect_schema().names(), key)
-            columns += found.sort("row").drop(carried).collect().get_columns()
-        return pl.DataFrame(columns)
+        places = range(len(self.catalogue.passes))
+        return pl.DataFrame(
+            [one for at in places for one in self._between(at, start, end).collect()]
+        )
 
-
-def _read(columns: Sequence[str], key: str) -> list[str]:
-    return ["row", key, *inputs_of(key, columns)]
-
-
-def _carried(columns: Sequence[str], key: str) -> list[str]:
-    """Returns the columns that a pass hands on beside its features."""
-    later = [one for one in list(PASSES)[list(PASSES).index(key) + 1 :] if one in columns]
-    shared = [name for name in ("occurred_at", "labels", "is_declined") if name in columns]
-    return ["row", *later, *(shared if later else [])]
+    def _between(self, place: int, start: int, end: int) -> pl.LazyFrame:
+        found = scan(self.folder / str(place)).filter(pl.col(ROW).is_between(start, end - 1))
+        return found.sort(ROW).drop(ROW)

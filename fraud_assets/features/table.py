@@ -1,6 +1,6 @@
 """Builds the table `features`: in memory, in parts, or on Spark."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -13,12 +13,16 @@ import polars as pl
 from fraud_assets.base import bundled
 from fraud_assets.features import spilled
 from fraud_assets.features.build import assemble
-from fraud_assets.features.feature import Definition, comment
-from fraud_assets.features.history import PASSES, history_features, without_unused
+from fraud_assets.features.catalogue import ALWAYS_THERE, Catalogue
+from fraud_assets.features.feature import Definition
+from fraud_assets.features.history import history_features
+from fraud_assets.features.probe import history_definitions
 from fraud_assets.features.rows import parse_queries
 from fraud_assets.features.spark import on_spark
 from fraud_assets.quality.schemas import check_features
+from fraud_assets.records.home import Home
 from fraud_assets.settings import Settings
+from fraud_assets.settings.mistakes import naming_lines
 from fraud_assets.warehouse.tables import Warehouse
 
 MOST_ROWS_IN_MEMORY = 2_500_000
@@ -37,6 +41,7 @@ CHUNK_LABELS = f"{LABELS} semi join ({CHUNK}) using (transaction_id)"
 @dataclass
 class BuildSummary:
     sql_files: int
+    waiting: dict[str, str]
     definitions: list[Definition] = field(default_factory=list)
     leaks: list[str] = field(default_factory=list)
     violations: list[str] = field(default_factory=list)
@@ -46,33 +51,44 @@ def write_features(
     warehouse: Warehouse, settings: Settings, home: Path, scratch: Path, since: datetime | None
 ) -> BuildSummary:
     """Writes the table `features`. The rows before `since` are kept as they are."""
-    keys = [
-        key for key in PASSES if warehouse.value(f"select count({key}) from cleaned_transactions")
-    ]
+    with naming_lines(Home(home).settings_file):
+        return _write_features(warehouse, settings, home, scratch, since)
+
+
+def _write_features(
+    warehouse: Warehouse, settings: Settings, home: Path, scratch: Path, since: datetime | None
+) -> BuildSummary:
+    catalogue, empty = catalogue_of(warehouse, settings), _empty_columns(warehouse)
+    defined = history_definitions(catalogue, settings)
     queries, kept = parse_queries(bundled.texts(bundled.ROW_FEATURES, home)), 0
     # The first row with a card, or with a merchant, brings features that earlier rows lack.
-    if since and keys == [key for key in PASSES if _has_features_of(warehouse, key)]:
+    if since and defined.keys() <= feature_groups(warehouse).keys():
         warehouse.cut("features", "occurred_at", since)
         kept = warehouse.count("features")
-    summary = BuildSummary(len(queries))
-    for transactions, history in _parts(warehouse, keys, kept, settings, home, scratch):
-        built = assemble(transactions, history, queries, settings)
+    summary = BuildSummary(len(queries), catalogue.waiting)
+    for transactions, history in _parts(warehouse, catalogue, kept, settings, home, scratch):
+        built = assemble(transactions.drop(empty), history, defined, queries, settings)
         with ThreadPoolExecutor() as pool:
             violations = pool.submit(check_features, built.table)
             if kept or summary.definitions:
                 warehouse.append("features", built.table)
             else:
-                comments = {one.name: comment(one.description) for one in built.definitions}
+                comments = {one.name: one.wording.comment() for one in built.definitions}
                 warehouse.write("features", built.table, comments)
         summary.definitions = built.definitions
         summary.leaks += [leak for leak in built.leaks if leak not in summary.leaks]
         summary.violations += violations.result()
-    warehouse.write("feature_definitions", pl.DataFrame(summary.definitions))
+    warehouse.write("feature_definitions", pl.DataFrame([one.row() for one in summary.definitions]))
     return summary
 
 
+def catalogue_of(warehouse: Warehouse, settings: Settings) -> Catalogue:
+    columns = warehouse.query("from cleaned_transactions limit 0").schema
+    return Catalogue.of(settings, columns, _empty_columns(warehouse))
+
+
 def definitions(warehouse: Warehouse) -> list[Definition]:
-    return [Definition(*row) for row in warehouse.read("feature_definitions").rows()]
+    return list(map(Definition.of_row, warehouse.read("feature_definitions").rows(named=True)))
 
 
 def feature_digests(warehouse: Warehouse) -> dict[str, str]:
@@ -88,13 +104,14 @@ def write_training_set(warehouse: Warehouse) -> None:
     warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)
 
 
-def _has_features_of(warehouse: Warehouse, key: str) -> bool:
-    return key.removesuffix("_id") in feature_groups(warehouse).values()
+def _empty_columns(warehouse: Warehouse) -> list[str]:
+    query = "select count({}) from cleaned_transactions"
+    return [name for name in ALWAYS_THERE if not warehouse.value(query.format(name))]
 
 
 def _parts(
     warehouse: Warehouse,
-    keys: Sequence[str],
+    catalogue: Catalogue,
     first: int,
     settings: Settings,
     home: Path,
@@ -104,32 +121,32 @@ def _parts(
     count = warehouse.count("cleaned_transactions")
     if first == count:
         # With no row to build, the features are only defined.
-        nothing = without_unused(warehouse.query("from cleaned_transactions limit 0"), keys)
-        yield nothing, history_features(nothing, warehouse.query(f"{LABELS} limit 0"))[0]
+        nothing = warehouse.query("from cleaned_transactions limit 0")
+        yield nothing, history_features(catalogue, nothing, warehouse.query(f"{LABELS} limit 0"))
     elif count <= MOST_ROWS_IN_MEMORY and settings.engine == "local":
-        transactions = without_unused(warehouse.read("cleaned_transactions"), keys)
-        features, _ = history_features(transactions, warehouse.query(LABELS), first)
+        transactions = warehouse.read("cleaned_transactions")
+        features = history_features(catalogue, transactions, warehouse.query(LABELS), first)
         yield transactions[first:], features
     else:
         parts = warehouse.query(PARTS, size=spilled.PART_ROWS).rows()
         chunks = (
             (
-                without_unused(warehouse.query(CHUNK, low=low, high=high), keys),
+                warehouse.query(CHUNK, low=low, high=high),
                 warehouse.query(CHUNK_LABELS, low=low, high=high),
             )
             for _, _, low, high in parts
         )
-        with _spilled_history(keys, chunks, settings, home, scratch) as history:
+        with _spilled_history(catalogue, chunks, settings, home, scratch) as history:
             for start, end, low, high in parts:
                 if end > first:
-                    transactions = without_unused(warehouse.query(CHUNK, low=low, high=high), keys)
+                    transactions = warehouse.query(CHUNK, low=low, high=high)
                     skipped = max(first - start, 0)
                     yield transactions[skipped:], history.of(start + skipped, end)
 
 
 @contextmanager
 def _spilled_history(
-    keys: Sequence[str],
+    catalogue: Catalogue,
     chunks: Iterable[tuple[pl.DataFrame, pl.DataFrame]],
     settings: Settings,
     home: Path,
@@ -139,13 +156,13 @@ def _spilled_history(
     if is_spark and settings.spark.folder:
         (scratch := home / settings.spark.folder).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=scratch, prefix="features-") as folder:
-        history = spilled.SpilledHistory(Path(folder), keys)
+        history = spilled.SpilledHistory(Path(folder), catalogue)
         with ExitStack() as stack:
             engine: spilled.Engine = spilled.on_this_machine
             if is_spark:
                 # Workers may run as another user than the driver.
                 Path(folder).chmod(scratch.stat().st_mode)
                 engine = stack.enter_context(on_spark(settings.spark))
-            if keys:
+            if catalogue.passes:
                 history.build(chunks, engine)
         yield history

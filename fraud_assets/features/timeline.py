@@ -1,4 +1,4 @@
-"""Looks back over the rows of one card or merchant, and over the labels known so far.
+"""Lays the rows of some keys, such as cards, and their labels along one clock.
 
 Every key gets its own range of one integer clock. A window is then one ordered search, and a sum
 is the difference of two running totals. The totals are integers, so a row's result is exactly the
@@ -7,7 +7,7 @@ same whichever other keys and later rows are in the frame.
 The searches are NumPy's: on one card's rows, each call to Polars would cost more than its work.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-HOUR, DAY = 3_600, 86_400
+MINUTE, HOUR, DAY = 60, 3_600, 86_400
 KEY_SPAN = 2**34
 """Each key gets this many seconds of the clock: over 500 years, with 1970 in the middle."""
 EVER = KEY_SPAN // 4
@@ -25,7 +25,7 @@ NEVER = -1
 """This moment lies before every key's range."""
 MERGE_FROM_ROWS = 20_000
 
-CLOCK, INDEX = pl.col("clock"), pl.col("index")
+CLOCK, INDEX, FIRST_INDEX = pl.col("clock"), pl.col("index"), pl.col("first_index")
 Integers = NDArray[np.int64]
 
 
@@ -34,7 +34,7 @@ def _on_clock(keys: Integers, times: pa.Array, *, round_up: bool = False) -> Int
     return np.asarray(keys * KEY_SPAN + seconds.clip(-EVER, EVER) + KEY_SPAN // 2)
 
 
-def _search(ordered: Integers, moments: Integers) -> NDArray[np.int32]:
+def count_until(ordered: Integers, moments: Integers) -> NDArray[np.int32]:
     """Counts the `ordered` values at or before each moment. Both rise, so one merge finds all."""
     if len(moments) < MERGE_FROM_ROWS:
         return ordered.searchsorted(moments, "right").astype(np.int32)
@@ -43,8 +43,20 @@ def _search(ordered: Integers, moments: Integers) -> NDArray[np.int32]:
     return found["count"].fill_null(0).cast(pl.Int32).to_numpy()
 
 
-def _literal(values: NDArray[np.integer]) -> pl.Expr:
+def literal(values: NDArray[np.integer]) -> pl.Expr:
     return pl.lit(pl.Series(values))
+
+
+def groups_of(keys: pl.DataFrame) -> pl.Series:
+    """Lists the places of the rows that share all their values, in the order of the rows."""
+    places = keys.with_row_index("place:").group_by(keys.columns, maintain_order=True).agg("place:")
+    return places["place:"]
+
+
+def by_group(groups: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Returns each row's group, counted from 0, and its place, with one group after another."""
+    keys, order = groups.to_frame().with_row_index("key").explode("place:", empty_as_null=False)
+    return keys.cast(pl.Int64), order
 
 
 class LabelSpans(NamedTuple):
@@ -62,72 +74,67 @@ class LabelSpans(NamedTuple):
 
 
 class Timeline:
-    """Holds all the rows of some cards or merchants, and builds expressions over their past.
+    """Holds all the rows of some keys, for the operators to look back over.
 
-    `rows` are in (key, time, id) order, and `key` counts up from 0. `labels` lists each row's
-    labels in the order they became known.
+    `rows` are in (key, time, id) order, and `key` counts up from 0. `labels` gives a list for each
+    row, of its labels in the order they became known.
     """
 
-    def __init__(self, rows: pl.DataFrame, labels: pl.Series) -> None:
-        self._keys = rows["key"].to_numpy()
-        self.clock = _on_clock(self._keys, rows["occurred_at"].to_arrow())
-        firsts = np.flatnonzero(np.diff(self._keys, prepend=-1)).astype(np.int32)
+    def __init__(self, rows: pl.DataFrame, labels: Callable[[], pl.Series]) -> None:
+        self.keys = rows["key"].to_numpy()
+        self.clock = _on_clock(self.keys, rows["occurred_at"].to_arrow())
+        firsts = np.flatnonzero(np.diff(self.keys, prepend=-1)).astype(np.int32)
         self.rows = rows.hstack(
             [
                 pl.Series("index", np.arange(rows.height, dtype=np.int32)),
                 pl.Series("clock", self.clock),
-                pl.Series("first_index", firsts[self._keys]),
+                pl.Series("first_index", firsts[self.keys]),
             ]
         )
         self._labels = labels
+        self._starts: dict[int, pl.Expr] = {EVER: FIRST_INDEX}
+        self._parts: dict[tuple[str, ...], tuple[pl.Series, pl.Series]] = {}
+        self._chosen: dict[
+            tuple[bool | None, str | None], tuple[LabelSpans, NDArray[np.int32]]
+        ] = {}
 
-    def add(self, **columns: pl.Expr) -> None:
-        """Computes columns that later expressions use."""
+    def add(self, columns: Mapping[str, pl.Expr]) -> None:
         self.rows = self.rows.lazy().with_columns(**columns).collect(engine="in-memory")
 
-    def count(self, window: int) -> pl.Expr:
-        """Counts the rows of the last `window` seconds, up to and including this one."""
-        return INDEX - self._start(window) + 1
+    def start_of(self, window: int) -> pl.Expr:
+        """Returns the index of the oldest row in each row's window."""
+        if window not in self._starts:
+            self._starts[window] = literal(count_until(self.clock, self.clock - window))
+        return self._starts[window]
 
-    def sum(self, integers: pl.Expr, window: int) -> pl.Expr:
-        totals = integers.cum_sum()
-        return totals - (totals - integers).gather(self._start(window))
+    def if_own(self, moments: Integers) -> pl.Expr:
+        """Returns the moments, with null for one that lies in an earlier key's range."""
+        return pl.when(pl.lit(pl.Series(moments >= self.keys * KEY_SPAN))).then(literal(moments))
 
-    def max(self, column: str, window: int) -> pl.Expr:
-        # A rolling window would take in later rows of the same second, so that second is apart.
-        if (same_second := f"max_{column}_this_second") not in self.rows.columns:
-            values = self.rows[column].alias(same_second)
-            if len(tied := np.flatnonzero(self.clock[1:] == self.clock[:-1])):
-                ties = self.rows["index", "clock", column][np.union1d(tied, tied + 1)]
-                running = ties.select(pl.col(column).cum_max().over("clock")).to_series()
-                values = values.scatter(ties["index"], running)
-            self.rows = self.rows.hstack([values])
-        earlier = pl.col(column).rolling_max_by(CLOCK.set_sorted(), f"{window}i", closed="none")
-        return pl.max_horizontal(earlier, same_second)
+    def split(self, by: tuple[str, ...], kept: Collection[str]) -> tuple["Timeline", pl.Series]:
+        """Returns a timeline with a key for each value within a key, and its rows' places here."""
+        if by not in self._parts:
+            self._parts[by] = by_group(groups_of(self.rows.select("key", *by)))
+        keys, order = self._parts[by]
+        rows = self.rows.select("occurred_at", *kept)[order].hstack([keys])
+        return Timeline(rows, lambda: self._labels()[order]), order
 
-    def previous(self, value: pl.Expr, steps: int = 1) -> pl.Expr:
-        return pl.when(INDEX - steps >= pl.col("first_index")).then(value.shift(steps))
-
-    def days_since(self, moment: pl.Expr) -> pl.Expr:
-        """Returns the days since a moment on the clock, or null if that is another key's."""
-        return pl.when(moment >= pl.col("key") * KEY_SPAN).then((CLOCK - moment) / DAY)
-
-    def known(self, is_fraud: bool | None = None, of: pl.Expr | None = None) -> "KnownLabels":
-        """Selects the labels with this value of `is_fraud`, on the rows that meet `of`."""
-        spans = self.spans if is_fraud is None else self.spans.take(self.spans.is_fraud == is_fraud)
-        if of is not None:
-            spans = spans.take(self.rows.select(of).to_series().to_numpy()[spans.row])
-        return KnownLabels(self, spans)
-
-    def as_of_last_label(self, values: Integers) -> pl.Expr:
-        """Gives each row the value of its newest known label. `values` match `spans`."""
-        return _literal(np.append(NEVER, values)[self._spans_begun])
+    def labels(
+        self, is_fraud: bool | None = None, where: str | None = None
+    ) -> tuple[LabelSpans, NDArray[np.int32]]:
+        """Returns such labels of the rows that meet `where`, and how many begin by each row."""
+        if (is_fraud, where) not in self._chosen:
+            spans = self._spans
+            spans = spans if is_fraud is None else spans.take(spans.is_fraud == is_fraud)
+            spans = spans.take(self.rows[where].to_numpy()[spans.row]) if where else spans
+            self._chosen[is_fraud, where] = spans, count_until(spans.since, self.clock)
+        return self._chosen[is_fraud, where]
 
     @cached_property
-    def spans(self) -> LabelSpans:
-        lists = self._labels.to_arrow()
+    def _spans(self) -> LabelSpans:
+        lists = self._labels().to_arrow()
         row, labels = lists.value_parent_indices().to_numpy(), lists.flatten()
-        keys, clock = self._keys[row], self.clock[row]
+        keys, clock = self.keys[row], self.clock[row]
         # A label never counts in its transaction's own second, so never for its own row.
         since = np.maximum(_on_clock(keys, labels.field("known_at"), round_up=True), clock + 1)
         is_final = row != np.append(row[1:], -1)
@@ -136,69 +143,3 @@ class Timeline:
         counting = np.flatnonzero(since < until)
         in_order = counting[since[counting].argsort(kind="stable")]
         return LabelSpans(row, clock, is_fraud, since, until, is_final).take(in_order)
-
-    @cached_property
-    def _spans_begun(self) -> NDArray[np.int32]:
-        return _search(self.spans.since, self.clock)
-
-    def _start(self, window: int) -> pl.Expr:
-        if window == EVER:
-            return pl.col("first_index")
-        if (name := f"start_{window}") not in self.rows.columns:
-            starts = _search(self.clock, self.clock - window)
-            self.rows = self.rows.hstack([pl.Series(name, starts)])
-        return pl.col(name)
-
-
-@dataclass
-class KnownLabels:
-    """Aggregates some of a timeline's labels. At each row, only those then in force count."""
-
-    timeline: Timeline
-    spans: LabelSpans
-
-    def count(self, window: int = EVER) -> pl.Expr:
-        """Counts the labels that became known in the last `window` seconds."""
-        _, ended = self._superseded if window == EVER else self._ended(window)
-        return _literal(self._begun - ended)
-
-    def sum(self, column: str) -> pl.Expr:
-        def total(rows: Integers, counts: NDArray[np.int32]) -> pl.Expr:
-            """Sums the first `counts` rows. A placeholder row comes first, and cancels out."""
-            running = pl.col(column).gather(_literal(np.append(0, rows))).cum_sum()
-            return running.gather(_literal(counts))
-
-        if not self.timeline.rows.height:
-            return pl.col(column)
-        order, ended = self._superseded
-        return total(self.spans.row, self._begun) - total(self.spans.row[order], ended)
-
-    def newest_transaction(self) -> pl.Expr:
-        """Returns the moment on the clock of the newest transaction with such a label."""
-        clock, are_final = self.timeline.clock, self.spans.is_final.all()
-        final = self.spans if are_final else self.spans.take(self.spans.is_final)
-        best = np.maximum.accumulate(final.clock)
-        newest = np.append(NEVER, best)[self._begun if are_final else _search(final.since, clock)]
-        if not are_final:
-            # A label that is later overturned matters only until a final one is newer than it.
-            passing = self.spans.take(~self.spans.is_final)
-            outdone = np.append(final.since, 2**62)[best.searchsorted(passing.clock, "right")]
-            starts = clock.searchsorted(passing.since)
-            lengths = (clock.searchsorted(np.minimum(passing.until, outdone)) - starts).clip(0)
-            rows = np.arange(lengths.sum()) + (starts + lengths - lengths.cumsum()).repeat(lengths)
-            np.maximum.at(newest, rows, passing.clock.repeat(lengths))
-        return _literal(newest)
-
-    @cached_property
-    def _begun(self) -> NDArray[np.int32]:
-        return _search(self.spans.since, self.timeline.clock)
-
-    @cached_property
-    def _superseded(self) -> tuple[Integers, NDArray[np.int32]]:
-        return self._ended(EVER)
-
-    def _ended(self, window: int) -> tuple[Integers, NDArray[np.int32]]:
-        """Returns the order in which the labels expire, and how many have by each row."""
-        ends = np.minimum(self.spans.until, self.spans.since + window)
-        order = ends.argsort(kind="stable")
-        return order, _search(ends[order], self.timeline.clock)

@@ -20,6 +20,7 @@ from fraud_assets.base.schema import (
 from fraud_assets.ingest import responses, types
 from fraud_assets.ingest.amounts import keep_account_money, keep_amount
 from fraud_assets.ingest.card_protection import protect_cards
+from fraud_assets.ingest.extra_columns import keep_extra
 from fraud_assets.ingest.formats.table import Table
 from fraud_assets.ingest.mapped import CLOCK_SKEW, MappedFile
 from fraud_assets.ingest.personal_tokens import EMAIL, personal_tokens
@@ -28,9 +29,6 @@ from fraud_assets.ingest.values.expiry import read_expiry
 from fraud_assets.records.deliveries import Delivery, DeliveryRecords
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mappings import TransactionMapping
-
-# An extra column is numeric if this share of its values is; the others then reject their rows.
-NUMERIC_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -108,8 +106,9 @@ def map_transactions(
     file.require_past("occurred_at", precedent.clock_skew)
 
     _keep_steps(file, mapping, is_request=precedent.is_request)
-    for header in mapping.extra:
-        _keep_extra(file, header, mapping, mark, precedent)
+    for header in mapping.extra_among(table.headers):
+        was_number = precedent.extra_is_number.get(extra_name(header, mapping.columns))
+        keep_extra(file, header, mapping, was_number, is_request=precedent.is_request)
     _check_no_email_is_an_id(file)
     protect_cards(file, key, keeps_padding=precedent.keeps_padding)
     for ours in TOKEN_COLUMNS:
@@ -165,27 +164,6 @@ def _keep_match(file: MappedFile, ours: str) -> None:
         is_unchecked = words.folded(column).is_in(words.NOT_CHECKED_WORDS).fill_null(False)
         file.given[ours] = column.clear(len(column)).zip_with(is_unchecked, column)
     file.keep(ours, matches)
-
-
-def _keep_extra(
-    file: MappedFile, header: str, mapping: TransactionMapping, mark: str, precedent: Precedent
-) -> None:
-    ours = extra_name(header, mapping.columns)
-    column = file.given[ours] = words.without_missing(file.table.column(header), words.MISSING_TEXT)
-    file.refuse_secrets(ours, column)
-    if not precedent.is_request:
-        responses.check_is_known_in_time(file, header, column)
-    if not column.count():
-        return
-    filled = words.without_missing(column, words.MISSING_VALUE)
-    values = numbers.read_number(filled, mark)
-    is_coded = column.dtype == pl.String and filled.str.contains(r"^0\d|^[A-Z]").any()
-    looks_numeric = not is_coded and values.count() >= max(NUMERIC_SHARE * filled.count(), 1)
-    if header not in mapping.categorical and precedent.extra_is_number.get(ours, looks_numeric):
-        file.given[ours] = filled
-        file.keep(ours, values, "number")
-    else:
-        file.keep(ours, words.read_text(column))
 
 
 def content_ids(typed: Mapping[str, pl.Series]) -> pl.Series:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
@@ -13,6 +13,8 @@ from fraud_assets.base.errors import FraudError, did_you_mean
 from fraud_assets.modeling.blend import Blend, fit_blend
 from fraud_assets.modeling.calibration import Calibration
 from fraud_assets.modeling.estimators import ESTIMATORS
+from fraud_assets.modeling.growth import Growth
+from fraud_assets.modeling.id_columns import id_columns
 from fraud_assets.modeling.imbalance import TREATMENTS
 from fraud_assets.modeling.known_rows import known_rows
 from fraud_assets.modeling.member import Value
@@ -46,6 +48,7 @@ class Sample:
     training: Training
     week: pl.DataFrame
     """All the newest rows, on which alerts a day are counted."""
+    growth: Growth = field(default_factory=Growth)
 
 
 def fit(
@@ -71,11 +74,13 @@ def draw_sample(
         train_until=known["occurred_at"][-1],
         train_rows=round(known["weight"].sum()),
         train_frauds=known["is_fraud"].sum(),
+        id_columns=id_columns(known.select(list(features)), settings),
     )
+    growth = Growth.of(training.train_frauds, len(features))
     weighted = known.with_columns(pl.col("weight") * pl.col("label_certainty"))
-    return Sample(
-        informative_sample(weighted, list(features)), features, training, newest_week(rows, as_of)
-    )
+    learnt = [name for name in features if name not in training.id_columns]
+    sampled = informative_sample(weighted, learnt, growth.genuine_rows)
+    return Sample(sampled, features, training, newest_week(rows, as_of), growth)
 
 
 def fit_recipe(
@@ -86,13 +91,14 @@ def fit_recipe(
     fitter: Fitter = fit_blend,
 ) -> Model:
     require_libraries(recipe)
-    features = chosen_features(sample.features, recipe)
+    features = chosen_features(sample.features, recipe, sample.training.id_columns)
     recipe, tried = tune(sample.rows, features, recipe)
+    sized = sample.growth.sized(recipe)
     # XGBoost's threads often wait for each other, and a second fit fills those gaps.
     is_shared = recipe.estimator == "xgboost" and not TREATMENTS[recipe.imbalance].invents_rows
     with ThreadPoolExecutor(1) as pool:
-        refit = pool.submit(fitter, sample.rows, features, recipe) if is_shared else None
-        held_out = _held_out(fitter, sample.rows, features, recipe, held_out_frauds)
+        refit = pool.submit(fitter, sample.rows, features, sized) if is_shared else None
+        held_out = _held_out(fitter, sample.rows, features, sized, held_out_frauds)
     odds, is_fraud, weights = (
         held_out[name].to_numpy() for name in ("log_odds", "is_fraud", "weight")
     )
@@ -101,7 +107,7 @@ def fit_recipe(
             f"{recipe.estimator} gave scores that are no numbers. Check its parameters."
         )
     calibration = Calibration.fit(odds, is_fraud, weights)
-    blend = refit.result() if refit else fitter(sample.rows, features, recipe)
+    blend = refit.result() if refit else fitter(sample.rows, features, sized)
     points = operating_points(
         held_out.with_columns(score=calibration(odds)),
         sample.week.with_columns(score=calibration(blend.log_odds(sample.week))),
@@ -128,7 +134,7 @@ def require_libraries(recipe: Recipe) -> None:
     extras.require(TREATMENTS[recipe.imbalance].extra, recipe.imbalance)
 
 
-def chosen_features(features: FeatureGroups, recipe: Recipe) -> list[str]:
+def chosen_features(features: FeatureGroups, recipe: Recipe, ids: Sequence[str] = ()) -> list[str]:
     groups = sorted(set(features.values()))
     for name in recipe.without:
         if name not in (*features, *groups):
@@ -138,7 +144,12 @@ def chosen_features(features: FeatureGroups, recipe: Recipe) -> list[str]:
             )
     for name in recipe.feature_weights.keys() - features.keys():
         raise FraudError(f'There is no feature "{name}" to weigh{did_you_mean(name, features)}.')
-    chosen = [name for name, group in features.items() if not {name, group} & set(recipe.without)]
+    left_out = {*recipe.without, *ids}
+    chosen = [
+        name
+        for name, group in features.items()
+        if name not in left_out and group not in recipe.without
+    ]
     if not chosen:
         raise FraudError("`without` leaves no feature. Leave out fewer.")
     return chosen

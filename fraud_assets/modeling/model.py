@@ -29,6 +29,8 @@ class Training(BaseModel, frozen=True):
     train_until: datetime
     train_rows: int
     train_frauds: int
+    id_columns: list[str] = []
+    """These features were left out, since their text names persons or things and not kinds."""
 
 
 class Manifest(BaseModel, frozen=True):

@@ -9,7 +9,6 @@ from scipy.special import expit
 from fraud_assets.modeling.member import fit_member
 from fraud_assets.settings.recipe import Recipe
 
-GENUINE_ROWS = 60_000
 PILOT_ROWS = 20_000
 PILOT = Recipe(
     parameters={
@@ -26,7 +25,9 @@ PILOT = Recipe(
 )
 
 
-def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFrame:
+def informative_sample(
+    rows: pl.DataFrame, features: Sequence[str], genuine_rows: int
+) -> pl.DataFrame:
     """Keeps every fraud and samples the genuine rows, weighting each by the rows it stands for.
 
     Half of the sample is drawn evenly, and half by how much a quick model suspects the row.
@@ -35,12 +36,12 @@ def informative_sample(rows: pl.DataFrame, features: Sequence[str]) -> pl.DataFr
     """
     is_fraud = rows["is_fraud"].to_numpy()
     genuine = np.count_nonzero(~is_fraud)
-    if genuine <= GENUINE_ROWS:
+    if genuine <= genuine_rows:
         return rows
     random = np.random.default_rng(0)
     is_in_pilot = is_fraud | (random.random(rows.height) < PILOT_ROWS / genuine)
     pilot_rows = rows.filter(is_in_pilot).with_columns(weight=1.0)
     suspicion = expit(fit_member(pilot_rows, features, PILOT, "xgboost").log_odds(rows))
     share = (1 / genuine + suspicion / suspicion[~is_fraud].sum()) / 2
-    chance = np.where(is_fraud, 1, np.minimum(1, GENUINE_ROWS * share))
+    chance = np.where(is_fraud, 1, np.minimum(1, genuine_rows * share))
     return rows.with_columns(pl.col("weight") / chance).filter(random.random(rows.height) < chance)

@@ -30,35 +30,26 @@ TABLES = """
         unique (reading, row, features)
     );
     create table if not exists log (
-        number integer primary key autoincrement, transaction_id text unique, card_id text,
-        merchant_id text, occurred_at text, is_alert integer, shape integer, recalled text,
-        row text, features text, decision text
+        number integer primary key autoincrement, transaction_id text unique, occurred_at text,
+        is_alert integer, shape integer, row text, features text, decision text
     );
     create table if not exists responses (
         number integer primary key autoincrement, transaction_id text unique, card_id text,
-        merchant_id text, occurred_at text, response text, is_declined integer
+        occurred_at text, response text, is_declined integer
     );
-    create index if not exists responses_by_card on responses (card_id);
-    create index if not exists responses_by_merchant on responses (merchant_id);
     create table if not exists probe (id integer primary key, filler blob);
-    create index if not exists by_card on log (card_id);
-    create index if not exists by_merchant on log (merchant_id);
     create index if not exists by_time on log (occurred_at);
     create index if not exists alerts on log (number) where is_alert;
 """
-KEYS = ("transaction_id", "card_id", "merchant_id")
 AMONG = "in (select value from json_each(?))"
-NAMESAKES = """
-    select recalled from json_each(?1) cross join log on transaction_id = value
-    union all
-    select recalled from json_each(?1) cross join log
-        on transaction_id between value || '~0' and value || '~g'
+APPEND = """
+    insert into log (transaction_id, occurred_at, is_alert, shape, row, features, decision)
+    values (?, ?, ?, ?, ?, ?, ?)
 """
 RESPONSES = pl.Schema(
     {
         "transaction_id": pl.String(),
         "card_id": pl.String(),
-        "merchant_id": pl.String(),
         "occurred_at": pl.Datetime("us"),
         "response": pl.String(),
         "is_declined": pl.Boolean(),
@@ -111,37 +102,22 @@ class LiveLog:
             )
 
     def append(
-        self,
-        reading: Reading,
-        rows: pl.DataFrame,
-        features: pl.DataFrame,
-        decisions: pl.DataFrame,
-        recalled: pl.DataFrame,
+        self, reading: Reading, rows: pl.DataFrame, features: pl.DataFrame, decisions: pl.DataFrame
     ) -> None:
-        """Logs frames that match row for row. `recalled` has what later requests need of each."""
+        """Logs frames that match row for row."""
         shape = [self._shape(reading, rows, features)] * rows.height
-        keys = map(rows.get_column, KEYS)
-        texts = map(_texts_of, (recalled, rows, features, decisions))
-        times = map(str, rows["occurred_at"])
-        values = zip(*keys, times, decisions["is_alert"], shape, *texts, strict=True)
-        query = "insert into log values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        ids, times = rows["transaction_id"], map(str, rows["occurred_at"])
+        texts = map(texts_of, (rows, features, decisions))
         with self.database:
-            self.database.executemany(query, values)
+            self.database.executemany(
+                APPEND, zip(ids, times, decisions["is_alert"], shape, *texts, strict=True)
+            )
 
     def append_responses(self, responses: pl.DataFrame) -> None:
         """Logs responses. One that replaces another gets a new number, and so is sealed anew."""
         rows = responses.select(list(RESPONSES)).cast({"occurred_at": pl.String}).rows()
         with self.database:
-            self.database.executemany(
-                "replace into responses values (null, ?, ?, ?, ?, ?, ?)", rows
-            )
-
-    def responses_of(self, key: str, values: Sequence[str]) -> list[tuple[str, str, bool]]:
-        """Returns the id, the response and `is_declined`, where the `key` is among the values."""
-        assert key in KEYS
-        query = f"select transaction_id, response, is_declined from responses where {key} {AMONG}"
-        found = self.database.execute(query, [json.dumps(values)])
-        return [(own, response, bool(is_declined)) for own, response, is_declined in found]
+            self.database.executemany("replace into responses values (null, ?, ?, ?, ?, ?)", rows)
 
     def responses(self, after: int) -> pl.DataFrame:
         found = self.database.execute("select * from responses where number > ?", [after])
@@ -159,21 +135,6 @@ class LiveLog:
     def answers(self, ids: Sequence[str]) -> list[str]:
         """Returns, as JSON, the decisions on those of the ids that are in the log."""
         return self._texts(f"select decision from log where transaction_id {AMONG}", ids)
-
-    def rows_of(
-        self, key: str, values: Sequence[str], columns: Mapping[str, pl.DataType]
-    ) -> pl.DataFrame | None:
-        """Returns the `recalled` columns of the rows whose `key` is among the values."""
-        assert key in KEYS
-        found = self._texts(f"select recalled from log where {key} {AMONG}", values)
-        return parse(found, columns) if found else None
-
-    def namesakes(
-        self, ids: Sequence[str], columns: Mapping[str, pl.DataType]
-    ) -> pl.DataFrame | None:
-        """Returns the `recalled` columns of the rows with these ids, with or without a suffix."""
-        found = self._texts(NAMESAKES, ids)
-        return parse(found, columns) if found else None
 
     def alerts(self) -> pl.DataFrame:
         return parse(self._texts("select decision from log where is_alert"), SCORES)
@@ -248,7 +209,7 @@ def opened(folder: Path) -> Iterator[LiveLog]:
         yield log
 
 
-def _texts_of(rows: pl.DataFrame) -> list[str]:
+def texts_of(rows: pl.DataFrame) -> list[str]:
     # The writer of lines takes longer to start than one row takes to write.
     return [rows.write_json()[1:-1]] if rows.height == 1 else rows.write_ndjson().split("\n")[:-1]
 

@@ -19,6 +19,8 @@ class FeatureRecord(BaseModel, frozen=True):
     description: str
     digest: str
     is_float: bool
+    words: dict[str, str] = {}
+    """This has the rest of its wording, such as its title and unit."""
 
 
 class ModelEntry(Entry, frozen=True):

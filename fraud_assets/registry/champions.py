@@ -8,6 +8,7 @@ import polars as pl
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.features.table import feature_digests
+from fraud_assets.features.wording import Wording
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.windows import Window
 from fraud_assets.records.models import TWIN, ModelEntry, Promotion
@@ -29,6 +30,14 @@ def load_model(
         return Model.load(journal.folder_of(version), policy, prefix)
     except (OSError, ValueError):
         raise journal.damaged(version, "one of its files is missing or cut short") from None
+
+
+def wordings_of(entry: ModelEntry) -> dict[str, Wording]:
+    """Returns the words for a model's features as they were, since a feature may be gone by now."""
+    return {
+        name: Wording(one.description, **one.words).completed(name)
+        for name, one in entry.features.items()
+    }
 
 
 def load_as_of(
@@ -75,6 +84,13 @@ class Registry:
             if cause := self.why_unusable(entry):
                 return f"Model {entry.number} can no longer score: {cause}."
         return None
+
+    def retired_metrics(self) -> dict[str, float]:
+        """Returns how the last promoted model once tested, if it can no longer score."""
+        models = self.records.models
+        retired = filter(self.why_unusable, models.champions()[:1])
+        tests = (one.metrics for entry in retired for one in models.outcomes(entry.number))
+        return next(filter(None, tests), {})
 
     def statuses(self) -> dict[int, tuple[str, str]]:
         """Returns each version's status and the reason for it."""

@@ -36,6 +36,7 @@ FILES_SEEN = """
     select delivery, recorded_at from deliveries
     where first_at <= if(kind = 'reports', $as_of, $train_until)
 """
+LEFT_OUT = "; left out as ids, which [entities] can give a history: {}"
 LONGEST_IDLE = timedelta(days=7)
 MAX_TWIN_AGE = timedelta(days=6, hours=12)
 """A twin is reused for just under a week, so weekly runs get a new one whatever their hour."""
@@ -122,7 +123,8 @@ def _train(warehouse: Warehouse, registry: Registry, settings: Settings, method:
     return Attempt(
         "trained",
         f"model {entry.number}: {training.train_frauds:,} frauds in {training.train_rows:,} rows "
-        f"from {training.train_from:%Y-%m-%d} to {training.train_until:%Y-%m-%d}",
+        f"from {training.train_from:%Y-%m-%d} to {training.train_until:%Y-%m-%d}"
+        + (LEFT_OUT.format(", ".join(training.id_columns)) if training.id_columns else ""),
         entry,
     )
 
@@ -155,7 +157,8 @@ def _entry(
         inputs_digest="",
         features={
             name: FeatureRecord(
-                description=defined[name].description,
+                description=defined[name].wording.says,
+                words=defined[name].wording.details(),
                 digest=defined[name].digest,
                 is_float=columns[name].is_float(),
             )

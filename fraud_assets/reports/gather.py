@@ -10,7 +10,7 @@ from fraud_assets.monitoring.health import DATA_CHECKS
 from fraud_assets.monitoring.outcomes import DecisionResults, newest_judged
 from fraud_assets.quality.profile import profile_columns
 from fraud_assets.records.records import Records
-from fraud_assets.registry.champions import HELD, Registry
+from fraud_assets.registry.champions import HELD, Registry, wordings_of
 from fraud_assets.reports.status import Counts, DataStatus, ModelStatus, Note, Status
 from fraud_assets.settings import Settings, ThresholdPolicy
 from fraud_assets.warehouse.tables import Warehouse
@@ -125,6 +125,7 @@ def _model(warehouse: Warehouse, registry: Registry, policy: ThresholdPolicy) ->
     for metrics in summary.drop_nulls("model_version").sort(is_other).rows(named=True):
         if entry := models.entry(metrics["model_version"]):
             model = Manifest.load(models.trained.folder_of(entry.number), policy)
+            wordings = wordings_of(entry)
             return ModelStatus(
                 is_champion=entry == champion,
                 metrics=metrics,
@@ -136,8 +137,7 @@ def _model(warehouse: Warehouse, registry: Registry, policy: ThresholdPolicy) ->
                 ),
                 training=model.training,
                 importances=[
-                    (name, entry.features[name].description, share)
-                    for name, share in model.importances.items()
+                    (name, wordings[name], share) for name, share in model.importances.items()
                 ],
                 method=model.recipe.name(),
                 threshold=model.threshold,

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from fraud_assets.evaluation.metrics import Ranking
-from fraud_assets.features.feature import comment
 from fraud_assets.modeling.thresholds import ALERT
 from fraud_assets.reports.model_charts import curves
 from fraud_assets.reports.render import render
@@ -25,9 +24,7 @@ def render_model_page(status: Status) -> str:
         charts=curves(model.scored),
         thresholds=_thresholds(model),
         segments=_segments(model.scored),
-        importances=[
-            (name, comment(text), share) for name, text, share in model.importances[:MOST_ROWS]
-        ],
+        importances=model.importances[:MOST_ROWS],
     )
 
 

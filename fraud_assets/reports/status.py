@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from fraud_assets.features.wording import Wording
 from fraud_assets.modeling.model import Training
 from fraud_assets.monitoring.outcomes import DecisionResults
 from fraud_assets.settings import Settings
@@ -88,8 +89,8 @@ class ModelStatus:
     comparison: pl.DataFrame
     scored: pl.DataFrame
     training: Training
-    importances: list[tuple[str, str, float]]
-    """Each entry is a feature's name, description and share, the greatest first."""
+    importances: list[tuple[str, Wording, float]]
+    """Each entry is a feature's name, wording and share, the greatest first."""
     method: str
     threshold: float
     policy: str

@@ -27,14 +27,14 @@ class ReviewQueue:
 
 def read_queue(scorer: Scorer) -> ReviewQueue:
     with scorer.locked():
-        snapshot, history, logs = scorer.snapshot, scorer.history, [scorer.log]
+        snapshot, history = scorer.snapshot, scorer.history
         now = history.now(scorer.log)
         flagged = pl.concat([snapshot.decisions.rows.filter("is_alert"), scorer.log.alerts()])
-        rows = history.rows_of(ID, flagged[ID].to_list(), logs)
+        rows = history.rows_of(ID, flagged[ID].to_list())
         rows = rows.filter(pl.col("occurred_at") >= now - RECENT)
-        if "card_id" in snapshot.keys:
+        if "card_id" in snapshot.by:
             cards = rows["card_id"].drop_nulls().unique().to_list()
-            of_cards = history.rows_of("card_id", cards, logs)
+            of_cards = history.rows_of("card_id", cards)
             rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
         rows = rows.unique(ID, keep="last").drop("labels")
     with connect() as connection:
@@ -49,7 +49,7 @@ def judge(
 ) -> int | None:
     """Records a verdict and returns its number, or None if one of the transactions is unknown."""
     with scorer.locked():
-        if set(scorer.history.rows_of(ID, ids, [scorer.log])[ID]) != set(ids):
+        if set(scorer.history.rows_of(ID, ids)[ID]) != set(ids):
             return None
         number = scorer.snapshot.records.verdicts.add(
             sorted(set(ids)),

@@ -11,7 +11,9 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from fraud_assets.base.errors import FraudError, did_you_mean
 from fraud_assets.settings.chat_services import PLAIN_SCHEMES, service_at
+from fraud_assets.settings.declarations import Columns, Declaration, Name
 from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
+from fraud_assets.settings.mistakes import BadSetting
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.settings.section import Duration, Section
 
@@ -83,6 +85,8 @@ class Settings(Section, place="at the top, above every [section]"):
     engine: Literal["local", "spark"] = "local"
     """What builds the history features: `local` or `spark`."""
     spark: SparkSettings = Field(default_factory=SparkSettings)
+    entities: dict[Name, Columns] = {}
+    features: dict[Name, Declaration] = {}
     model: Recipe = Field(default_factory=Recipe)
     threshold: ThresholdPolicy = Field(default_factory=ThresholdPolicy)
     transactions: TransactionMapping = Field(default_factory=TransactionMapping)
@@ -143,11 +147,12 @@ def validate(given: Mapping[str, Any]) -> Settings:
     try:
         return Settings.model_validate(given)
     except ValidationError as error:
-        place, cause = first_problem(error)
-        raise FraudError(f"Fix fraud.toml{place and ', at '}{place}: {cause}.") from None
+        raise BadSetting(*first_problem(error)) from None
 
 
 def first_problem(error: ValidationError) -> tuple[str, str]:
     """Returns the dotted name of the first invalid setting, and the cause."""
     problem = error.errors()[0]
-    return ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+    return ".".join(map(str, problem["loc"])).removesuffix(".[key]"), problem["msg"].removeprefix(
+        "Value error, "
+    )

@@ -1,6 +1,7 @@
 """Defines the settings that map a file's columns to ours."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -16,6 +17,11 @@ NEVER_EXTRA = {
     "ip_address": "ip_address cannot also be in extra, which would store it in clear",
     "email": "email cannot also be in extra, which would store it in clear",
 }
+
+
+def _matches(header: str, pattern: str) -> bool:
+    parts = map(schema.plain_name, pattern.split("*"))
+    return re.fullmatch(".*".join(parts), schema.plain_name(header)) is not None
 
 
 class FileMapping(Section):
@@ -82,7 +88,8 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
     required = ("occurred_at", "amount")
 
     extra: Words = []
-    """Further columns to store and give to the model."""
+    """Further columns to store and give to the model. `"V*"` takes all that begin with V and are
+    not mapped. A file is refused if a pattern would take labels or addresses."""
     categorical: Words = []
     """Those of `extra` that hold codes, though they look like numbers."""
     decimal_mark: Literal[".", ","] | None = None
@@ -129,8 +136,34 @@ class TransactionMapping(FileMapping, place="under [transactions]"):
         return not self.columns.keys().isdisjoint(("card_number", *schema.TOKEN_COLUMNS))
 
     def is_extra(self, column: str) -> bool:
-        names = (schema.extra_name(header, self.columns) for header in self.extra)
-        return schema.is_unreserved(column) or (column in schema.FREE_NAMES and column in names)
+        is_free = column in schema.FREE_NAMES and column not in self.columns
+        return schema.is_unreserved(column) or (is_free and self.lists_as_extra(column))
+
+    def lists_as_extra(self, header: str) -> bool:
+        return any(_matches(header, pattern) for pattern in self.extra)
+
+    def is_categorical(self, header: str) -> bool:
+        return any(_matches(header, pattern) for pattern in self.categorical)
+
+    def has_header(self, header: str) -> bool:
+        """Returns whether the mapping names this header outright, and not only by a pattern."""
+        named = [*self.named_extra, *(one for headers in self.columns.values() for one in headers)]
+        return header.lower() in map(str.lower, named)
+
+    @property
+    def named_extra(self) -> list[str]:
+        return [header for header in self.extra if "*" not in header]
+
+    def extra_among(self, headers: Iterable[str]) -> list[str]:
+        """Returns the extra columns of a file with these headers. No pattern takes a mapped one."""
+        mapped = (one for headers in self.columns.values() for one in headers)
+        taken = set(map(schema.plain_name, (*mapped, *self.named_extra)))
+        patterns = [pattern for pattern in self.extra if "*" in pattern]
+        found = (one for one in headers if any(_matches(one, pattern) for pattern in patterns))
+        return [
+            *self.named_extra,
+            *(one for one in found if schema.plain_name(one) not in {"", *taken}),
+        ]
 
     @property
     def amount_headers(self) -> list[str]:

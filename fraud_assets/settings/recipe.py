@@ -70,7 +70,7 @@ class Recipe(Section, place="under [model]"):
     selection: Selection = "none"
     """How columns are chosen or combined."""
     without: Words = []
-    """Features to leave out, or groups of them: `row`, `card`, `merchant`, `extra`."""
+    """Features to leave out, or groups of them: `row`, `extra`, or an entity such as `card`."""
     drop: Annotated[list[RowKind], BeforeValidator(listed)] = []
     """Rows to leave out of training: `reversals`, `multi_swipes`."""
     search: Search = "none"

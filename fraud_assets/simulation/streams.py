@@ -71,7 +71,9 @@ def from_file(home: Home, path: Path, limit: int | None, is_drill: bool) -> Stre
     skipped = f" {n:,} unreadable rows are left out." if (n := file.rejected().height) else ""
     if is_drill:
         return _drill(rows, DRILL + skipped)
-    cells = as_messages(file, layout)[file.table.lines.search_sorted(rows["line"])]
+    cells = as_messages(file, layout.with_extra_among(table.headers))[
+        file.table.lines.search_sorted(rows["line"])
+    ]
     if "transaction_id" not in file.given:
         # The ids keep two identical rows from being taken for a retry.
         cells = cells.with_columns(rows["transaction_id"])

@@ -4,8 +4,13 @@ import polars as pl
 
 from fraud_assets.base import bundled
 from fraud_assets.base.digest import digest
-from fraud_assets.features.history import history_features
-from fraud_assets.features.probe import history_definitions, probe_history, values_digest
+from fraud_assets.features.catalogue import Catalogue
+from fraud_assets.features.probe import (
+    history_definitions,
+    probe_history,
+    probe_values,
+    values_digest,
+)
 from fraud_assets.features.rows import RowQuery, parse_queries
 from fraud_assets.ingest.layouts import settings_of
 from fraud_assets.ingest.reused_ids import GIVEN_ID, ID, TRAITS, delivered, with_distinct_ids
@@ -74,10 +79,13 @@ def _carry_digests_over(home: Home, records: Records) -> None:
     if not (entries := list(records.models.trained.entries)):
         return
     settings = settings_of(home, records)
-    values, _ = history_features(*probe_history(settings))
+    # Format 1 had features only of the card and the merchant, and no declarations.
+    shipped = settings.model_copy(update={"entities": {}, "features": {}})
+    catalogue = Catalogue.of(shipped, probe_history(shipped)[0].schema)
+    values = probe_values(shipped, catalogue.columns)
     carried = {
         (name, values_digest(values[name])): definition.digest
-        for name, definition in history_definitions(settings).items()
+        for name, definition in history_definitions(catalogue, shipped).items()
     }
     is_same_parser = digest(_bare(RowQuery("sample", SAMPLE_QUERY).tree)) == SAMPLE_DIGEST
     newest_digests = {name: one.digest for entry in entries for name, one in entry.features.items()}

@@ -49,7 +49,7 @@ INPUTS = {
     "profile": Inputs(code=["quality/profile.py", "reports/data_*.py"]),
     "features": Inputs(
         ["cleaned_transactions", "labels"],
-        settings=["transactions", "engine"],
+        settings=["transactions", "engine", "entities", "features"],
         code=["features/*.py", bundled.ROW_FEATURES],
     ),
     "training_set": Inputs(["features", "labels"], code=["sql/marts/training_set.sql"]),

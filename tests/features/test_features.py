@@ -170,7 +170,7 @@ def test_rows_without_a_card_have_no_card_history():
 def test_a_feature_exists_when_its_inputs_do_and_each_is_described():
     transactions, labels = tables([(0, "c", "m", 5, {})])
     built = build_features(transactions, labels, shipped_queries(), Settings())
-    assert all(one.description != one.name.replace("_", " ") for one in built.definitions)
+    assert all(one.wording.says != one.name.replace("_", " ") for one in built.definitions)
     fewer = features_of(transactions.drop("credit_limit", "home_latitude"), labels)
     assert set(built.table.columns) - set(fewer.columns) == {
         "amount_to_credit_limit",
@@ -193,7 +193,7 @@ def test_one_sql_column_is_a_feature_whose_meaning_ignores_layout_and_comments()
     assert built.table["is_round"].sum() == 2
     assert built.leaks == []
     first = built.definitions[0]
-    assert first.description == "a round amount"
+    assert first.wording.says == "a round amount"
     assert (
         with_query(select("1 as one, amount%10=0 AS is_round")).definitions[1].digest
         == first.digest
@@ -240,7 +240,7 @@ def test_a_meaning_changes_with_the_code_or_the_setting_behind_it(monkeypatch):
     assert changed(multi_swipe_window="1m") == {"is_multi_swipe"}
     assert {"is_night", "card_previous_hour_1"} <= changed(timezone="Asia/Tokyo")
     assert "merchant_days_since_genuine" in changed(label_delay="30d")
-    monkeypatch.setitem(WINDOWS, "7d", ("7 days", 8 * DAY))
+    monkeypatch.setitem(WINDOWS, "7d", 8 * DAY)
     assert changed() == {"card_count_7d", "card_mean_amount_7d", "card_max_amount_7d"}
 
 

@@ -15,8 +15,10 @@ from fraud_assets.modeling.windows import Window
 from fraud_assets.records.records import Records
 from fraud_assets.reports.gather import read_data_status
 from fraud_assets.settings import Settings
+from fraud_assets.simulation.files import simulate
 from fraud_assets.warehouse.tables import Warehouse
-from tests.support import HEADER, MAPPING, copy_home, day, purchases
+from tests.declarations import DECLARED
+from tests.support import HEADER, MAPPING, TestHome, day, purchases
 
 pytestmark = pytest.mark.slow
 
@@ -56,24 +58,35 @@ def test_parts_cope_with_rows_without_a_card_and_no_merchants(home, monkeypatch)
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="needs Java 17")
-def test_spark_with_separate_executors_equals_the_local_engine(trained_once, tmp_path, start):
-    home = copy_home(trained_once, tmp_path / "a [home]")
+def test_spark_with_separate_executors_equals_the_local_engine(tmp_path, start, monkeypatch):
+    home = TestHome(tmp_path / "a [home]")
+    home.configure(DECLARED)
+    simulate(cards=100, days=40, seed=1).write(home.inbox)
+    home.accept()
+    home.load()
+    expected = home.query("from features")
+    assert expected["greatest_decline"].count() > 100 < expected["outing_count_7d"].count()
+    shutil.rmtree(home.generations)
+    in_parts(monkeypatch, 1_500)
+    home.load()
+    assert_frame_equal(home.query("from features"), expected, check_exact=True)
+
     (events := tmp_path / "events").mkdir()
     home.configure(f"""
         engine = "spark"
         [spark]
         master = "local-cluster[2,1,1024]"
         folder = "shared"
-        shard_rows = 12_000
+        shard_rows = 2_000
         [spark.options]
         "spark.eventLog.enabled" = true
         "spark.eventLog.compress" = false
         "spark.eventLog.dir" = "{events}"
+        {DECLARED}
     """)
     process = start("fraud", "load", "--home", home.root, env={"SPARK_SCALA_VERSION": "2.13"})
     output = process.communicate()[0]
     assert process.returncode == 0, output
-    expected = trained_once.query("from features")
     assert_frame_equal(home.query("from features"), expected, check_exact=True)
     log = "".join(path.read_text() for path in events.rglob("events*"))
     assert log.count('"Event":"SparkListenerExecutorAdded"') == 2

@@ -7,13 +7,16 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 from fraud_assets.decisions.reasons import reasons
-from fraud_assets.modeling import sampling
+from fraud_assets.features.wording import Wording
+from fraud_assets.modeling import growth, sampling
 from fraud_assets.modeling.fitting import fit
+from fraud_assets.modeling.id_columns import holds_ids, id_columns
 from fraud_assets.modeling.known_rows import known_rows
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.thresholds import operating_points, pick_threshold
 from fraud_assets.modeling.windows import TooLittleData, evaluation_window, label_at
 from fraud_assets.settings import Settings, ThresholdPolicy
+from fraud_assets.settings.recipe import Recipe
 from tests.support import day
 from tests.training_sets import FEATURES, training_set
 
@@ -87,8 +90,7 @@ def test_a_saved_model_scores_the_same(model, later, tmp_path):
 def test_scores_are_probabilities_even_when_most_genuine_rows_are_left_out(
     rows, later, monkeypatch
 ):
-    monkeypatch.setattr(sampling, "GENUINE_ROWS", 2_000)
-    sample = sampling.informative_sample(rows, list(FEATURES))
+    sample = sampling.informative_sample(rows, list(FEATURES), 2_000)
     assert sample.height < rows.height / 5
     assert sample["is_fraud"].sum() == rows["is_fraud"].sum()
     assert sample["weight"].sum() == pytest.approx(rows.height, rel=0.1)
@@ -102,10 +104,9 @@ def test_calibration_makes_no_ties(model):
 
 def test_reasons_name_the_features_that_raised_the_score_with_their_values(model, later):
     row = later.head(1).with_columns(signal=6.2, category=pl.lit("travel"))
-    descriptions = {name: f"{name} is {{}}" for name in FEATURES} | {
-        "signal": "amount is {}× this card's usual"
-    }
-    (given,) = reasons(model, row, descriptions).to_list()
+    wordings = {name: Wording(f"{name} is {{}}") for name in FEATURES}
+    wordings["signal"] = Wording("amount is {}× this card's usual")
+    (given,) = reasons(model, row, wordings).to_list()
     assert given[:2] == ["amount is 6.2× this card's usual", "category is travel"]
     assert len(given) == 3
 
@@ -195,3 +196,50 @@ def test_frauds_from_before_the_reports_begin_are_not_trained_on(rows):
     )
     trained_on = known_rows(late_feed, day(70), Settings())
     assert trained_on.equals(known_rows(rows.filter(is_covered), day(70), Settings()))
+
+
+@pytest.mark.parametrize(
+    ("values", "are_ids"),
+    [
+        ([f"customer {n % 300}" for n in range(3_000)], True),
+        (["guest"] * 2_000 + [f"dev_{n:08x}" for n in range(2**28, 2**28 + 300)], True),
+        (["ada@example.org", "bob@example.org"] * 50, True),
+        (["none"] * 2_000 + [f"Payee {'abc'[n % 3]}{n % 145}" for n in range(1_500)], True),
+        (["unknown"] * 2_000 + [f"+44 7700 9009{n:02}" for n in range(30)], True),
+        (["Windows"] * 2_000 + [f"Phone {n} Build" for n in range(300)], False),
+        ([f"state {n % 50}" for n in range(3_000)], False),
+    ],
+)
+def test_ids_are_told_from_kinds(values, are_ids):
+    assert holds_ids(pl.Series("mine", values)) == are_ids
+
+
+def test_a_column_of_ids_is_in_no_file_of_the_model(rows):
+    named = rows.with_columns(owner="person-" + pl.col("card_id"))
+    model = fit(named, FEATURES | {"owner": "extra"}, AS_OF, Settings())
+    assert (model.features, model.manifest.training.id_columns) == (list(FEATURES), ["owner"])
+    assert not any(b"person-" in content for content in model.files().values())
+
+
+def test_the_model_grows_with_the_evidence_within_bounds(rows, monkeypatch):
+    little, some, much, wide = (
+        growth.Growth.of(*one) for one in ((9_000, 80), (9_000, 200), (10**6, 200), (10**6, 800))
+    )
+    assert little.sized(Recipe()) == Recipe()
+    assert [one.genuine_rows for one in (little, much, wide)] == [60_000, 200_000, 75_000]
+    depths = [one.sized(Recipe()).parameters["max_depth"] for one in (some, much)]
+    assert 6 < depths[0] < depths[1] == growth.FULL_GROWN["max_depth"]
+
+    monkeypatch.setattr(growth, "LITTLE_EVIDENCE", 10)
+    monkeypatch.setattr(growth, "MUCH_EVIDENCE", 100)
+    recipe = Recipe(parameters={"max_depth": 2})
+    model = fit(rows, FEATURES, AS_OF, Settings(model=recipe))
+    trees = model.blend.members[0].predictor.booster.get_dump()
+    assert (len(trees), model.manifest.recipe) == (growth.FULL_GROWN["n_estimators"], recipe)
+    assert not any("\t\t\t" in tree for tree in trees)
+
+
+def test_text_that_is_declared_an_entity_is_an_id_however_few_its_values():
+    rows = pl.DataFrame({"payee": ["Ada", "Bob"], "shade": ["red", "blue"]})
+    settings = Settings(entities={"payee": ["Payee"], "pair": ["Payee", "Shade"]})
+    assert id_columns(rows, settings) == ["payee"]

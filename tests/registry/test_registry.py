@@ -193,9 +193,9 @@ def test_a_model_whose_feature_was_redefined_never_scores_again(trained, fraud):
     add_feature(trained, "amount > 100 as is_large")
     run(fraud, trained, LENIENT)
     add_feature(trained, "amount < 100 as is_large")
-    assert "Model 3 can no longer score: its feature is_large has since been redefined" in run(
-        fraud, trained
-    )
+    said = run(fraud, trained)
+    assert "Model 3 can no longer score: its feature is_large has since been redefined" in said
+    assert "before (as tested then) → after: average precision" in said
     assert champion(trained) == 4
     for command in (["rollback"], ["promote", 3]):
         result = fraud(*command, "--home", trained.root)

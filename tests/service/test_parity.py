@@ -29,7 +29,9 @@ def simulation():
     return simulate(cards=400, days=50, seed=2, as_log=False)
 
 
-@pytest.mark.parametrize("layout", ["simulated", "handbook", "sparkov", "capitalone", "ulb"])
+@pytest.mark.parametrize(
+    "layout", ["simulated", "handbook", "sparkov", "capitalone", "ulb", "ieee_cis"]
+)
 def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path):
     # A request brings no label, so a label column's must not fall due within the day.
     delay = "6h" if layout == "simulated" else "1d"
@@ -60,9 +62,16 @@ def test_a_replayed_day_equals_the_batch(layout, simulation, home, tmp_path):
     ids = answers.select("transaction_id")
     batch = ids.join(home.query("from features"), on="transaction_id", maintain_order="left")
     assert_frame_equal(live.features, batch.drop("occurred_at"), check_exact=True)
-    expected = decide(load_model(Records(home), 2), batch, scorer.snapshot.descriptions)
+    expected = decide(load_model(Records(home), 2), batch, scorer.snapshot.wordings)
     assert answers["score"].equals(expected["score"])
     assert answers["reasons"].to_list() == [one or [] for one in expected["reasons"].to_list()]
+    if layout == "ieee_cis":
+        assert (
+            batch["client_by_v313_count_1d"].count()
+            == batch.height
+            > batch["browser_count_1d"].count()
+            > 0
+        )
     if layout == "sparkov":
         assert home.holds(str(day[0]["cc_num"])) == []
     if layout == "capitalone":

@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from fraud_assets.records import live
 from tests.support import QUICK_MODEL, ROOT, TestHome, add_feature, free_port, payment, wait_for
 
 pytestmark = pytest.mark.slow
@@ -62,7 +63,8 @@ def test_run_ui_and_serve_work_offline_with_the_homes_own_suite_and_feature(
     (watch / "sitecustomize.py").write_text(WATCH_NETWORK)
     home = TestHome(tmp_path / "data")
     small_simulation.write(home.inbox)
-    home.configure(QUICK_MODEL)
+    declared = '[features.small]\nper = "merchant"\naggregate = "count"\nwhere = "amount < 20"'
+    home.configure(f"{QUICK_MODEL}\n{declared}")
     add_feature(home, "amount % 1 as cents")
     rule = {"column": "amount", "max_value": 50_000}
     suite = {"type": "expect_column_values_to_be_between", "description": "My rule", "kwargs": rule}
@@ -87,6 +89,11 @@ def test_run_ui_and_serve_work_offline_with_the_homes_own_suite_and_feature(
         urls[command] = f"http://127.0.0.1:{port}"
     scored = wait_for(lambda: answer("POST", f"{urls['serve']}/score", json=[payment(1)]))
     assert scored.json()[0]["model_version"] == 2
+    small = (
+        "select count(*) from cleaned_transactions where merchant_id = 'M000001' and amount < 20"
+    )
+    with live.opened(home.records) as log:
+        assert log.find("L1").features["small"].item() == home.value(small) + 1
     assert (
         answer("POST", f"{urls['serve']}/score", json=[payment(2, amount=60_000)]).status_code
         == 422

@@ -14,6 +14,7 @@ from fraud_assets.assets.launch import launch
 from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.service.app import create_app
 from fraud_assets.simulation.files import simulate
+from tests.declarations import DECLARED
 from tests.support import TestHome, copy_home
 
 pytestmark = pytest.mark.slow
@@ -32,6 +33,7 @@ def loaded_once(log, tmp_path_factory):
     (rows, reports), home = log, TestHome(tmp_path_factory.mktemp("log") / "home")
     home.configure(
         'label_delay = "3d"\n[labels]\nreports_from = 2024-01-05\n[threshold]\nscore = 0.05'
+        + DECLARED
     )
     rows.filter(TIME < LAST_DAY).write_csv(home.inbox / "log.csv")
     reports.filter(pl.col("reported_at") < LAST_DAY).write_csv(home.inbox / "reports.csv")
@@ -187,3 +189,14 @@ def test_outcomes_are_durable_idempotent_and_whole(log, loaded):
     client.post("/score", json=[rows[0] | later | {"auth_id": own} for own in ("alone", "failed")])
     assert tell(("alone", "00"), ("failed", "05")).status_code == 200
     assert stored() == [True, False, False, False]
+
+
+def test_a_feature_declared_while_rows_are_in_the_live_log_counts_them(log, loaded):
+    scorer, client = served(loaded)
+    first, second = [row for row in last_day(log) if row["type"] == "authorisation"][:2]
+    client.post("/score", json=[first | {"merchant_country": "NZ"}])
+    mine = '[features.in_country]\nper = "merchant_country"\naggregate = "count"'
+    loaded.configure(f"{loaded.settings_file.read_text()}\n{mine}")
+    scorer.reload()
+    client.post("/score", json=[second | {"merchant_country": "NZ"}])
+    assert list(scorer.log.batches(after=0))[-1].features["in_country"].to_list() == [2]

@@ -13,12 +13,12 @@ from fraud_assets.base import bundled
 from fraud_assets.base.database import literal
 from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.history import History
-from fraud_assets.decisions.live.snapshot import Snapshot
+from fraud_assets.decisions.live.recent import RecentRows
+from fraud_assets.decisions.live.snapshot import MULTI_SWIPE, Snapshot
 from fraud_assets.features.build import aligned, extra_features
-from fraud_assets.features.history import PASSES, inputs_of, shard_features, without_unused
-from fraud_assets.features.merchant import CARD_INPUTS
+from fraud_assets.features.catalogue import ALWAYS_THERE, Pass
+from fraud_assets.features.history import shard_features
 from fraud_assets.features.rows import HIDDEN_COLUMNS
-from fraud_assets.records.live import LiveLog
 
 ID = "transaction_id"
 SWIPE_COLUMNS = (ID, "occurred_at", "card_id", "merchant_id", "amount", "type", "is_declined")
@@ -34,23 +34,26 @@ class LiveFeatures:
             # For a few rows, finding the best plan takes longer than running any.
             query.connection.execute("set threads = 1; pragma disable_optimizer").fetchall()
 
-    def of(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
-        """Returns the features of `new`, which are mapped transactions with distinct ids."""
+    def of(
+        self, new: pl.DataFrame, shaped: pl.DataFrame, recent: Sequence[RecentRows]
+    ) -> pl.DataFrame:
+        """Returns the features of mapped transactions with distinct ids, which `shaped` repeats."""
+        shaped, catalogue = shaped.clone(), self.snapshot.catalogue
         earlier = {
             key: without_clearings(
-                self.history.rows_and_clearings_of(key, new[key].drop_nulls().to_list(), logs),
+                self.history.rows_and_clearings_of(key, shaped[key].drop_nulls().to_list(), recent),
                 new[ID],
             )
-            for key in self.snapshot.keys
+            for key in (plan.key for plan in catalogue.passes)
         }
         row_features = self._sql_thread.submit(self._row_features, new, earlier.get("card_id"))
-        shaped = self.history.with_snapshot_columns(new)
         columns: list[pl.Series] = []
-        for key, rows in earlier.items():
-            found = _history_features(shaped, rows, key)
-            columns += found.get_columns()
-            for name in set(CARD_INPUTS) & set(found.columns):
-                shaped.replace_column(shaped.get_column_index(name), found[name])
+        for plan in catalogue.passes:
+            if carried := set(self.snapshot.carried).intersection(plan.inputs):
+                known = [*columns, *(row_features.result() if MULTI_SWIPE in carried else ())]
+                for column in (one for one in known if one.name in carried):
+                    shaped.replace_column(shaped.get_column_index(column.name), column)
+            columns += _history_features(shaped, earlier[plan.key], plan).get_columns()
         columns = [new[ID], *row_features.result(), *columns]
         extras = extra_features(
             list(self.snapshot.columns), [one.name for one in columns], self.snapshot.settings
@@ -81,7 +84,7 @@ def _cleaning(snapshot: Snapshot) -> str:
     cleaning = Template(bundled.sql("cleaned/cleaned_transactions")).substitute(
         timezone=literal(snapshot.settings.timezone), multi_swipe_window=f"to_seconds({seconds})"
     )
-    keyless = [key for key in PASSES if key not in snapshot.keys]
+    keyless = [key for key in ALWAYS_THERE if key not in snapshot.by]
     hidden = [name for name in HIDDEN_COLUMNS if name in (*snapshot.columns, "reverses_id")]
     return f"""
         with raw_payments as (select *, 0 as line from given)
@@ -92,17 +95,20 @@ def _cleaning(snapshot: Snapshot) -> str:
     """
 
 
-def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, key: str) -> pl.DataFrame:
+def _history_features(new: pl.DataFrame, earlier: pl.DataFrame, plan: Pass) -> pl.DataFrame:
+    own = new[plan.key]
+    if not own.count():
+        # A row without this entity has no such history.
+        return pl.DataFrame(schema={one.name: one.dtype for one in plan.features}).clear(new.height)
     rows = earlier.vstack(new)
-    keys = rows[key].hash()
+    keys = rows[plan.key].hash()
     order = _in_order(keys.to_numpy(), rows["occurred_at"].to_numpy(), rows[ID])
-    available = without_unused(rows.clear(), list(PASSES)).columns
-    inputs = pl.DataFrame([keys, *map(rows.get_column, inputs_of(key, available))])
-    features, _ = shard_features(inputs.rechunk()[order], key)
-    # The new rows were the last. One without a card has no history.
+    inputs = pl.DataFrame([rows[name] for name in (*plan.inputs, "labels")])
+    features = shard_features(inputs.rechunk()[order], keys[order], plan)
+    # The new rows were the last.
     places = pl.Series(np.flatnonzero(is_new := order >= earlier.height)[order[is_new].argsort()])
-    if new[key].has_nulls():
-        return features.select(pl.all().gather(places.set(new[key].is_null(), None)))
+    if own.has_nulls():
+        return features.select(pl.all().gather(places.set(own.is_null(), None)))
     return features[places]
 
 

@@ -1,4 +1,4 @@
-"""Finds a card's or merchant's rows, in the warehouse and among those scored live since."""
+"""Finds an entity's rows, in the warehouse and among those scored live since."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,27 +7,55 @@ import polars as pl
 
 from fraud_assets.base import bundled
 from fraud_assets.base.database import Connection, connect
-from fraud_assets.base.schema import REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
+from fraud_assets.base.schema import IS_REVERSAL, REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
 from fraud_assets.base.zones import to_local
-from fraud_assets.decisions.live.clearings import IS_CLEARING, as_in_history, without_clearings
+from fraud_assets.decisions.live.clearings import (
+    IS_CLEARING,
+    NO_ROWS,
+    as_in_history,
+    without_clearings,
+)
+from fraud_assets.decisions.live.recent import RecentRows
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.features.history import LABELS, label_lists
 from fraud_assets.ingest.reused_ids import Traits, traits_of
 from fraud_assets.records.live import LiveLog
 
-ID = "transaction_id"
+ID, GIVEN_ID = "transaction_id", "given_id"
 NO_LABELS = pl.Series([[]], dtype=LABELS)
 
 
 class History:
+    """Most methods take `recent`: the real rows and, for a drill, the drill's after them."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._blanks = snapshot.rows.clear(1).with_columns(labels=NO_LABELS).get_columns()
-        self._logged_columns = snapshot.rows.drop("labels", "column_label", "local_time").schema
+        stored, keys = snapshot.rows.drop("labels").schema, [GIVEN_ID, *snapshot.by]
+        self.real, self.drilled = RecentRows(stored, keys), RecentRows(stored, keys)
         self._reported = set(snapshot.reports[ID])
         self._connection, self._labels_sql = connect(), bundled.sql("cleaned/labels")
         self._connection.execute("set threads = 1")
         self.read_verdicts()
+
+    def catch_up(self, log: LiveLog) -> None:
+        """Takes in what the log holds, by today's features."""
+        for logged in log.batches(after=0):
+            rows = self.as_in_history(logged.rows, [self.real])
+            self.remember(self.shaped(rows), logged.features, self.real)
+        self.take_responses(log.responses(after=0))
+
+    def remember(self, shaped: pl.DataFrame, features: pl.DataFrame, recent: RecentRows) -> None:
+        """Keeps scored rows for later ones, with those of their features that a pass reads."""
+        carried = [features[name] for name in self.snapshot.carried if name in features.columns]
+        given = shaped[ID].str.replace(REUSED_ID_SUFFIX, "").alias(GIVEN_ID)
+        recent.add(shaped.drop(one.name for one in carried).hstack([*carried, given]))
+
+    def take_responses(self, responses: pl.DataFrame) -> None:
+        if responses.height and "response" in self.snapshot.rows.columns:
+            rows = self.rows_and_clearings_of(ID, responses[ID].to_list(), [self.real])
+            answered = rows.update(responses[ID, "response", "is_declined"], on=ID)
+            self.remember(answered, pl.DataFrame(), self.real)
 
     def read_verdicts(self) -> None:
         self.verdicts = self.snapshot.records.verdicts.table()
@@ -36,26 +64,28 @@ class History:
         )
         self._judged, self._judged_since = set(self.verdicts[ID]), set(changed[ID])
 
-    def rows_of(self, key: str, values: Sequence[str], logs: Sequence[LiveLog]) -> pl.DataFrame:
-        """Returns the keys' transactions, unsorted. One that a log repeats comes again, later."""
-        return without_clearings(self.rows_and_clearings_of(key, values, logs))
+    def rows_of(self, key: str, values: Sequence[str]) -> pl.DataFrame:
+        """Returns the real transactions of these keys, unsorted."""
+        return without_clearings(self.rows_and_clearings_of(key, values, [self.real]))
 
     def rows_and_clearings_of(
-        self, key: str, values: Sequence[str], logs: Sequence[LiveLog]
+        self, key: str, values: Sequence[str], recent: Sequence[RecentRows]
     ) -> pl.DataFrame:
-        published = self.snapshot.by[key].find(values)
-        if self._judged_since and (is_stale := published[ID].is_in(self._judged_since)).any():
-            published = published.filter(~is_stale).vstack(
-                self._relabelled(published.filter(is_stale))
-            )
-        for log in logs:
-            if (rows := log.rows_of(key, values, self._logged_columns)) is not None:
-                published = published.vstack(self.with_snapshot_columns(rows))
-        responses = logs[0].responses_of(key, values)
-        return self._answered(published, responses) if responses else published
+        rows = self.snapshot.by[key].find(values)
+        if self._judged_since and (is_stale := rows[ID].is_in(self._judged_since)).any():
+            rows = rows.filter(~is_stale).vstack(self._relabelled(rows.filter(is_stale)))
+        for found in (one.find(key, values) for one in recent):
+            if found is not None:
+                newer = found.hstack([NO_LABELS.new_from_index(0, found.height).alias("labels")])
+                rows = rows.filter(~rows[ID].is_in(newer[ID].implode())).vstack(
+                    self._labelled(newer)
+                )
+        return rows
 
-    def as_in_history(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
-        """Returns new rows that include clearings as later rows will see them."""
+    def as_in_history(self, new: pl.DataFrame, recent: Sequence[RecentRows]) -> pl.DataFrame:
+        """Returns new rows as later ones will see them, which differs only for clearings."""
+        if "type" not in new.columns or set(NO_ROWS).isdisjoint(new["type"]):
+            return new
         clearings = new.filter(IS_CLEARING)
         named = clearings[ID].str.replace(REUSED_ID_SUFFIX, "").str.replace(SHARED_ID_SUFFIX, "")
         wanted = {
@@ -63,49 +93,39 @@ class History:
             "card_id": clearings["card_id"].drop_nulls(),
         }
         near = [
-            self.rows_and_clearings_of(key, values.to_list(), logs)
+            self.rows_and_clearings_of(key, values.to_list(), recent)
             for key, values in wanted.items()
             if key in self.snapshot.by
         ]
         return as_in_history(new, pl.concat(near), self._connection)
 
-    def namesakes(self, ids: Sequence[str], logs: Sequence[LiveLog]) -> list[Traits]:
+    def namesakes(self, ids: Sequence[str], recent: Sequence[RecentRows]) -> list[Traits]:
         """Returns the transactions that came with one of these ids."""
         found = [self.snapshot.by[ID].find(ids), self.snapshot.reused.find(ids)]
-        logged = (log.namesakes(ids, self._logged_columns) for log in logs)
-        found += [rows for rows in logged if rows is not None]
+        newer = (one.find(key, ids) for one in recent for key in (ID, GIVEN_ID))
+        found += [rows for rows in newer if rows is not None]
         return [row for rows in found if rows.height for row in traits_of(rows)]
 
     def now(self, log: LiveLog) -> datetime:
         span = self.snapshot.span
         return span.with_more(log.newest_times(len(span.newest))).last or datetime.min
 
-    def recalled(self, new: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
-        """Returns the columns of the new rows that `rows_of` will read back from the log."""
-        given = {column.name: column for rows in (features, new) for column in rows}
-        return pl.DataFrame([given[name] for name in self._logged_columns if name in given])
-
-    def with_snapshot_columns(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Gives new rows the columns of the snapshot's rows, including their labels."""
-        times = to_local(rows["occurred_at"], self.snapshot.settings.timezone)
-        given = {column.name: column for column in rows} | {"local_time": times.alias("local_time")}
+    def shaped(self, new: pl.DataFrame) -> pl.DataFrame:
+        """Gives new rows the columns of the snapshot's rows, including their keys and labels."""
+        times = to_local(new["occurred_at"], self.snapshot.settings.timezone)
+        given = {column.name: column for column in new} | {"local_time": times.alias("local_time")}
         rows = pl.DataFrame(
             [
-                given[blank.name] if blank.name in given else blank.new_from_index(0, rows.height)
+                given[blank.name].cast(blank.dtype, strict=False)
+                if blank.name in given
+                else blank.new_from_index(0, new.height)
                 for blank in self._blanks
             ]
         )
-        return self._labelled(rows)
-
-    def _answered(self, rows: pl.DataFrame, responses: list[tuple[str, str, bool]]) -> pl.DataFrame:
-        """Gives rows the responses that have come since, on which a label by silence depends."""
-        told = pl.DataFrame(responses, rows[ID, "response", "is_declined"].schema, orient="row")
-        is_told = rows[ID].is_in(told[ID].implode())
-        if not is_told.any():
-            return rows
-        return rows.filter(~is_told).vstack(
-            self._labelled(rows.filter(is_told).update(told, on=ID))
-        )
+        if "is_reversal" in rows.columns:
+            is_reversal = pl.sql_expr(IS_REVERSAL) if "type" in given else pl.col("amount") < 0
+            rows = rows.with_columns(is_reversal=is_reversal)
+        return self._labelled(self.snapshot.catalogue.with_keys(rows))
 
     def _labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
         ids = rows[ID].to_list()

@@ -4,18 +4,17 @@ import polars as pl
 
 from fraud_assets.decisions.live.history import History
 from fraud_assets.ingest.messages import BadMessage
-from fraud_assets.records.live import LiveLog
 
 ID = "transaction_id"
 
 
-def changed_responses(told: pl.DataFrame, history: History, log: LiveLog) -> pl.DataFrame:
+def changed_responses(told: pl.DataFrame, history: History) -> pl.DataFrame:
     """Returns the transactions whose response this changes, each with its new one.
 
     A response follows its request within moments, so a reused id means its newest transaction.
     """
     sent = told[ID].to_list()
-    found = history.namesakes([*sent, *(f"{one}-clearing" for one in sent)], [log])
+    found = history.namesakes([*sent, *(f"{one}-clearing" for one in sent)], [history.real])
     namesakes = sorted(found, key=lambda one: (one.is_attempt, one.occurred_at))
     newest = {one.given_id.removesuffix("-clearing"): one.transaction_id for one in namesakes}
     newest |= {one.transaction_id: one.transaction_id for one in namesakes if one.is_reused}
@@ -23,6 +22,6 @@ def changed_responses(told: pl.DataFrame, history: History, log: LiveLog) -> pl.
     for index in ids.is_null().arg_true():
         raise BadMessage("is not that of a transaction that was scored or loaded", ID, index)
     last = told.with_columns(ids).unique(ID, keep="last", maintain_order=True)
-    rows = history.rows_and_clearings_of(ID, last[ID].to_list(), [log]).unique(ID, keep="last")
+    rows = history.rows_and_clearings_of(ID, last[ID].to_list(), [history.real])
     changed = last.join(rows, on=last.columns, how="anti", maintain_order="left")
     return changed.join(rows.drop("response", "is_declined"), on=ID, maintain_order="left")

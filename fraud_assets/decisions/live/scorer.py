@@ -18,6 +18,7 @@ from fraud_assets.base.errors import FraudError, advice_on
 from fraud_assets.decisions.live.clearings import IS_CLEARING
 from fraud_assets.decisions.live.features import LiveFeatures
 from fraud_assets.decisions.live.history import History
+from fraud_assets.decisions.live.recent import RecentRows
 from fraud_assets.decisions.live.responses import changed_responses
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.decisions.reasons import decide
@@ -71,6 +72,7 @@ class Scorer:
             self.log, self.drills = LiveLog(records.folder), LiveLog(None)
             drop_what_is_loaded(self.log, records, snapshot.deliveries)
             history.read_verdicts()
+            history.catch_up(self.log)
             self.snapshot, self.history, self.features = snapshot, history, features
             self._models, self._changes = {}, -1
             self._follow_promotions()
@@ -106,33 +108,35 @@ class Scorer:
 
     def score(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
         with self.locked():
-            return self._score(self.snapshot.reader.read(objects), [self.log])
+            return self._score(self.snapshot.reader.read(objects), self.log, [self.history.real])
 
     def drill(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
         """Scores test rows, which see the real history and each other. No real row sees them."""
         with self.locked():
             rows = self.snapshot.reader.read_drill(objects, list(self.snapshot.columns))
             self.drills.keep_newest(DRILL_ROWS)
+            self.history.drilled.keep_newest(DRILL_ROWS)
             rows = rows.with_columns(pl.format("drill-{}", ID))
-            return self._score(rows, [self.log, self.drills])
+            return self._score(rows, self.drills, [self.history.real, self.history.drilled])
 
     def record_responses(self, objects: Sequence[Mapping[str, Any]]) -> int:
         """Records the responses to transactions that were scored, and returns how many were new."""
         with self.locked():
             told = self.snapshot.reader.read_responses(objects)
-            if (changed := changed_responses(told, self.history, self.log)).height:
+            if (changed := changed_responses(told, self.history)).height:
                 with self._writing():
                     self.log.append_responses(changed)
+                self.history.take_responses(changed)
             return changed.height
 
-    def _score(self, rows: pl.DataFrame, logs: Sequence[LiveLog]) -> Scored:
+    def _score(self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]) -> Scored:
         self.champion()
         ids = sent = rows[ID].to_list()
-        if (namesakes := self.history.namesakes(sent, logs)) or len(set(sent)) < len(sent):
+        if (namesakes := self.history.namesakes(sent, recent)) or len(set(sent)) < len(sent):
             ids = distinct_ids(traits_of(rows), namesakes)
             rows = rows.with_columns(pl.Series(ID, ids))
         given = [*self.snapshot.decisions.find(ids).rows(named=True)]
-        given += map(json.loads, logs[-1].answers(ids))
+        given += map(json.loads, log.answers(ids))
         answers = {one[ID]: one for one in given}
         types = rows["type"].to_list() if "type" in rows.columns else [None] * rows.height
         kept = [(at, one) for at, one in enumerate(ids) if types[at] != "ignored"]
@@ -141,7 +145,7 @@ class Scorer:
         if firsts:
             new = rows if len(firsts) == len(ids) else rows[sorted(firsts.values())]
             self._check_ids_are_free(new, firsts)
-            decisions = self._decide_and_log(self._with_every_column(new), logs)
+            decisions = self._decide_and_log(self._with_every_column(new), log, recent)
             answers |= {one[ID]: one for one in decisions.rows(named=True)}
             scores = decisions["score"]
             counts.update(scored=scores.count(), unscored=scores.null_count())
@@ -154,19 +158,24 @@ class Scorer:
             counts,
         )
 
-    def _decide_and_log(self, new: pl.DataFrame, logs: Sequence[LiveLog]) -> pl.DataFrame:
+    def _decide_and_log(
+        self, new: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]
+    ) -> pl.DataFrame:
         """A clearing is only logged: its money has gone, and it is too late to decide on it."""
-        seen, times = new, new["occurred_at"]
-        if "type" in new.columns and (is_clearing := new.select(IS_CLEARING).to_series()).any():
-            seen = self.history.as_in_history(new, logs)
-            counted, times = seen.filter(~IS_CLEARING), times.set(is_clearing, None)
-            found = self.features.of(counted, logs) if counted.height else self.snapshot.no_features
-            features = new.select(ID).join(found, on=ID, how="left", maintain_order="left")
+        seen, times = self.history.as_in_history(new, recent), new["occurred_at"]
+        shaped = self.history.shaped(seen)
+        if seen is new:
+            features = self.features.of(new, shaped, recent)
         else:
-            features = self.features.of(new, logs)
-        decisions, recalled = self._decide(times, features), self.history.recalled(seen, features)
+            times = times.set(new.select(IS_CLEARING).to_series(), None)
+            found, counted = self.snapshot.no_features, seen.filter(~IS_CLEARING)
+            if counted.height:
+                found = self.features.of(counted, shaped.filter(~IS_CLEARING), recent)
+            features = new.select(ID).join(found, on=ID, how="left", maintain_order="left")
+        decisions = self._decide(times, features)
         with self._writing():
-            logs[-1].append(self.snapshot.reading, new, features, decisions, recalled)
+            log.append(self.snapshot.reading, new, features, decisions)
+        self.history.remember(shaped, features, recent[-1])
         return decisions
 
     def _check_ids_are_free(self, new: pl.DataFrame, places: Mapping[str, int]) -> None:
@@ -197,7 +206,7 @@ class Scorer:
             if places := [at for at, one in moments if period.start <= one < period.end]:
                 model = self._model(version)
                 rows = features if len(places) == features.height else features[places]
-                made = decide(model, rows, self.snapshot.descriptions).rows(named=True)
+                made = decide(model, rows, self.snapshot.wordings).rows(named=True)
                 for place, one in zip(places, made, strict=True):
                     decisions[place] |= one | {
                         "model_version": version,

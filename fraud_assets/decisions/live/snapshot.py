@@ -1,20 +1,22 @@
 """Holds in memory what live scoring needs from one published warehouse."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from fraud_assets.base import bundled
+from fraud_assets.base.database import identifier
 from fraud_assets.base.digest import digest
 from fraud_assets.base.errors import FraudError
 from fraud_assets.base.schema import CLEANING_COLUMNS, REUSED_ID_SUFFIX
 from fraud_assets.decisions.live.index import Index
 from fraud_assets.features.build import Features, build_features
-from fraud_assets.features.history import PASSES, label_lists
-from fraud_assets.features.merchant import CARD_INPUTS
+from fraud_assets.features.catalogue import Catalogue
+from fraud_assets.features.history import label_lists
 from fraud_assets.features.rows import RowQuery, parse_queries
+from fraud_assets.features.table import catalogue_of
+from fraud_assets.features.wording import Wording
 from fraud_assets.ingest.cards import long_id_forms
 from fraud_assets.ingest.layouts import Layout, layout_of, settings_of
 from fraud_assets.ingest.messages import MessageReader
@@ -28,6 +30,7 @@ from fraud_assets.records.live import Reading
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry
 from fraud_assets.settings import Settings
+from fraud_assets.settings.mistakes import naming_lines
 from fraud_assets.warehouse.generations import newest_name
 from fraud_assets.warehouse.labels import Coverage, labels_query
 from fraud_assets.warehouse.tables import Warehouse
@@ -37,11 +40,14 @@ NEWEST_IDS = """
     select columns('^(transaction|card|merchant|customer|device)_id$')::text
     from cleaned_transactions order by occurred_at desc limit 10000
 """
+NO_LABELS = "from labels limit 0"
 IS_REUSED = pl.col("transaction_id").str.contains(REUSED_ID_SUFFIX)
 KEPT = (
-    *("transaction_id", "occurred_at", "card_id", "type", "response", "merchant_name"),
-    *PASSES["card_id"].reads,
+    *("transaction_id", "occurred_at", "local_time", "card_id", "merchant_id", "amount"),
+    *("type", "category", "response", "is_declined", "merchant_name"),
 )
+"""The service and the review pages need these columns, besides those that the features read."""
+MULTI_SWIPE = "is_multi_swipe"
 # A clearing without an authorisation stands in for that, until it comes.
 ROWS = """
     select
@@ -77,11 +83,11 @@ class Snapshot:
     """A mapped transaction has these columns."""
     queries: list[RowQuery]
     feature_digests: dict[str, str]
-    descriptions: dict[str, str]
+    wordings: dict[str, Wording]
+    catalogue: Catalogue
     rows: pl.DataFrame
     by: dict[str, Index]
-    keys: list[str]
-    """These are `card_id` and `merchant_id`, as far as the data has them."""
+    """These find rows by their id, and by the key of each entity."""
     decisions: Index
     reports: pl.DataFrame
     report_gaps: pl.DataFrame
@@ -97,6 +103,12 @@ class Snapshot:
     reused: Index
     """This finds the rows whose id has a suffix by the id that they came with."""
 
+    @property
+    def carried(self) -> list[str]:
+        """Lists the features that later rows read, and that live rows are therefore kept with."""
+        swipes = [MULTI_SWIPE] if MULTI_SWIPE in self.catalogue.columns else []
+        return [*self.catalogue.carried, *swipes]
+
     @classmethod
     def load(cls, home: Home) -> "Snapshot":
         generation = newest_name(home)
@@ -105,7 +117,9 @@ class Snapshot:
             layout = layout_of(home, records)
             settings, few = settings_of(home, records), warehouse.query(FEW_ROWS)
             queries = parse_queries(bundled.texts(bundled.ROW_FEATURES, home.root))
-            built = build_features(few, warehouse.query("from labels limit 0"), queries, settings)
+            with naming_lines(home.settings_file):
+                catalogue, no_labels = catalogue_of(warehouse, settings), warehouse.query(NO_LABELS)
+                built = build_features(few, no_labels, queries, settings)
             digests = {one.name: one.digest for one in built.definitions}
             _check_can_score(built, Registry(records, digests))
             reports, gaps = warehouse.read("matched_reports"), warehouse.read("report_gaps")
@@ -116,8 +130,8 @@ class Snapshot:
                 coverage = coverage._replace(silence_until=until)
             verdicts, ids = records.verdicts.table(), warehouse.query(NEWEST_IDS)
             loaded = set(warehouse.read("deliveries")["delivery"])
-            rows = _history(warehouse, [*few.columns, *digests], settings, coverage, verdicts)
-        keys = [key for key in PASSES if rows[key].count()]
+            rows = _history(warehouse, catalogue, settings, coverage, verdicts)
+        keys = [plan.key for plan in catalogue.passes]
         decisions = records.decisions.scores(records.deliveries.withdrawn_positions())
         needs_key = layout.settings.transactions.needs_key
         key = token_key(home, records.deliveries.key_digest()) if needs_key else None
@@ -128,17 +142,17 @@ class Snapshot:
             settings=settings,
             reader=reader,
             reading=Reading(
-                layout=reader.layout.name,
-                mapping_digest=reader.layout.mapping_digest("transactions"),
+                layout=layout.name,
+                mapping_digest=layout.mapping_digest("transactions"),
                 key_digest=digest(key) if key else None,
             ),
             columns=few.drop(CLEANING_COLUMNS).schema,
             queries=queries,
             feature_digests=digests,
-            descriptions={one.name: one.description for one in built.definitions},
+            wordings={one.name: one.wording for one in built.definitions},
+            catalogue=catalogue,
             rows=rows,
             by={key: Index(rows, key) for key in ("transaction_id", *keys)},
-            keys=keys,
             decisions=Index(decisions.rechunk(), "transaction_id"),
             reports=reports,
             report_gaps=gaps,
@@ -162,19 +176,23 @@ def _check_can_score(built: Features, registry: Registry) -> None:
 
 def _history(
     warehouse: Warehouse,
-    available: Sequence[str],
+    catalogue: Catalogue,
     settings: Settings,
     coverage: Coverage,
     verdicts: pl.DataFrame,
 ) -> pl.DataFrame:
-    columns = ", ".join(name for name in (*KEPT, *CARD_INPUTS) if name in available)
-    features = "".join(f", {name}" for name in CARD_INPUTS if name in available)
+    stored = warehouse.comments("cleaned_transactions")
+    kept = [name for name in dict.fromkeys([*KEPT, *catalogue.columns]) if name in stored]
+    names = [name for name in kept if name != MULTI_SWIPE] + catalogue.carried
+    columns = ", ".join(map(identifier, names))
+    columns += f", repeats_purchase as {MULTI_SWIPE}" if MULTI_SWIPE in kept else ""
+    features = "".join(f", {name}" for name in catalogue.carried)
     labelled = bundled.sql("cleaned/label_columns")
     rows = warehouse.query(ROWS.format(columns=columns, features=features, label_columns=labelled))
     with warehouse.seeing(verdicts=verdicts):
         silence = coverage.silence(settings.label_delay)
         labels = warehouse.query(labels_query(), with_repeats=False, **silence)
-    return rows.hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
+    return catalogue.with_keys(rows).hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
 
 
 def _reader(
@@ -192,4 +210,8 @@ def _reader(
     precedent = Precedent.of(records.deliveries, records.deliveries.in_force("transactions"))
     precedent = replace(precedent, long_id_forms=forms, is_request=True)
     bounds = hard_bounds(bundled.texts(SUITES, home.root))
-    return MessageReader(layout, real_key, precedent, bounds)
+    exports = records.deliveries.in_force("transactions")
+    stored = (column.name for one in exports for column in one.source_columns if column.stored_as)
+    return MessageReader(
+        layout.with_extra_among(dict.fromkeys(stored)), real_key, precedent, bounds
+    )

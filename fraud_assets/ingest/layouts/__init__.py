@@ -1,7 +1,7 @@
 """Loads the layouts, each a small fraud.toml, and recognises a file's layout by its columns."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from fraud_assets.records.home import Home
 from fraud_assets.records.records import Records
 from fraud_assets.settings import Settings, read_toml, validate
 from fraud_assets.settings.mappings import FileMapping, TransactionMapping
+from fraud_assets.settings.mistakes import naming_lines
 
 OWN = "own"
 ESSENTIAL = {
@@ -42,6 +43,12 @@ class Layout:
         mapping = self.settings.transactions.model_copy(update={"columns": columns})
         return Layout(self.name, self.settings.model_copy(update={"transactions": mapping}))
 
+    def with_extra_among(self, headers: Iterable[str]) -> "Layout":
+        """Returns the layout with these headers in place of the patterns that match them."""
+        mapping = self.settings.transactions
+        mapping = mapping.model_copy(update={"extra": mapping.extra_among(headers)})
+        return Layout(self.name, self.settings.model_copy(update={"transactions": mapping}))
+
     def mapping_digest(self, kind: FileKind) -> str:
         """Digests how files are read, without `encoding`, which applies to new files only."""
         mapping = self.mapping(kind).model_dump(exclude_defaults=True, exclude={"reports_from"})
@@ -50,7 +57,7 @@ class Layout:
     def required_headers(self, kind: FileKind) -> list[str]:
         """Returns every mapped header but an export's label, which a file may lack."""
         columns = dict(self.mapping(kind).columns)
-        extra = self.settings.transactions.extra if kind == "transactions" else []
+        extra = self.settings.transactions.named_extra if kind == "transactions" else []
         if kind == "transactions":
             columns.pop("is_fraud", None)
         return [header for headers in columns.values() for header in headers] + extra
@@ -81,10 +88,11 @@ def shipped_layouts(additions: Mapping[str, Any] | None = None) -> dict[str, Lay
 def layouts_of(settings_file: Path) -> dict[str, Layout]:
     """Returns the home's own layout if it is complete, or the shipped ones with its additions."""
     given = read_toml(settings_file)
-    settings = validate(given)
-    if "occurred_at" in settings.transactions.columns and settings.transactions.amount_headers:
-        return {OWN: Layout(OWN, settings)}
-    return shipped_layouts(given)
+    with naming_lines(settings_file):
+        mapping = (settings := validate(given)).transactions
+        if "occurred_at" in mapping.columns and mapping.amount_headers:
+            return {OWN: Layout(OWN, settings)}
+        return shipped_layouts(given)
 
 
 def settings_of(home: Home, records: Records) -> Settings:
