@@ -1,5 +1,6 @@
 """Defines the routes that programs use."""
 
+import asyncio
 from time import perf_counter
 from typing import Any
 
@@ -13,6 +14,7 @@ from fraud_assets.decisions.live.scorer import Scorer, Unavailable
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.service.bodies import read_body, transactions_in
 from fraud_assets.service.metrics import Metrics
+from fraud_assets.service.waiting import WaitingRequests
 
 
 class Answer(BaseModel):
@@ -43,13 +45,13 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         401: "The token is missing or wrong.",
         413: "Over a limit.",
         422: "A transaction cannot be read. Nothing of the request was recorded.",
-        503: "It cannot score for now. Send the request again.",
+        503: "It cannot score for now, or too many requests wait. Send the request again.",
     }.items()
 }
 
 
 def api_routes(scorer: Scorer) -> APIRouter:
-    router, metrics = APIRouter(), Metrics()
+    router, metrics, waiting = APIRouter(), Metrics(), WaitingRequests(scorer)
 
     @router.post("/score", response_model=list[Answer], responses=PROBLEMS)
     async def score(request: Request) -> Response:
@@ -66,7 +68,7 @@ def api_routes(scorer: Scorer) -> APIRouter:
                 )
             answers = []
             if objects:
-                scored = await run_in_threadpool(scorer.score, objects)
+                scored = await asyncio.wrap_future(waiting.join(objects))
                 metrics.count(scored.counts)
                 answers = scored.answers
             status = 200
@@ -101,9 +103,8 @@ def api_routes(scorer: Scorer) -> APIRouter:
     @router.get("/health", responses={503: PROBLEMS[503]})
     def health() -> dict[str, Any]:
         """200 while it can score and record. It needs no token."""
-        with scorer.locked():
-            scorer.check_can_record()
-            return {"model_version": scorer.champion(), "warehouse": scorer.snapshot.generation}
+        scorer.check_health()
+        return {"model_version": scorer.champion(), "warehouse": scorer.snapshot.generation}
 
     @router.get("/metrics", response_class=Response)
     def prometheus() -> Response:

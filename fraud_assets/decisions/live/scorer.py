@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from threading import Lock
 from typing import Any
 
@@ -48,12 +49,19 @@ class Unavailable(FraudError):
 @dataclass(frozen=True)
 class Scored:
     answers: list[dict[str, Any]]
-    counts: Counter[str]
-    """This counts the `scored`, `retry`, `unscored` and `ignored` rows, and the new `alerts`."""
+    outcomes: list[str]
+    """Each row is `scored`, `unscored`, a `retry` or `ignored`."""
+
+    @property
+    def counts(self) -> Counter[str]:
+        """Counts each outcome, and the new `alerts`."""
+        rows = zip(self.answers, self.outcomes, strict=True)
+        alerts = sum(answer["is_alert"] for answer, outcome in rows if outcome == "scored")
+        return Counter(self.outcomes, alerts=alerts)
 
 
 class Scorer:
-    """Serves one request at a time, so that each sees all that came before it."""
+    """Serves one batch of requests at a time, so that each sees all that came before it."""
 
     def __init__(self, home: Home) -> None:
         self.home, self._lock = home, Lock()
@@ -86,17 +94,22 @@ class Scorer:
             yield
 
     def champion(self) -> int:
-        """Returns the version of the champion. The caller holds the lock."""
-        if not self._periods:
-            raise Unavailable("No model can score any more. `fraud run` trains a new one.")
-        return self._periods[0][0]
+        for version, _ in self._periods:
+            return version
+        raise Unavailable("No model can score any more. `fraud run` trains a new one.")
 
-    def check_can_record(self) -> None:
+    def check_health(self) -> None:
         """Tries a write if there is cause for doubt. It costs a flush, so it is not routine."""
-        if self._write_failed or shutil.disk_usage(self.home.root).free < NEARLY_FULL_BYTES:
-            with self._writing():
-                self.log.probe()
-            self._write_failed = False
+        is_full = shutil.disk_usage(self.home.root).free < NEARLY_FULL_BYTES
+        in_doubt = self._write_failed or is_full
+        if self._lock.locked() and not in_doubt:
+            # Whoever holds the lock has just made the other checks.
+            return
+        with self.locked():
+            if in_doubt:
+                with self._writing():
+                    self.log.probe()
+                self._write_failed = False
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -107,8 +120,16 @@ class Scorer:
             raise Unavailable(f"Nothing can be recorded: {error}. {advice_on(error)}") from None
 
     def score(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
+        return self.score_together([objects])[0]
+
+    def score_together(self, requests: Sequence[Sequence[Mapping[str, Any]]]) -> list[Scored]:
+        """Scores and records several requests as one, or raises and records none."""
         with self.locked():
-            return self._score(self.snapshot.reader.read(objects), self.log, [self.history.real])
+            # Each is read alone, so that no date or generated id depends on a stranger's rows.
+            rows = pl.concat(map(self.snapshot.reader.read, requests), how="diagonal")
+            scored = self._score(rows, self.log, [self.history.real])
+        edges = accumulate(map(len, requests), initial=0)
+        return [Scored(scored.answers[a:b], scored.outcomes[a:b]) for a, b in pairwise(edges)]
 
     def drill(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
         """Scores test rows, which see the real history and each other. No real row sees them."""
@@ -141,21 +162,20 @@ class Scorer:
         types = rows["type"].to_list() if "type" in rows.columns else [None] * rows.height
         kept = [(at, one) for at, one in enumerate(ids) if types[at] != "ignored"]
         firsts = {one: at for at, one in reversed(kept) if one not in answers}
-        counts = Counter(retry=len(kept) - len(firsts), ignored=len(ids) - len(kept))
+        outcomes = ["ignored" if kind == "ignored" else "retry" for kind in types]
         if firsts:
             new = rows if len(firsts) == len(ids) else rows[sorted(firsts.values())]
             self._check_ids_are_free(new, firsts)
             decisions = self._decide_and_log(self._with_every_column(new), log, recent)
             answers |= {one[ID]: one for one in decisions.rows(named=True)}
-            scores = decisions["score"]
-            counts.update(scored=scores.count(), unscored=scores.null_count())
-            counts.update(alerts=int(decisions["is_alert"].sum()))
+            for own, at in firsts.items():
+                outcomes[at] = "unscored" if answers[own]["score"] is None else "scored"
         return Scored(
             [
                 _answer(UNSCORED if kind == "ignored" else answers[own], given)
                 for own, given, kind in zip(ids, sent, types, strict=True)
             ],
-            counts,
+            outcomes,
         )
 
     def _decide_and_log(
