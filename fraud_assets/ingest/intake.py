@@ -16,6 +16,7 @@ from fraud_assets.ingest.cut_copies import check_not_cut_copy, cut_copies_of
 from fraud_assets.ingest.formats import read_table
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
 from fraud_assets.ingest.mapped import MappedFile
+from fraud_assets.ingest.neighbours import Neighbours
 from fraud_assets.ingest.overlap import (
     check_comparable,
     check_overlap,
@@ -80,6 +81,7 @@ class Intake:
         self.layouts = layouts
         self.suites = bundled.texts(SUITES, home.root)
         self.receipt = Receipt()
+        self._neighbours = Neighbours(records)
         self._outdated: dict[int, bool] = {}
 
     def take(self, inbox: Iterable[Path], named: Iterable[Path]) -> Receipt:
@@ -260,7 +262,8 @@ class Intake:
         if rows.is_empty():
             return rows
         replaced = (rereads, *cut_copies)
-        others = [one for one in self.records.in_force("transactions") if one not in replaced]
+        loaded = [one for one in self.records.in_force("transactions") if one not in replaced]
+        others = self._neighbours.of(rows, loaded)
         current = [scan(one, "rows") for one in others if not self._is_outdated(one)]
         if has_ids:
             if rereads:

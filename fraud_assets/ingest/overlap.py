@@ -11,6 +11,8 @@ from fraud_assets.ingest.types import with_steps
 ID, TIME = pl.col("transaction_id"), pl.col("occurred_at")
 # Fewer rows than this may be alike by chance.
 ENOUGH_ROWS = 3
+# A spreadsheet drops the seconds, which moves a row by less than this.
+RESAVED_WITHIN = timedelta(minutes=1)
 
 
 def check_overlap(rows: pl.DataFrame, earlier: Sequence[pl.LazyFrame], *, has_ids: bool) -> None:
@@ -18,7 +20,7 @@ def check_overlap(rows: pl.DataFrame, earlier: Sequence[pl.LazyFrame], *, has_id
     if has_ids:
         _check_reversal_ids(rows, everything)
     if earlier:
-        _check_resaved(rows, _around(rows, everything, timedelta(minutes=1)), has_ids)
+        _check_resaved(rows, _around(rows, everything, RESAVED_WITHIN), has_ids)
 
 
 def with_lasting_ids(
