@@ -6,6 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
+from fraud_assets.base.schema import FREE_NAMES
 from fraud_assets.features.card import card_features
 from fraud_assets.features.declared import Names, NotYetDelivered, declared_feature
 from fraud_assets.features.entity import Entity
@@ -129,8 +130,11 @@ def _entities(
     settings: Settings, names: Names, waiting: dict[str, str]
 ) -> Iterator[tuple[tuple[str, ...], Entity]]:
     taken: dict[tuple[str, ...], str] = {}
+    # An extra column may be called `device_id`, and need not mean what ours does.
+    namesakes = set(filter(settings.transactions.is_extra, FREE_NAMES))
+    known = pl.Schema({name: kind for name, kind in names.columns.items() if name not in namesakes})
     for name, (column, _) in ENTITIES.items():
-        if column in names.columns and not settings.transactions.is_extra(column):
+        if column in known:
             taken[column,] = name
     for name, given in settings.entities.items():
         place = f"entities.{name}"
@@ -141,15 +145,14 @@ def _entities(
                 raise BadSetting(place, f"these columns are the entity {other} already")
         except NotYetDelivered as column:
             waiting[name] = str(column)
-    return ((per, Entity(name, per, names.columns)) for per, name in taken.items())
+    return ((per, Entity(name, per, known)) for per, name in taken.items())
 
 
 def _shipped(entity: Entity, settings: Settings) -> dict[str, Feature]:
     definers: list[Definer] = [standard_features]
     if entity.name not in settings.entities:
         definers.insert(0, ENTITIES[entity.name][1])
-    has_customers = entity.has("customer_id") and not settings.transactions.is_extra("customer_id")
-    if entity.name == ("customer" if has_customers else "card"):
+    if entity.name == ("customer" if entity.has("customer_id") else "card"):
         definers.append(first_times)
     # An entity's own feature goes before a standard one of the same name.
     features: dict[str, Feature] = {}

@@ -92,7 +92,7 @@ def test_every_run_says_so_until_a_purge_leaves_no_byte_of_it(home, served, frau
     assert_frame_equal(home.query(decided), scores)
     assert home.value("select note from verdicts") == "read ****1881 and ****4444 twice"
     assert fraud("explain", served["auth_id"][0], "--home", home.root).code == 0
-    request = served.row(-1, named=True) | {"auth_id": "new"}
+    request = served.row(-1, named=True) | {"auth_id": "new", "authorised_at": "2024-04-01 12:00"}
     assert Scorer(home).score([request]).answers[0]["model_version"] == 3
     assert fraud("purge", "--home", home.root).output == "The records hold no card data.\n"
 

@@ -49,6 +49,8 @@ def let_in(home, columns, values, extra="", ids=None):
     with pytest.MonkeyPatch.context() as patch:
         for guard in ("refuse_secrets", "mask_secrets"):
             patch.setattr(MappedFile, guard, lambda *_: None)
+        # Format 1 read long numbers in an extra column as floats.
+        patch.setattr("fraud_assets.ingest.extra_columns.CODE", r"^0\d|^[A-Z]")
         (delivery,) = home.accept().accepted
     Records(home).deliveries.padding_mark.unlink()
     Records(home).deliveries.accepted.rewrite(delivery.model_copy(update={"size": None}))

@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import timedelta
 from pathlib import Path
 from urllib.error import URLError
@@ -15,7 +15,11 @@ import polars as pl
 import pytest
 
 from fraud_assets.decisions.live.scorer import Scorer
+from fraud_assets.evaluation.contenders import before_and_after
 from fraud_assets.records import models as model_records
+from fraud_assets.records.records import Records
+from fraud_assets.registry.champions import Registry
+from fraud_assets.warehouse.tables import Warehouse
 from tests.support import TestHome, add_feature, free_port, payment, wait_for
 
 pytestmark = pytest.mark.slow
@@ -195,7 +199,6 @@ def test_a_model_whose_feature_was_redefined_never_scores_again(trained, fraud):
     add_feature(trained, "amount < 100 as is_large")
     said = run(fraud, trained)
     assert "Model 3 can no longer score: its feature is_large has since been redefined" in said
-    assert "before (as tested then) → after: average precision" in said
     assert champion(trained) == 4
     for command in (["rollback"], ["promote", 3]):
         result = fraud(*command, "--home", trained.root)
@@ -247,3 +250,15 @@ def test_explain_shows_the_features_as_they_were_after_a_correction(
     assert any("fraud from" in line for line in lines)
     assert ["amount", f"{amount:.7g}"] in [line.split() for line in lines]
     assert "no score" in fraud("explain", "T000000000", "--home", trained.root).output
+
+
+def test_a_retired_champion_is_shown_by_its_own_test(trained):
+    with closing(Warehouse.published(trained)) as warehouse:
+        summary, in_force = warehouse.read("evaluation"), Registry.of(warehouse, Records(trained))
+    assert in_force.retired_metrics() == {}
+    retired = Registry(Records(trained), feature_digests={}).retired_metrics()
+    worse = summary.with_columns(average_precision=0.125)
+    assert before_and_after(worse, retired).startswith(
+        f"before (as tested then) → after: average precision {summary['average_precision'][0]:.3f}"
+        " → 0.125"
+    )

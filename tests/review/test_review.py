@@ -193,7 +193,7 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
     home.configure("promotion_tolerance = 1")
     assert fraud("run", "--home", home.root).code == 0
     client = serve(home)
-    rows = home.value("select count(*) from features")
+    rows = home.value("select count(*) from raw_transactions")
     result = fraud(
         "replay", "--home", home.root, "--url", client.base_url, "--limit", 4_000, "--speed", 0
     )
@@ -227,7 +227,7 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
         asking.join()
     assert (versions[0], versions[-1], versions) == (2, 3, sorted(versions))
     assert (
-        home.value("select count(*) from features where transaction_id not like 'L%'")
+        home.value("select count(*) from raw_transactions where transaction_id not like 'L%'")
         == rows + 4_000
     )
     of_it = f"where transaction_id = '{judged}'"
