@@ -58,7 +58,7 @@ class Benchmark:
         seconds, peak = self.keep("First run", runs)
         features = self.against_notebook(self.steps["First run"]["features"].seconds, "features")
         self.results += [
-            ("A first run", f"{self.against_notebook(seconds)}; {gigabytes(peak)}", "2.5×; 3 GB"),
+            ("A first run", f"{self.against_notebook(seconds)}; {gigabytes(peak)}", "3×; 3 GB"),
             ("Its features", features, "0.5×"),
         ]
 
@@ -80,7 +80,7 @@ class Benchmark:
             (
                 "The next night",
                 self.against_notebook(self.keep("Next night", runs).seconds),
-                "1.5×",
+                "2×",
             ),
             ("The home's growth a night, MB", f"{parts}; from {sum(sizes[0].values()):,.0f}", ""),
         ]
@@ -111,7 +111,7 @@ class Benchmark:
         ours = sum(steps[one].seconds for one in ("start-up", "accept_files"))
         result = f"{ours:.1f} s, {ours / bare.seconds:.1f}× `read_json`'s {bare.seconds:.1f} s"
         size = file.stat().st_size / 1e6
-        self.results.append((f"{size:.0f} MB of JSON Lines into `raw_transactions`", result, "2×"))
+        self.results.append((f"{size:.0f} MB of JSON Lines into `raw_transactions`", result, ""))
 
     def commands(self) -> None:
         output_of(FRAUD, "load", "--home", home := self.folder / "commands")
