@@ -57,7 +57,7 @@ class Scored:
         """Counts each outcome, and the new `alerts`."""
         rows = zip(self.answers, self.outcomes, strict=True)
         alerts = sum(answer["is_alert"] for answer, outcome in rows if outcome == "scored")
-        return Counter(self.outcomes, alerts=alerts)
+        return Counter(self.outcomes) + Counter(alerts=alerts)
 
 
 class Scorer:
