@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import duckdb
 import polars as pl
@@ -147,9 +148,6 @@ def _row_value(text: str, place: str, names: Names) -> RowValue:
             tree = parsed(connection, f"select (\n{text}\n)")
         except ValueError as error:
             raise BadSetting(place, f"it is not SQL over one row: {error}") from None
-        unsteady, aggregates = (
-            connection.sql(query).pl()["function_name"] for query in (UNSTEADY, AGGREGATES)
-        )
     nodes = list(walk(tree))
     is_one_value = len(tree.get("select_list", ())) == 1 and tree["from_table"]["type"] == "EMPTY"
     if not is_one_value or any(
@@ -157,11 +155,11 @@ def _row_value(text: str, place: str, names: Names) -> RowValue:
     ):
         raise BadSetting(place, "it may look at one row only")
     functions = {node.get("function_name") for node in nodes}
-    if functions.intersection(aggregates):
+    if functions & _function_names(AGGREGATES):
         raise BadSetting(place, "it may look at one row only; `aggregate` combines the rows")
     if any(map(_compares_token_with_text, nodes)):
         raise BadSetting(place, "addresses are stored as tokens, so no text would ever match one")
-    for function in functions.intersection(unsteady):
+    for function in functions & _function_names(UNSTEADY):
         raise BadSetting(place, f"{function}() would give another value each time")
     columns = sorted(columns_in(tree))
     for column in columns:
@@ -175,6 +173,12 @@ def _row_value(text: str, place: str, names: Names) -> RowValue:
     return RowValue(sql, values.dtype)
 
 
+@cache
+def _function_names(query: str) -> frozenset[str]:
+    with connect() as connection:
+        return frozenset(connection.sql(query).pl()["function_name"])
+
+
 def _compares_token_with_text(node: Node) -> bool:
     columns = columns_in(node)
     is_test = node.get("class") in ("COMPARISON", "OPERATOR", "FUNCTION")
@@ -185,14 +189,14 @@ def _compares_token_with_text(node: Node) -> bool:
 def _wording(name: str, declared: Declaration, entity: Entity, seconds: int) -> Wording:
     title = declared.title or title_of(name)
     scope = f" where {declared.where}" if declared.where else ""
-    if seconds != EVER and declared.aggregate != "seconds_since":
-        scope += f" in the last {spell_window(seconds)}"
+    span = "" if seconds == EVER else f" in the last {spell_window(seconds)}"
+    if declared.aggregate != "seconds_since":
+        scope += span
     says = declared.says or SAYS[declared.aggregate].format(
         this=entity.noun, of=declared.of, scope=scope
     )
     is_money = declared.of == "amount" and declared.aggregate in ("sum", "mean", "max")
     if declared.aggregate == "seconds_since" and "{} seconds" not in says:
         says = says.replace("{} ago", "{} seconds ago")
-    span = "" if seconds == EVER else f" in the last {spell_window(seconds)}"
     if_missing = f"{entity.noun} has no transaction{span} that counts for “{title}”"
     return Wording(says, title, "money" if is_money else "", if_missing=if_missing)

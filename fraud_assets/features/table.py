@@ -58,7 +58,8 @@ def write_features(
 def _write_features(
     warehouse: Warehouse, settings: Settings, home: Path, scratch: Path, since: datetime | None
 ) -> BuildSummary:
-    catalogue, empty = catalogue_of(warehouse, settings), _empty_columns(warehouse)
+    empty = _empty_columns(warehouse)
+    catalogue = Catalogue.of(settings, _columns(warehouse), empty)
     defined = history_definitions(catalogue, settings)
     queries, kept = parse_queries(bundled.texts(bundled.ROW_FEATURES, home)), 0
     # The first row with a card, or with a merchant, brings features that earlier rows lack.
@@ -83,8 +84,7 @@ def _write_features(
 
 
 def catalogue_of(warehouse: Warehouse, settings: Settings) -> Catalogue:
-    columns = warehouse.query("from cleaned_transactions limit 0").schema
-    return Catalogue.of(settings, columns, _empty_columns(warehouse))
+    return Catalogue.of(settings, _columns(warehouse), _empty_columns(warehouse))
 
 
 def definitions(warehouse: Warehouse) -> list[Definition]:
@@ -102,6 +102,10 @@ def feature_groups(warehouse: Warehouse) -> dict[str, str]:
 def write_training_set(warehouse: Warehouse) -> None:
     comments = warehouse.comments("features")
     warehouse.build_view("training_set", bundled.sql("marts/training_set"), comments)
+
+
+def _columns(warehouse: Warehouse) -> pl.Schema:
+    return warehouse.query("from cleaned_transactions limit 0").schema
 
 
 def _empty_columns(warehouse: Warehouse) -> list[str]:
