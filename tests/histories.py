@@ -108,4 +108,4 @@ def features_of(transactions, labels, settings=None):
 
 
 def unprobed(catalogue, _):
-    return {name: Definition(name, "", None, "") for name in catalogue.names}
+    return {name: Definition(name, "", None, "") for name in catalogue.schema}

@@ -212,7 +212,7 @@ def payment(number, **changes):
     } | changes
 
 
-WARY = "[threshold]\nscore = 0.05"
+WARY = "[threshold]\nscore = 0.03"
 """Under this policy, a theft is flagged even on a card that has no history."""
 
 

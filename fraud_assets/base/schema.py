@@ -98,6 +98,8 @@ IS_REVERSAL = (
 
 def plain_name(header: str) -> str:
     """Strips a header of what differs between saves: letter case, spacing and punctuation."""
+    if header.isascii() and (bare := header.replace("_", "")).isalnum():
+        return bare.lower()
     return re.sub(r"[\W_]+", "", normalize("NFC", header).casefold())
 
 

@@ -47,10 +47,12 @@ def to_utc(times: pl.Series, zone: str, *, second_pass: bool = False) -> pl.Seri
 def _shifted(times: pl.Series, zone: str, query: str) -> pl.Series:
     """Clocks change on whole minutes, so each minute is looked up only once."""
     if len(times) == 1 and times.dtype == TIME and not times.has_nulls():
-        moment = times.to_physical()[0]
+        moment = times.cast(pl.Int64)[0]
         day, minute = divmod(moment // MINUTE, MINUTES_A_DAY)
         shift = _shifts_on(day, zone, query)[minute]
-        return pl.Series(times.name, [None if shift is None else moment + shift], TIME)
+        return pl.Series(times.name, [None if shift is None else moment + shift], pl.Int64).cast(
+            TIME
+        )
     moments = times.cast(TIME).to_physical()
     distinct = (minutes := moments // MINUTE).drop_nulls().unique()
     shifts = _shifts(distinct, zone, query)

@@ -1,1 +1,1 @@
-"""Computes the features: those of one row in SQL, and card and merchant history in Polars."""
+"""Computes the features: those of one row in SQL, and those of history in Polars and NumPy."""

@@ -1,51 +1,44 @@
 """Makes each aggregate that a declaration can name out of the operators."""
 
-import math
+import numpy as np
 
-import polars as pl
-
-from fraud_assets.features.entity import Entity
-from fraud_assets.features.operators import Distinct
+from fraud_assets.features.entity import Entity, in_halves
+from fraud_assets.features.terms import Term, filled, greater_known, is_known, ratio, when
 from fraud_assets.settings.declarations import Aggregate
 
 PRECISION = 1_000_000
 """Values are summed as whole millionths, so that no sum depends on the order of its terms."""
-LARGEST = 1e24
+LARGEST = 1e18
 
 
 def aggregate(
     entity: Entity,
     kind: Aggregate,
     window: int,
-    of: pl.Expr | None = None,
-    where: pl.Expr | None = None,
+    of: Term | None = None,
+    where: Term | None = None,
     *,
     skips_own_row: bool = False,
-) -> pl.Expr:
+) -> Term:
     """Aggregates the rows of the window that meet `where`, and have a value in `of`."""
     if of is not None and kind in ("sum", "mean", "max"):
-        number = of.cast(pl.Float64)
-        of = pl.when(number.abs() < LARGEST).then(number)
+        of = when(abs(of) < LARGEST, of)
     if of is not None:
-        of = entity.let(of if where is None else pl.when(where).then(of))
-        where = of.is_not_null()
+        of = of if where is None else when(where, of)
+        where = is_known(of)
 
-    def total(integers: pl.Expr) -> pl.Expr:
-        return (entity.earlier_sum if skips_own_row else entity.sum)(integers.fill_null(0), window)
+    def total(whole_numbers: Term) -> Term:
+        return (entity.earlier_sum if skips_own_row else entity.sum)(whole_numbers, window)
 
     if kind == "seconds_since":
         seconds = entity.seconds_since(where)
-        return pl.when(seconds < window).then(seconds)
+        return when(seconds < window, seconds)
     if kind == "count" or of is None:
-        return entity.count(window) if where is None else total(where.cast(pl.Int32))
+        return entity.count(window) if where is None else total(where)
     if kind == "distinct":
-        return entity.apply(Distinct(entity.column(of), window, skips_own_row))
+        return entity.distinct(of, window, skips_own_row=skips_own_row)
     if kind == "max":
-        earlier = entity.earlier_max(of.fill_null(-math.inf), window)
-        greatest = earlier if skips_own_row else pl.max_horizontal(earlier, of)
-        return pl.when(greatest > -math.inf).then(greatest)
-    summed = total((of * PRECISION).round().cast(pl.Int128)).cast(pl.Float64) / PRECISION
-    if kind == "sum":
-        return summed
-    count = total(of.is_not_null().cast(pl.Int32))
-    return pl.when(count > 0).then(summed / count)
+        earlier = entity.earlier_max(of, window)
+        return earlier if skips_own_row else greater_known(earlier, of)
+    summed = in_halves(total, filled(np.rint(of * PRECISION), 0)) / PRECISION
+    return summed if kind == "sum" else ratio(summed, total(is_known(of)))

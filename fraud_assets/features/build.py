@@ -16,6 +16,7 @@ from fraud_assets.features.wording import Wording
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mistakes import BadSetting
 
+NOT_ROW_FOR_ROW = "Fix {}: it must give one row for each transaction."
 # The views and the fitting use these names beside the features.
 RESERVED = (
     "transaction_id",
@@ -90,7 +91,7 @@ def assemble(
     for query in queries:
         features = query.run(transactions)
         leaks += query.looks_at_other_rows(transactions, features)
-        for column in aligned(features, ids, query.file):
+        for column in _aligned(features, ids, query.file):
             add(column, query.definition(column.name, settings), query.file)
     for column in history:
         add(column, defined[column.name], "sql/features/")
@@ -117,9 +118,9 @@ def extra_features(
     }
 
 
-def aligned(features: pl.DataFrame, ids: pl.DataFrame, file: str) -> pl.DataFrame:
+def _aligned(features: pl.DataFrame, ids: pl.DataFrame, file: str) -> pl.DataFrame:
     if not (own := features["transaction_id"]).equals(ids.to_series()):
         if not own.sort().equals(ids.to_series().sort()):
-            raise FraudError(f"Fix {file}: it must give one row for each transaction.")
+            raise FraudError(NOT_ROW_FOR_ROW.format(file))
         features = ids.join(features, on="transaction_id", maintain_order="left")
     return features.drop("transaction_id")

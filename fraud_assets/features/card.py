@@ -3,12 +3,24 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
-from fraud_assets.features.entity import AMOUNT, MILLS, Entity, Spending
-from fraud_assets.features.feature import Feature, money, ratio, reading
+from fraud_assets.features.entity import AMOUNT, MILLS, ONE, Entity, Spending, in_halves
+from fraud_assets.features.feature import Feature, money, reading
+from fraud_assets.features.lookback import DAY, EVER, HOUR
 from fraud_assets.features.standard import first_time
-from fraud_assets.features.timeline import DAY, EVER, HOUR
+from fraud_assets.features.terms import (
+    Term,
+    at_least,
+    filled,
+    greater_known,
+    is_known,
+    number,
+    ratio,
+    text,
+    when,
+)
 from fraud_assets.features.wording import Wording, spell_window
 
 WINDOWS = {"1h": HOUR, "6h": 6 * HOUR, "1d": DAY, "7d": 7 * DAY, "30d": 30 * DAY}
@@ -17,8 +29,8 @@ EARTH_RADIUS_METRES = 6_371_000
 # An amount this many deviations above the card's genuine ones is an outlier.
 OUTLIER_Z = 3
 
-SQUARE = MILLS.cast(pl.Int128) * MILLS
-HOUR_OF_DAY = pl.col("local_time").dt.hour()
+SQUARE = MILLS * MILLS
+HOUR_OF_DAY = number("local_time") // HOUR % 24
 IS_NEW = "this card has not been used before"
 HAS_FEW = "this card has too few earlier transactions to compare with"
 HAS_FEW_GENUINE = "this card has too few transactions that are known to be genuine"
@@ -56,14 +68,14 @@ def _recent_spending(card: Entity) -> Iterator[Feature]:
         yield Feature(
             f"card_max_amount_{suffix}",
             money(f"this card's largest amount in the last {span} is {{}}"),
-            spent.max(card.let(AMOUNT), window),
+            spent.max(AMOUNT, window),
         )
     # Night starts earlier here than in is_night: thieves work while the cardholder sleeps.
-    is_late = (card.let(HOUR_OF_DAY) >= 22) | (card.let(HOUR_OF_DAY) <= 6)
+    is_late = (HOUR_OF_DAY >= 22) | (HOUR_OF_DAY <= 6)
     yield Feature(
         "card_night_spending_2d",
         money("this card spent {} between 22:00 and 06:59 in the last two days"),
-        spent.sum(card.let(MILLS) * is_late, 2 * DAY) / 1000,
+        spent.sum(MILLS * is_late, 2 * DAY) / 1000,
     )
 
 
@@ -99,7 +111,7 @@ def _last_transactions(card: Entity) -> Iterator[Feature]:
             yield Feature(
                 f"card_previous_category_{steps}",
                 Wording(f"this card's {which} category was {{}}", f"Card's {which} category"),
-                card.previous(pl.col("category"), steps),
+                card.previous(text("category"), steps),
                 pl.String,
                 reads=("category",),
             )
@@ -127,7 +139,8 @@ def _bursts(card: Entity) -> Iterator[Feature]:
     )
     spent = Spending(card)
     count = spent.count(6 * HOUR)
-    mean = card.let(spent.sum(MILLS, 6 * HOUR) / count / 1000)
+    mean = spent.sum(MILLS, 6 * HOUR) / count / 1000
+    squares = in_halves(lambda part: spent.sum(part, 6 * HOUR), SQUARE)
     yield Feature(
         "card_amount_variation_6h",
         Wording(
@@ -135,10 +148,10 @@ def _bursts(card: Entity) -> Iterator[Feature]:
             unit="share",
             if_missing="this card has no other payment in the last 6 hours",
         ),
-        ratio(_deviation(spent.sum(SQUARE, 6 * HOUR), count, mean), mean),
+        ratio(_deviation(squares, count, mean), mean),
     )
     for suffix in ("6h", "1d") if card.has("merchant_id") else ():
-        is_first = card.is_first_with("merchant_id").fill_null(False).cast(pl.Int32)
+        is_first = card.is_first_with("merchant_id") == 1
         yield Feature(
             f"card_new_merchants_{suffix}",
             Wording(
@@ -153,11 +166,9 @@ def _bursts(card: Entity) -> Iterator[Feature]:
 
 def _habits(card: Entity) -> Iterator[Feature]:
     spent = Spending(card)
-    usual, squares = (
-        card.let(spent.usual_amount() / 1000),
-        spent.sum(SQUARE, EVER) - card.let(SQUARE),
-    )
-    spread = card.let(_deviation(squares, spent.count(EVER) - 1, usual))
+    usual = spent.usual_amount() / 1000
+    squares = in_halves(lambda part: spent.earlier_sum(part, EVER), SQUARE)
+    spread = _deviation(squares, spent.earlier_count(EVER), usual)
     yield Feature(
         "card_usual_amount",
         money("this card's earlier amounts average {}", if_missing=IS_NEW),
@@ -189,9 +200,9 @@ def _habits(card: Entity) -> Iterator[Feature]:
         _z_score(usual, spread),
     )
     # Hours are points on a circle, so that the mean of 23:00 and 01:00 is midnight.
-    angle = card.let(HOUR_OF_DAY) * (math.tau / 24)
-    points = ((one * 1000).round().cast(pl.Int64) for one in (angle.sin(), angle.cos()))
-    usual_angle = pl.arctan2(*(card.earlier_sum(one, EVER).cast(pl.Float64) for one in points))
+    angle = HOUR_OF_DAY * (math.tau / 24)
+    points = (np.rint(one * 1000) for one in (np.sin(angle), np.cos(angle)))
+    usual_angle = Term(np.arctan2, *(card.earlier_sum(one, EVER) for one in points))
     apart = (angle - usual_angle + math.pi) % math.tau - math.pi
     yield Feature(
         "hours_from_usual_hour",
@@ -200,7 +211,7 @@ def _habits(card: Entity) -> Iterator[Feature]:
             "Distance from the usual time of day",
             if_missing=IS_NEW,
         ),
-        pl.when(card.count(EVER) > 1).then(apart.abs() * (24 / math.tau)),
+        when(card.earlier_count(EVER) > 0, abs(apart) * (24 / math.tau)),
         grows=True,
     )
     if card.has("merchant_id"):
@@ -210,13 +221,14 @@ def _habits(card: Entity) -> Iterator[Feature]:
 def _against_labels(card: Entity) -> Iterator[Feature]:
     """A thief's spending raises a card's plain average, but not that of its genuine amounts."""
     spent = Spending(card)
-    count, mills, squares = (
-        card.labels(is_fraud=False, where=spent.is_spent, of=one) for one in (None, MILLS, SQUARE)
-    )
-    mean = card.let(ratio(mills, count) / 1000)
-    z_score = card.let(_z_score(mean, _deviation(squares, count, mean)))
-    is_outlier = card.let((z_score > OUTLIER_Z).fill_null(False))
-    earlier_ratio = card.let(card.previous(spent.if_spent(ratio(AMOUNT, mean))).fill_null(0))
+
+    def genuine(whole_numbers: Term) -> Term:
+        return card.labels(is_fraud=False, of=spent.if_spent(whole_numbers, 0))
+
+    mean = ratio(genuine(MILLS), genuine(ONE)) / 1000
+    z_score = _z_score(mean, _deviation(in_halves(genuine, SQUARE), genuine(ONE), mean))
+    is_outlier = z_score > OUTLIER_Z
+    earlier_ratio = filled(card.previous(spent.if_spent(ratio(AMOUNT, mean))), 0)
     yield Feature(
         "amount_to_genuine",
         Wording(
@@ -239,7 +251,7 @@ def _against_labels(card: Entity) -> Iterator[Feature]:
         yield Feature(
             f"card_outliers_{days}d",
             Wording(f"this card has {{}} unusually large amounts in the last {days} days"),
-            card.sum(is_outlier.cast(pl.Int32), days * DAY),
+            card.sum(is_outlier, days * DAY),
             pl.Int32,
         )
     yield Feature(
@@ -248,7 +260,7 @@ def _against_labels(card: Entity) -> Iterator[Feature]:
             "this card paid up to {}× its usual genuine amount in the last week",
             "Card's greatest excess, 7 days",
         ),
-        pl.max_horizontal(card.earlier_max(earlier_ratio, 7 * DAY), earlier_ratio),
+        greater_known(card.earlier_max(earlier_ratio, 7 * DAY), earlier_ratio),
     )
     yield Feature(
         "card_days_since_outlier",
@@ -270,7 +282,7 @@ def _categories(card: Entity) -> Iterator[Feature]:
             "Amount against the usual in its category",
             if_missing="this card has not paid in this category before",
         ),
-        ratio(MILLS, Spending(card).usual_amount(["category"])),
+        ratio(MILLS, Spending(card).usual_amount("category")),
     )
     yield Feature(
         "card_category_share",
@@ -279,26 +291,26 @@ def _categories(card: Entity) -> Iterator[Feature]:
             unit="share",
             if_missing=IS_NEW,
         ),
-        ratio(card.count(EVER, ["category"]) - 1, card.count(EVER) - 1),
+        ratio(card.earlier_count(EVER, "category"), card.earlier_count(EVER)),
         grows=True,
     )
 
 
 def _places(card: Entity) -> Iterator[Feature]:
     """Places are points in space, so that means hold across the poles and the date line."""
-    latitude, longitude = (pl.col(name).radians() for name in PLACE)
+    latitude, longitude = (np.radians(number(name)) for name in PLACE)
     axes = (
-        latitude.cos() * longitude.cos(),
-        latitude.cos() * longitude.sin(),
-        latitude.sin() + 0 * longitude,
+        np.cos(latitude) * np.cos(longitude),
+        np.cos(latitude) * np.sin(longitude),
+        np.sin(latitude) + 0 * longitude,
     )
-    here = [card.let((one * EARTH_RADIUS_METRES).cast(pl.Int64, strict=False)) for one in axes]
-    placed = card.earlier_sum(here[0].is_not_null().cast(pl.Int64), EVER)
-    usual = [card.let(ratio(card.earlier_sum(one.fill_null(0), EVER), placed)) for one in here]
+    here = [np.trunc(one * EARTH_RADIUS_METRES) for one in axes]
+    placed = card.earlier_sum(is_known(here[0]), EVER)
+    usual = [ratio(card.earlier_sum(filled(one, 0), EVER), placed) for one in here]
     x, y, z = (one - mean for one, mean in zip(here, usual, strict=True))
-    distance = card.let((x**2 + y**2 + z**2).sqrt() / 1000)
-    centre = usual[0] ** 2 + usual[1] ** 2 + usual[2] ** 2
-    radius = card.let((EARTH_RADIUS_METRES**2 - centre).clip(0).sqrt() / 1000)
+    distance = np.sqrt(x * x + y * y + z * z) / 1000
+    centre = usual[0] * usual[0] + usual[1] * usual[1] + usual[2] * usual[2]
+    radius = np.sqrt(at_least(EARTH_RADIUS_METRES**2 - centre, 0)) / 1000
     unknown = "the merchant's place, or this card's usual one, is not known"
     yield Feature(
         "km_from_usual_place",
@@ -326,15 +338,15 @@ def _places(card: Entity) -> Iterator[Feature]:
             "Distance against the card's usual radius",
             if_missing=unknown,
         ),
-        distance / radius.clip(5),
+        distance / at_least(radius, 5),
     )
 
 
-def _deviation(squared_mills: pl.Expr, count: pl.Expr, mean: pl.Expr) -> pl.Expr:
-    variance = squared_mills.cast(pl.Float64) / 1e6 / count - mean**2
-    return pl.when(count > 1).then(variance.clip(0).sqrt())
+def _deviation(squared_mills: Term, count: Term, mean: Term) -> Term:
+    variance = squared_mills / 1e6 / count - mean * mean
+    return when(count > 1, np.sqrt(at_least(variance, 0)))
 
 
-def _z_score(mean: pl.Expr, deviation: pl.Expr) -> pl.Expr:
+def _z_score(mean: Term, deviation: Term) -> Term:
     """The floor keeps a card that always pays the same from seeing every change as extreme."""
-    return ratio(AMOUNT - mean, deviation.clip(lower_bound=mean.abs() / 10))
+    return ratio(AMOUNT - mean, at_least(deviation, abs(mean) / 10))

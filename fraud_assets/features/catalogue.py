@@ -8,11 +8,14 @@ import polars as pl
 
 from fraud_assets.base.schema import FREE_NAMES
 from fraud_assets.features.card import card_features
+from fraud_assets.features.codes import as_text
 from fraud_assets.features.declared import Names, NotYetDelivered, declared_feature
 from fraud_assets.features.entity import Entity
 from fraud_assets.features.feature import Feature
+from fraud_assets.features.frame_query import FrameQuery
 from fraud_assets.features.merchant import merchant_features
-from fraud_assets.features.operators import Operator
+from fraud_assets.features.plan import Plan
+from fraud_assets.features.row_values import Sql, row_values
 from fraud_assets.features.standard import (
     customer_features,
     first_times,
@@ -45,22 +48,23 @@ class Pass:
     per: tuple[str, ...]
     key: str
     """This column holds the key as text, and null for a row without one."""
-    stages: list[dict[str, Operator]]
     features: list[Feature]
 
     @cached_property
-    def inputs(self) -> list[str]:
-        """Lists the transactions' columns, and the earlier passes' features, that it reads."""
-        steps = {name: step for stage in self.stages for name, step in stage.items()}
-        read = {name for step in steps.values() for name in step.reads}
-        read |= {name for one in self.features for name in one.expression.meta.root_names()}
-        return sorted({"occurred_at", *read} - {"clock", *steps})
+    def plan(self) -> Plan:
+        return Plan([one.term for one in self.features])
 
-    def key_of_rows(self) -> pl.Expr:
+    @cached_property
+    def inputs(self) -> list[str]:
+        """Lists the columns, the values of SQL and the earlier passes' features that it reads."""
+        return sorted({"occurred_at", *(one.column for one in self.plan.inputs)})
+
+    def key_of(self, rows: pl.DataFrame) -> pl.Series:
         """An empty part is a value like any other, unless all the parts are empty."""
-        parts = [pl.col(name).cast(pl.String).replace("-0.0", "0.0") for name in self.per]
-        joined = pl.concat_str([part.fill_null("") for part in parts], separator="\x1f")
-        return pl.when(pl.any_horizontal(part.is_not_null() for part in parts)).then(joined)
+        parts = pl.DataFrame([as_text(rows[name]) for name in self.per])
+        joined = pl.concat_str(pl.all().fill_null(""), separator="\x1f")
+        key = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(joined)
+        return parts.select(key.alias(self.key)).to_series()
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,6 @@ class Catalogue:
                     per[0]
                     if [columns[one] for one in per] == [pl.String]
                     else f"key:{'+'.join(per)}",
-                    list(entity.stages()),
                     list(features[per].values()),
                 )
                 for per, entity in entities.items()
@@ -107,23 +110,40 @@ class Catalogue:
         )
 
     @cached_property
-    def names(self) -> list[str]:
-        return [feature.name for one in self.passes for feature in one.features]
+    def schema(self) -> pl.Schema:
+        return pl.Schema({each.name: each.dtype for one in self.passes for each in one.features})
 
     @cached_property
     def carried(self) -> list[str]:
         """Lists the features that a later pass reads."""
-        return [name for name in self.names if any(name in one.inputs for one in self.passes)]
+        return [name for name in self.schema if any(name in one.inputs for one in self.passes)]
+
+    @cached_property
+    def sql(self) -> list[Sql]:
+        features = (feature for one in self.passes for feature in one.features)
+        return list(dict.fromkeys(sql for feature in features for sql in feature.sql))
 
     @cached_property
     def columns(self) -> list[str]:
         """Lists the transactions' columns that any pass reads."""
-        read = (name for one in self.passes for name in (*one.per, *one.inputs))
-        return [name for name in dict.fromkeys(read) if name not in self.carried]
+        read = [name for one in self.passes for name in (*one.per, *one.inputs)]
+        read += [name for one in self.sql for name in one.columns]
+        made = {*self.carried, *(one.name for one in self.sql)}
+        return [name for name in dict.fromkeys(read) if name not in made]
 
     def with_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
-        made = {one.key: one.key_of_rows() for one in self.passes if one.key not in one.per}
-        return rows.with_columns(**made) if made else rows
+        made = [one.key_of(rows) for one in self.passes if one.key not in one.per]
+        return rows.with_columns(made) if made else rows
+
+    def with_sql(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if not self.sql:
+            return rows
+        read = dict.fromkeys(["occurred_at", *(name for one in self.sql for name in one.columns)])
+        return rows.hstack(self._row_values.run(rows[list(read)]))
+
+    @cached_property
+    def _row_values(self) -> FrameQuery:
+        return row_values(self.sql)
 
 
 def _entities(

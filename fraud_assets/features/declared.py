@@ -13,10 +13,11 @@ from fraud_assets.base.schema import OUTCOME_COLUMNS, TOKEN_COLUMNS, extra_name,
 from fraud_assets.features.aggregates import aggregate
 from fraud_assets.features.entity import Entity
 from fraud_assets.features.feature import Feature
+from fraud_assets.features.lookback import EVER
 from fraud_assets.features.meaning import split_select
-from fraud_assets.features.operators import Sql
+from fraud_assets.features.row_values import Sql, row_values
 from fraud_assets.features.syntax import Node, columns_in, parsed, walk
-from fraud_assets.features.timeline import EVER
+from fraud_assets.features.terms import number, text
 from fraud_assets.features.wording import Wording, spell_window, title_of
 from fraud_assets.settings.declarations import Declaration
 from fraud_assets.settings.mappings import TransactionMapping
@@ -103,11 +104,13 @@ def declared_feature(name: str, declared: Declaration, entity: Entity, names: Na
     if declared.aggregate in ("sum", "mean", "max") and not is_number:
         raise BadSetting(f"{place}.of", f"the {declared.aggregate} needs a number")
     reads = sorted({column for one in (of, where) if one for column in one.sql.columns})
-    expression = aggregate(
+    read = number if declared.aggregate in ("sum", "mean", "max") else text
+    term = aggregate(
         entity,
         declared.aggregate,
         seconds,
-        *(one.column_in(entity) if one else None for one in (of, where)),
+        read(of.column) if of else None,
+        number(where.column) == 1 if where else None,
         # The row's own response is not known yet, so then only earlier rows count.
         skips_own_row=not set(reads).isdisjoint(OUTCOME_COLUMNS),
     )
@@ -120,11 +123,12 @@ def declared_feature(name: str, declared: Declaration, entity: Entity, names: Na
     return Feature(
         name,
         _wording(name, declared, entity, seconds),
-        expression,
+        term,
         pl.Int32 if is_count else pl.Float64,
         grows=not window,
         reads=tuple("response" if one == "is_declined" else one for one in reads),
         declaration=meaning,
+        sql=tuple(one.sql for one in (of, where) if one and one.column == one.sql.name),
     )
 
 
@@ -133,19 +137,19 @@ class RowValue:
     sql: Sql
     dtype: pl.DataType
 
-    def column_in(self, entity: Entity) -> pl.Expr:
-        is_column = self.sql.columns == (self.sql.text,)
-        return pl.col(self.sql.text) if is_column else entity.apply(self.sql)
+    @property
+    def column(self) -> str:
+        return self.sql.text if self.sql.columns == (self.sql.text,) else self.sql.name
 
 
-def _row_value(text: str, place: str, names: Names) -> RowValue:
-    if names.mapping.has_header(text) or text.isidentifier():
-        name = names.of(text, place)
+def _row_value(given: str, place: str, names: Names) -> RowValue:
+    if names.mapping.has_header(given) or given.isidentifier():
+        name = names.of(given, place)
         return RowValue(Sql(name, (name,)), names.columns[name])
     with connect() as connection:
         try:
             # The brackets keep it to one expression.
-            tree = parsed(connection, f"select (\n{text}\n)")
+            tree = parsed(connection, f"select (\n{given}\n)")
         except ValueError as error:
             raise BadSetting(place, f"it is not SQL over one row: {error}") from None
     nodes = list(walk(tree))
@@ -165,9 +169,9 @@ def _row_value(text: str, place: str, names: Names) -> RowValue:
     for column in columns:
         if (ours := names.of(column, place)) != column:
             raise BadSetting(place, f'in SQL, call "{column}" by our name for it: {ours}')
-    sql, nothing = Sql(text, tuple(columns)), pl.DataFrame(schema=names.columns)
+    sql, nothing = Sql(given, tuple(columns)), pl.DataFrame(schema=names.columns)
     try:
-        values = sql.of_rows(nothing)
+        values = row_values([sql]).run(nothing).to_series()
     except duckdb.Error as error:
         raise BadSetting(place, str(error).splitlines()[0]) from None
     return RowValue(sql, values.dtype)

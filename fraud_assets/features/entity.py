@@ -1,33 +1,47 @@
 """An entity is whatever has a history: a card, a device, or any columns that a user names."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from fraud_assets.features import operators
-from fraud_assets.features.operators import Formula, Operator
-from fraud_assets.features.timeline import CLOCK, DAY, EVER
+from fraud_assets.features.lookback import DAY, EVER
+from fraud_assets.features.plan import asking
+from fraud_assets.features.terms import (
+    Term,
+    filled,
+    greater_known,
+    is_known,
+    number,
+    ratio,
+    text,
+    when,
+)
 from fraud_assets.features.wording import spell_name
 
-AMOUNT = pl.col("amount").cast(pl.Float64)
-MILLS = (AMOUNT * 1000).round().cast(pl.Int64)
-IS_DECLINED = pl.col("is_declined").fill_null(False)
+AMOUNT, SECONDS = number("amount"), number("occurred_at")
+MILLS = np.rint(AMOUNT * 1000)
+IS_DECLINED = number("is_declined") == 1
+ONE = Term(1.0)
+HALF = 2**36
+
+
+def in_halves(total: Callable[[Term], Term], whole_numbers: Term) -> Term:
+    """Sums numbers whose total may not fit in 64 bits, by their high and low parts."""
+    high = np.trunc(whole_numbers / HALF)
+    return total(high) * HALF + total(whole_numbers - high * HALF)
 
 
 @dataclass(frozen=True)
 class Entity:
-    """Notes the operators that features ask for, and gives each one's result as a column.
-
-    It computes nothing. The steps that it collects are the plan that every engine follows.
-    """
+    """Gives the terms that look back over a key's rows. `within` names a column that they share."""
 
     name: str
     per: tuple[str, ...]
     columns: pl.Schema
     """The home's transactions have these columns."""
-    steps: dict[str, Operator] = field(default_factory=dict)
-    _names: dict[object, str] = field(default_factory=dict)
 
     @property
     def noun(self) -> str:
@@ -36,69 +50,50 @@ class Entity:
     def has(self, *columns: str) -> bool:
         return all(name in self.columns for name in columns)
 
-    def apply(self, operator: Operator, within: Sequence[str] = ()) -> pl.Expr:
-        """Each operator is applied once, however many features read it."""
-        operator = operators.Within(tuple(within), operator) if within else operator
-        same = operator.expression.meta.serialize() if isinstance(operator, Formula) else operator
-        if same not in self._names:
-            self._names[same] = f"step:{len(self.steps)}"
-            self.steps[self._names[same]] = operator
-        return pl.col(self._names[same])
+    def earlier_count(self, window: int, within: str = "") -> Term:
+        return asking(operators.Count(window), within=_shared(within))
 
-    def let(self, expression: pl.Expr) -> pl.Expr:
-        """Makes an expression a column, so that it is computed once."""
-        return expression if expression.meta.is_column() else self.apply(Formula(expression))
+    def count(self, window: int) -> Term:
+        return self.earlier_count(window) + 1
 
-    def column(self, expression: pl.Expr) -> str:
-        return self.let(expression).meta.output_name()
+    def earlier_sum(self, whole_numbers: Term, window: int, within: str = "") -> Term:
+        return asking(operators.Sum(window), whole_numbers, _shared(within))
 
-    def count(self, window: int, within: Sequence[str] = ()) -> pl.Expr:
-        return self.apply(operators.Sum(None, window), within)
+    def sum(self, whole_numbers: Term, window: int) -> Term:
+        return self.earlier_sum(whole_numbers, window) + whole_numbers
 
-    def sum(self, integers: pl.Expr, window: int, within: Sequence[str] = ()) -> pl.Expr:
-        return self.apply(operators.Sum(self.column(integers), window), within)
+    def earlier_max(self, values: Term, window: int) -> Term:
+        return asking(operators.Max(window), values)
 
-    def earlier_sum(self, integers: pl.Expr, window: int, within: Sequence[str] = ()) -> pl.Expr:
-        return self.sum(integers, window, within) - self.let(integers)
+    def previous(self, value: Term, steps: int = 1) -> Term:
+        return asking(operators.Previous(steps=steps), value)
 
-    def earlier_max(self, values: pl.Expr, window: int) -> pl.Expr:
-        return self.apply(operators.EarlierMax(self.column(values), window))
-
-    def previous(self, value: pl.Expr, steps: int = 1) -> pl.Expr:
-        return self.apply(operators.Previous(self.column(value), steps))
-
-    def seconds_since(self, where: pl.Expr | None = None) -> pl.Expr:
+    def seconds_since(self, where: Term | None = None) -> Term:
         if where is None:
-            return CLOCK - self.previous(CLOCK)
-        return CLOCK - self.apply(operators.LastTime(self.column(where)))
+            return SECONDS - self.previous(SECONDS)
+        return SECONDS - self.earlier_max(when(where, SECONDS), EVER)
+
+    def distinct(self, codes: Term, window: int, *, skips_own_row: bool) -> Term:
+        since_same = SECONDS - asking(operators.Previous(), SECONDS, within=codes)
+        gaps = when(is_known(codes), filled(since_same, np.inf))
+        is_first = gaps >= window
+        if window == EVER:
+            earlier = self.earlier_sum(is_first, EVER)
+        else:
+            earlier = asking(operators.Distinct(window), gaps)
+        return earlier if skips_own_row else earlier + is_first
 
     def labels(
-        self,
-        window: int = EVER,
-        *,
-        is_fraud: bool | None = None,
-        where: pl.Expr | None = None,
-        of: pl.Expr | None = None,
-        within: Sequence[str] = (),
-    ) -> pl.Expr:
+        self, window: int = EVER, *, is_fraud: bool | None = None, of: Term = ONE, within: str = ""
+    ) -> Term:
         """Counts the labels that became known in the window, or sums `of` over their rows."""
-        condition, values = (one if one is None else self.column(one) for one in (where, of))
-        return self.apply(operators.LabelSum(is_fraud, condition, values, window), within)
+        return asking(operators.LabelSum(window, is_fraud), of, _shared(within))
 
-    def days_since_label(self, *, is_fraud: bool, where: pl.Expr | None = None) -> pl.Expr:
-        condition = None if where is None else self.column(where)
-        return (CLOCK - self.apply(operators.NewestLabelled(is_fraud, condition))) / DAY
+    def days_since_label(self, *, is_fraud: bool, where: Term = ONE) -> Term:
+        return (SECONDS - asking(operators.NewestLabelled(is_fraud=is_fraud), where)) / DAY
 
-    def is_first_with(self, column: str) -> pl.Expr:
-        return self.let(pl.when(pl.col(column).is_not_null()).then(self.count(EVER, [column]) == 1))
-
-    def stages(self) -> Iterator[dict[str, Operator]]:
-        """Groups the steps so that each reads only those of earlier groups."""
-        depths: dict[str, int] = {}
-        for name, step in self.steps.items():
-            depths[name] = 1 + max((depths.get(one, 0) for one in step.reads), default=0)
-        for depth in sorted(set(depths.values())):
-            yield {name: step for name, step in self.steps.items() if depths[name] == depth}
+    def is_first_with(self, column: str) -> Term:
+        return when(is_known(text(column)), self.earlier_count(EVER, column) == 0)
 
 
 @dataclass(frozen=True)
@@ -110,33 +105,31 @@ class Spending:
 
     entity: Entity
 
-    @property
-    def is_spent(self) -> pl.Expr | None:
-        return ~IS_DECLINED if self.entity.has("is_declined") else None
+    def earlier_count(self, window: int, within: str = "") -> Term:
+        if not self.entity.has("is_declined"):
+            return self.entity.earlier_count(window, within)
+        return self.earlier_sum(ONE, window, within)
 
-    def count(self, window: int, within: Sequence[str] = ()) -> pl.Expr:
-        return self.entity.count(window, within) - self._declined(pl.lit(1), window, within)
+    def count(self, window: int) -> Term:
+        return self.earlier_count(window) + 1
 
-    def sum(self, integers: pl.Expr, window: int, within: Sequence[str] = ()) -> pl.Expr:
-        return self.entity.sum(integers, window, within) - self._declined(integers, window, within)
+    def earlier_sum(self, whole_numbers: Term, window: int, within: str = "") -> Term:
+        return self.entity.earlier_sum(self.if_spent(whole_numbers, 0), window, within)
 
-    def max(self, values: pl.Expr, window: int) -> pl.Expr:
-        spent = self.if_spent(values, -float("inf"))
-        return pl.max_horizontal(self.entity.earlier_max(spent, window), values)
+    def sum(self, whole_numbers: Term, window: int) -> Term:
+        return self.earlier_sum(whole_numbers, window) + whole_numbers
 
-    def usual_amount(self, within: Sequence[str] = ()) -> pl.Expr:
+    def max(self, values: Term, window: int) -> Term:
+        return greater_known(self.entity.earlier_max(self.if_spent(values), window), values)
+
+    def usual_amount(self, within: str = "") -> Term:
         """Returns the mean of the earlier amounts, in thousandths."""
-        earlier = self.count(EVER, within) - 1
-        total = self.sum(MILLS, EVER, within) - self.entity.let(MILLS)
-        return self.entity.let(pl.when(earlier > 0).then(total / earlier))
+        return ratio(self.earlier_sum(MILLS, EVER, within), self.earlier_count(EVER, within))
 
-    def if_spent(self, value: pl.Expr, otherwise: float | None = None) -> pl.Expr:
+    def if_spent(self, value: Term, otherwise: float = np.nan) -> Term:
         """Depends on the row's response, and so is only for what later rows read."""
-        if self.is_spent is None:
-            return value
-        return pl.when(self.is_spent).then(value).otherwise(otherwise)
+        return when(IS_DECLINED, otherwise, value) if self.entity.has("is_declined") else value
 
-    def _declined(self, integers: pl.Expr, window: int, within: Sequence[str]) -> pl.Expr | int:
-        if self.is_spent is None:
-            return 0
-        return self.entity.earlier_sum(IS_DECLINED.cast(pl.Int32) * integers, window, within)
+
+def _shared(column: str) -> Term | None:
+    return text(column) if column else None

@@ -1,18 +1,19 @@
-"""Defines a feature as one expression, with the words for it."""
+"""Defines a feature as one term, with the words for it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from fraud_assets.features.row_values import Sql
+from fraud_assets.features.terms import Term
 from fraud_assets.features.wording import Wording
 
 
 class Feature(NamedTuple):
     name: str
     wording: Wording
-    expression: pl.Expr
-    """The expression is over one row, and over what its entity's operators gave for that row."""
+    term: Term
     dtype: type[pl.DataType] = pl.Float32
     grows: bool = False
     """A growing feature shifts as history piles up, so its shift is no sign of drift."""
@@ -20,6 +21,8 @@ class Feature(NamedTuple):
     """The feature reads these columns besides its entity's, the time and the amount."""
     declaration: object = None
     """A user's feature has this meaning. That of a shipped one is found by probe.py."""
+    sql: tuple[Sql, ...] = ()
+    """The term reads these as columns."""
 
 
 class Definition(NamedTuple):
@@ -44,10 +47,6 @@ class Definition(NamedTuple):
 
 def money(says: str, title: str = "", if_missing: str = "") -> Wording:
     return Wording(says, title, "money", if_missing=if_missing)
-
-
-def ratio(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
-    return pl.when(denominator > 0).then(numerator / denominator)
 
 
 def reading(features: Iterable[Feature], *columns: str) -> Iterator[Feature]:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from fraud_assets.features.card import OUTLIER_Z
-from fraud_assets.features.entity import Entity
+from fraud_assets.features.entity import SECONDS, Entity
 from fraud_assets.features.feature import Feature, reading
+from fraud_assets.features.lookback import DAY
 from fraud_assets.features.operators import FraudRun
-from fraud_assets.features.timeline import CLOCK, DAY
+from fraud_assets.features.plan import asking
+from fraud_assets.features.terms import at_least, number
 from fraud_assets.features.wording import Wording, spell_window
 
 
@@ -31,7 +33,7 @@ def merchant_features(merchant: Entity) -> Iterator[Feature]:
                 unit="share",
                 out_of=f"merchant_known_count_{days}d",
             ),
-            merchant.labels(days * DAY, is_fraud=True) / known.clip(1),
+            merchant.labels(days * DAY, is_fraud=True) / at_least(known, 1),
             pl.Float64,
         )
     yield Feature(
@@ -49,11 +51,10 @@ def merchant_features(merchant: Entity) -> Iterator[Feature]:
         ),
         merchant.days_since_label(is_fraud=False),
     )
-    run = merchant.apply(FraudRun()).struct
     yield Feature(
         "merchant_fraud_run_length",
         Wording("this merchant has had {} frauds reported since its last genuine label"),
-        run["length"],
+        asking(FraudRun()),
         pl.Int32,
     )
     yield Feature(
@@ -63,7 +64,7 @@ def merchant_features(merchant: Entity) -> Iterator[Feature]:
             "Age of the merchant's run of frauds",
             if_missing="this merchant's newest label is no fraud",
         ),
-        (CLOCK - run["start"]) / DAY,
+        (SECONDS - asking(FraudRun(gives_start=True))) / DAY,
     )
     if merchant.has("card_id"):
         yield from reading(_own_frauds(merchant), "card_id")
@@ -71,14 +72,14 @@ def merchant_features(merchant: Entity) -> Iterator[Feature]:
 
 def _own_frauds(merchant: Entity) -> Iterator[Feature]:
     """A fraud of unusual size points to a stolen card; one of normal size, to the merchant."""
-    is_normal = (pl.col("amount_genuine_z_score") <= OUTLIER_Z).fill_null(True)
+    is_normal = ~(number("amount_genuine_z_score") > OUTLIER_Z)
     for days in (7, 30):
         yield Feature(
             f"merchant_normal_frauds_{days}d",
             Wording(
                 f"this merchant has {{}} frauds of normal size, reported in the last {days} days"
             ),
-            merchant.labels(days * DAY, is_fraud=True, where=is_normal),
+            merchant.labels(days * DAY, is_fraud=True, of=is_normal),
             pl.Int32,
         )
     yield Feature(

@@ -1,239 +1,208 @@
-"""The operators from which every history feature is made.
+"""The operators from which every history feature is made. No other code looks back.
 
-Each is plain data that names the columns it reads. `batch` applies it to the whole keys of a
-timeline. A window of N seconds covers (t − N, t], and no later row of the same second.
+Each answers from one column of a key's earlier rows, for all the rows of a night or for the one
+of a request. A window of N seconds covers (t − N, t], and no later row of the same second.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from typing import Any, ClassVar
 
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
-from fraud_assets.base.database import Connection, connect
-from fraud_assets.features.timeline import (
-    CLOCK,
+from fraud_assets.features.codes import Floats
+from fraud_assets.features.lookback import (
     EVER,
-    FIRST_INDEX,
-    INDEX,
     KEY_SPAN,
     NEVER,
-    Timeline,
+    Integers,
+    Lookback,
     count_until,
-    literal,
+    ranges,
 )
 
+Numbers = NDArray[Any]
+FEW_POINTS = 8
+"""For so few points, going through each one's window is quicker than preparing for all."""
 
+
+@dataclass(frozen=True)
 class Operator(ABC):
-    @property
-    def reads(self) -> set[str]:
-        return {name for field in ("of", "where") if (name := getattr(self, field, None))}
+    window: int = EVER
+
+    reads_totals: ClassVar[bool] = False
+    """If true, the column comes as integer running totals, each of the rows before its place."""
+    joins: ClassVar[np.ufunc | None] = None
+    """Without a window, this joins the answer for old rows with that for the others."""
 
     @abstractmethod
-    def batch(self, timeline: Timeline) -> pl.Expr: ...
+    def answer(self, points: Lookback, values: Numbers) -> Numbers: ...
+
+    def needs(self, horizons: Lookback) -> Integers:
+        """Lists the rows before each key's horizon that a later answer has to see one by one."""
+        starts = horizons.places if self.window == EVER else horizons.start_of(self.window)
+        return ranges(starts, horizons.places - starts)
 
 
-@dataclass(frozen=True, eq=False)
-class Formula(Operator):
-    """An expression over one row's columns, and over what other operators gave for that row."""
+class Count(Operator):
+    joins = np.add
 
-    expression: pl.Expr
-
-    @property
-    def reads(self) -> set[str]:
-        return set(self.expression.meta.root_names())
-
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        return self.expression
+    def answer(self, points: Lookback, values: Numbers) -> Integers:
+        return points.places - points.start_of(self.window)
 
 
-@dataclass(frozen=True)
-class Sql(Operator):
-    """A user's expression over one row."""
-
-    text: str
-    columns: tuple[str, ...]
-
-    @property
-    def reads(self) -> set[str]:
-        return set(self.columns)
-
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        return pl.lit(self.of_rows(timeline.rows.select(self.columns or ["index"])))
-
-    def of_rows(self, rows: pl.DataFrame) -> pl.Series:
-        # Shards run in several threads, and a cursor is for one.
-        with _database().cursor() as cursor:
-            cursor.register("given", rows)
-            # One odd value must not stop a night or a payment, so it counts as missing.
-            query = f"select try(\n{self.text}\n) from given"
-            values: pl.Series = cursor.sql(query).pl().to_series()
-        return values
-
-
-@dataclass(frozen=True)
 class Sum(Operator):
-    """Sums a column of integers or, without one, counts the rows. The row itself is included."""
+    """Sums whole numbers."""
 
-    of: str | None
-    window: int
+    reads_totals, joins = True, np.add
 
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        start = timeline.start_of(self.window)
-        if self.of is None:
-            return INDEX - start + 1
-        totals = pl.col(self.of).cum_sum()
-        return totals - (totals - pl.col(self.of)).gather(start)
+    def answer(self, points: Lookback, values: Integers) -> Integers:
+        return values[points.places] - values[points.start_of(self.window)]
 
 
-@dataclass(frozen=True)
-class EarlierMax(Operator):
-    """Finds the greatest value among the earlier rows. The column must have no nulls."""
+class Max(Operator):
+    joins = np.fmax
 
-    of: str
-    window: int
-
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        running = pl.col(self.of).cum_max().shift()
-        if self.window == EVER:
-            return running.over("key")
-        # A rolling window would take in later rows of the same second, so that second is apart.
-        before = pl.col(self.of).rolling_max_by(
-            CLOCK.set_sorted(), f"{self.window}i", closed="none"
-        )
-        if not len(tied := np.flatnonzero(timeline.clock[1:] == timeline.clock[:-1])):
-            return before
-        ties = timeline.rows["index", "clock", self.of][np.union1d(tied, tied + 1)]
-        this_second = ties[self.of].clear(timeline.rows.height)
-        this_second.scatter(ties["index"], ties.select(running.over("clock")).to_series())
-        return pl.max_horizontal(before, pl.lit(this_second))
+    def answer(self, points: Lookback, values: Floats) -> Floats:
+        starts, ends = points.start_of(self.window), points.places
+        if len(starts) <= FEW_POINTS:
+            windows = (values[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True))
+            return np.array([np.fmax.reduce(one, initial=np.nan) for one in windows])
+        seen, starts, ends = _in_any_window(starts, ends)
+        # Two ranges whose length is a power of two cover any window, one from each end.
+        greatest, found, length = values[seen], np.full(len(starts), np.nan), 1
+        waiting = np.flatnonzero(starts < ends)
+        while len(waiting):
+            is_covered = ends[waiting] - starts[waiting] < 2 * length
+            at, waiting = waiting[is_covered], waiting[~is_covered]
+            found[at] = np.fmax(greatest[starts[at]], greatest[ends[at] - length])
+            greatest, length = np.fmax(greatest[:-length], greatest[length:]), 2 * length
+        return found
 
 
 @dataclass(frozen=True)
 class Previous(Operator):
     """Gives the value of the row that came this many steps before."""
 
-    of: str
-    steps: int
+    steps: int = 1
 
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        return pl.when(INDEX - self.steps >= FIRST_INDEX).then(pl.col(self.of).shift(self.steps))
+    def answer(self, points: Lookback, values: Floats) -> Floats:
+        places = points.places - self.steps
+        return np.where(places >= points.first, values.take(places, mode="clip"), np.nan)
 
-
-@dataclass(frozen=True)
-class LastTime(Operator):
-    """Finds the moment of the newest earlier row that meets a condition."""
-
-    where: str
-
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        moment = pl.when(self.where).then(CLOCK).forward_fill().shift()
-        return pl.when(moment >= pl.col("key") * KEY_SPAN).then(moment)
+    def needs(self, horizons: Lookback) -> Integers:
+        lengths = np.minimum(horizons.places - horizons.first, self.steps)
+        return ranges(horizons.places - lengths, lengths)
 
 
-@dataclass(frozen=True)
 class Distinct(Operator):
-    """Counts different values. Each row stands for its value until that comes again, or expires."""
+    """Counts the rows of a window that are the first there with their value.
 
-    of: str
-    window: int
-    skips_own_row: bool = False
+    The column has the seconds since the key last had the row's value, and NaN for a row without.
+    """
 
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        count, delay = timeline.rows.height, int(self.skips_own_row)
-        rows = timeline.rows["key", "index", self.of].drop_nulls(self.of)
-        again = rows.select(INDEX.shift(-1).over("key", self.of).fill_null(count)).to_series()
-        places = rows["index"].to_numpy()
-        expires = timeline.clock.searchsorted(timeline.clock[places] + self.window)
-        begun, ended = (
-            np.bincount(at, minlength=count + 1)[:count].cumsum()
-            for at in (places + delay, np.minimum(again.to_numpy() + delay, expires))
-        )
-        return literal(begun - ended)
+    def answer(self, points: Lookback, values: Floats) -> Numbers:
+        starts, ends, edges = points.start_of(self.window), points.places, points.now - self.window
+        if len(starts) <= FEW_POINTS:
+            firsts = (
+                values[a:b] >= points.clock[a:b] - edge
+                for a, b, edge in zip(starts, ends, edges, strict=True)
+            )
+            return np.array([np.count_nonzero(one) for one in firsts])
+        rows = _in_any_window(starts, ends)[0]
+        rows = rows[~np.isnan(values[rows])]
+        # A row counts from when its value's earlier row has left the window, until it leaves too.
+        before = points.clock[rows] - np.minimum(values[rows], self.window).astype(np.int64)
+        begins = np.maximum(count_until(ends, rows), edges.searchsorted(before))
+        stops = np.maximum(count_until(starts, rows), begins)
+        begun, ended = (np.bincount(at, minlength=len(starts) + 1) for at in (begins, stops))
+        return (begun - ended).cumsum()[:-1]
 
 
 @dataclass(frozen=True)
-class LabelSum(Operator):
-    """Counts the labels in force that became known in the window, or sums their rows' values."""
+class LabelOperator(Operator):
+    """Its answer depends on a point's moment alone, and changes only as labels come and go."""
 
-    is_fraud: bool | None
-    where: str | None
-    of: str | None
-    window: int
+    is_fraud: bool | None = None
 
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        spans, begun = timeline.labels(self.is_fraud, self.where)
+    def needs(self, horizons: Lookback) -> Integers:
+        spans, _ = horizons.labels()
+        reach = 0 if self.window == EVER else self.window
+        return spans.row[spans.since >= horizons.now[spans.since // KEY_SPAN] - reach]
+
+
+class LabelSum(LabelOperator):
+    """Sums whole numbers over the rows whose label in force became known in the window."""
+
+    joins = np.add
+
+    def answer(self, points: Lookback, values: Floats) -> Integers:
+        spans, begun = points.labels(self.is_fraud)
         ends = np.minimum(spans.until, spans.since + self.window)
-        order = ends.argsort(kind="stable")
-        ended = count_until(ends[order], timeline.clock)
-        if self.of is None:
-            return literal(begun - ended)
-        if not timeline.rows.height:
-            return pl.col(self.of)
-        # A placeholder row comes first in both running totals, and cancels out.
-        added, removed = (
-            pl.col(self.of).gather(literal(np.append(0, rows))).cum_sum().gather(literal(counts))
-            for rows, counts in ((spans.row, begun), (spans.row[order], ended))
+        order, own = ends.argsort(kind="stable"), values[spans.row].astype(np.int64)
+        ended = count_until(ends[order], points.now)
+        return running_totals(own)[begun] - running_totals(own[order])[ended]
+
+
+class NewestLabelled(LabelOperator):
+    """Finds the time of the newest row that has such a label in force, and a 1 in the column."""
+
+    joins = np.fmax
+
+    def answer(self, points: Lookback, values: Floats) -> Floats:
+        spans = points.labels(self.is_fraud)[0]
+        final, passing = (
+            spans.take((spans.is_final == is_final) & (values[spans.row] == 1))
+            for is_final in (True, False)
         )
-        return added - removed
-
-
-@dataclass(frozen=True)
-class NewestLabelled(Operator):
-    """Finds the moment of the newest transaction that has such a label in force."""
-
-    is_fraud: bool
-    where: str | None
-
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        (spans, begun), clock = timeline.labels(self.is_fraud, self.where), timeline.clock
-        are_final = spans.is_final.all()
-        final = spans if are_final else spans.take(spans.is_final)
         best = np.maximum.accumulate(final.clock)
-        newest = np.append(NEVER, best)[begun if are_final else count_until(final.since, clock)]
-        if not are_final:
-            # A label that is later overturned matters only until a final one is newer than it.
-            passing = spans.take(~spans.is_final)
-            outdone = np.append(final.since, 2**62)[best.searchsorted(passing.clock, "right")]
-            starts = clock.searchsorted(passing.since)
-            lengths = (clock.searchsorted(np.minimum(passing.until, outdone)) - starts).clip(0)
-            rows = np.arange(lengths.sum()) + (starts + lengths - lengths.cumsum()).repeat(lengths)
-            np.maximum.at(newest, rows, passing.clock.repeat(lengths))
-        return timeline.if_own(newest)
+        newest = np.append(NEVER, best)[count_until(final.since, points.now)]
+        # A label that is later overturned matters only until a final one is newer than it.
+        outdone = np.append(final.since, 2**62)[best.searchsorted(passing.clock, "right")]
+        starts = points.now.searchsorted(passing.since)
+        lengths = (points.now.searchsorted(np.minimum(passing.until, outdone)) - starts).clip(0)
+        np.maximum.at(newest, ranges(starts, lengths), passing.clock.repeat(lengths))
+        return points.seconds_if_own(newest)
 
 
 @dataclass(frozen=True)
-class FraudRun(Operator):
-    """Gives the `start` and `length` of the fraud labels that have come since a genuine one."""
+class FraudRun(LabelOperator):
+    """Counts the fraud labels that have come since a genuine one, or gives the first one's time."""
 
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        spans, begun = timeline.labels()
-        key, place = spans.since // KEY_SPAN, np.arange(len(spans.since))
-        continues = np.append(False, spans.is_fraud & (key == np.roll(key, -1)))[:-1]
-        first = np.maximum.accumulate(np.where(continues, 0, place))
-        start = np.append(NEVER, np.where(spans.is_fraud, spans.clock[first], NEVER))[begun]
-        length = np.append(0, place - first + 1)[begun] * (start >= timeline.keys * KEY_SPAN)
-        return pl.struct(start=timeline.if_own(start), length=literal(length))
+    gives_start: bool = False
 
+    def answer(self, points: Lookback, values: Floats) -> Numbers:
+        spans, begun = points.labels()
+        firsts = self._firsts(points)
+        if self.gives_start:
+            return points.seconds_if_own(
+                np.where(firsts < begun, np.append(spans.clock, NEVER)[firsts], NEVER)
+            )
+        return begun - firsts
 
-@dataclass(frozen=True)
-class Within(Operator):
-    """Applies an operator only to those of the key's rows that share these columns with the row."""
+    def needs(self, horizons: Lookback) -> Integers:
+        (spans, begun), firsts = horizons.labels(), self._firsts(horizons)
+        # The genuine label before a run must stay, or an older fraud would join the run.
+        starts = np.maximum(firsts - 1, 0)
+        return np.append(spans.row[ranges(starts, begun - starts)], super().needs(horizons))
 
-    columns: tuple[str, ...]
-    operator: Operator
-
-    @property
-    def reads(self) -> set[str]:
-        return {*self.columns, *self.operator.reads}
-
-    def batch(self, timeline: Timeline) -> pl.Expr:
-        parts, order = timeline.split(self.columns, self.operator.reads)
-        values = parts.rows.select(self.operator.batch(parts)).to_series()
-        return pl.lit(values[order.clear(len(order)).scatter(order, parts.rows["index"])])
+    def _firsts(self, points: Lookback) -> Integers:
+        spans, begun = points.labels()
+        after_genuine = np.where(spans.is_fraud, 0, np.arange(len(spans.since)) + 1)
+        first_of_key = count_until(spans.since, points.now // KEY_SPAN * KEY_SPAN)
+        return np.maximum(np.append(0, np.maximum.accumulate(after_genuine))[begun], first_of_key)
 
 
-@cache
-def _database() -> Connection:
-    return connect()
+def running_totals(values: Numbers) -> Integers:
+    """Gives the total before each place, and after the last. An overflow cancels out in a sum."""
+    totals = np.zeros(len(values) + 1, np.int64)
+    values.astype(np.int64, copy=False).cumsum(out=totals[1:])
+    return totals
+
+
+def _in_any_window(starts: Integers, ends: Integers) -> tuple[Integers, Integers, Integers]:
+    """Lists the rows that any window holds, and says where each starts and ends among those."""
+    unseen = np.maximum(starts, np.append(0, ends[:-1]))
+    new_ends = (ends - unseen).cumsum()
+    return ranges(unseen, ends - unseen), new_ends - (ends - starts), new_ends

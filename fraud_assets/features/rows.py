@@ -1,17 +1,20 @@
 """Runs the row features of sql/features/, and proves that each sees only its own row."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import takewhile
 
 import duckdb
 import polars as pl
 
+from fraud_assets.base.columns import Row
 from fraud_assets.base.database import connect, identifier
 from fraud_assets.base.digest import digest
 from fraud_assets.base.errors import FraudError
 from fraud_assets.base.schema import OUTCOME_COLUMNS, TRANSACTION_FIELDS
 from fraud_assets.features.feature import Definition
+from fraud_assets.features.frame_query import FrameQuery
 from fraud_assets.features.meaning import sources_of, split_select
 from fraud_assets.features.syntax import Node, columns_in, parsed, walk
 from fraud_assets.features.wording import Wording
@@ -33,9 +36,6 @@ OPTIONAL_INPUTS = {
 HIDDEN_COLUMNS = (*OUTCOME_COLUMNS, "reverses_id")
 """No row feature may read these. A reversal's match may be a later row of the same second."""
 ROWS_TRIED_ALONE = 5
-FEW_ROWS = 10
-"""Up to this many rows are fetched faster as tuples than through Arrow."""
-CAST_TO_FLOAT, CAST_TO_TEXT = (pl.Decimal, pl.Int128), (pl.Enum, pl.Categorical)
 
 
 class RowQuery:
@@ -55,43 +55,45 @@ class RowQuery:
                 f"Fix {self.file}: {name} is not known yet when a payment is scored, so it cannot "
                 "be a feature. History features count the declines of earlier attempts."
             )
-        self._bound_to: tuple[pl.Schema, str] | None = None
+        self._bound_to: object = None
 
-    def run(self, rows: pl.DataFrame, cleaning: str = "from given") -> pl.DataFrame:
-        """Returns `transaction_id` and the features whose input columns are present.
+    def run(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Returns `transaction_id` and the features whose input columns are present."""
+        with self._bound_for(rows, "from given") as query:
+            return query.run(rows)
 
-        `cleaning` is the SQL that cleans the `given` rows, if they are not cleaned yet.
-        """
-        self.connection.register("given", rows.to_arrow(compat_level=pl.CompatLevel.newest()))
+    def rows(self, rows: pl.DataFrame, cleaning: str) -> list[Row]:
+        """Does the same for a request. `cleaning` is the SQL that cleans the `given` rows."""
+        with self._bound_for(rows, cleaning) as query:
+            return query.rows(rows)
+
+    @contextmanager
+    def _bound_for(self, rows: pl.DataFrame, cleaning: str) -> Iterator[FrameQuery]:
         try:
-            if self._bound_to != (rows.schema, cleaning):
-                self._bind(cleaning)
-                self._bound_to = (rows.schema, cleaning)
-            if rows.height > FEW_ROWS:
-                features = self.connection.sql(self._select).pl()
-            else:
-                found = self.connection.execute(self._select).fetchall()
-                features = pl.DataFrame(found, self._columns, orient="row")
+            if self._bound_to != (shape := (rows.columns, rows.dtypes, cleaning)):
+                self._query, self._bound_to = self._bound(rows.clear(), cleaning), shape
+            yield self._query
         except duckdb.Error as error:
             raise FraudError(f"Fix {self.file}: {error}") from None
-        finally:
-            self.connection.unregister("given")
-        return self._as_model_inputs(features)
 
-    def _bind(self, cleaning: str) -> None:
+    def _bound(self, no_rows: pl.DataFrame, cleaning: str) -> FrameQuery:
+        self.connection.register("given", no_rows.to_arrow())
         columns = self.connection.sql(cleaning).columns
         absent = {name: kind for name, kind in OPTIONAL_INPUTS.items() if name not in columns}
         nulls = "".join(f", null::{kind} as {identifier(name)}" for name, kind in absent.items())
-        self.connection.execute(
-            f"create or replace view {TABLE} as select *{nulls} from ({cleaning})"
-        )
+        cleaned = f"select *{nulls} from ({cleaning})"
+        self.connection.execute(f"create or replace view {TABLE} as {cleaned}")
         result = self.connection.sql(self.text)
         kept = [name for name in result.columns if not self.inputs(name) & absent.keys()]
         if len(set(result.columns)) < len(result.columns) or "transaction_id" not in kept:
             raise FraudError(f"Fix {self.file}: select transaction_id, and each name once.")
-        self.connection.execute(f"create or replace view result as {self.text}")
-        self._select = f"select {', '.join(map(identifier, kept))} from result"
-        self._columns = self.connection.sql(f"{self._select} limit 0").pl().schema
+        dtypes = result.limit(0).pl().schema
+        items = ", ".join(self._as_model_input(name, dtypes[name]) for name in kept)
+        select = f"select {items} from ({result.sql_query()})"
+        # A name with its schema means the view, which reads only a registered frame.
+        names_schema = any(node.get("schema_name") for node in walk(self.tree))
+        query = f"with {TABLE} as ({cleaned}) {select}"
+        return FrameQuery(self.connection, query, may_prepare=not names_schema)
 
     def definition(self, name: str, settings: Settings) -> Definition:
         inputs = self.inputs(name)
@@ -160,15 +162,14 @@ class RowQuery:
             found |= read
         return found
 
-    def _as_model_inputs(self, features: pl.DataFrame) -> pl.DataFrame:
-        if any(isinstance(dtype, (*CAST_TO_FLOAT, *CAST_TO_TEXT)) for dtype in features.dtypes):
-            features = features.with_columns(
-                pl.col(CAST_TO_FLOAT).cast(pl.Float64), pl.col(CAST_TO_TEXT).cast(pl.String)
-            )
-        for name, dtype in features.schema.items():
-            if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.String)):
-                raise FraudError(f"Fix {self.file}: {name} must be a number, a boolean or text.")
-        return features
+    def _as_model_input(self, name: str, dtype: pl.DataType) -> str:
+        if isinstance(dtype, pl.Decimal | pl.Int128):
+            return f"{identifier(name)}::double as {identifier(name)}"
+        if isinstance(dtype, pl.Enum | pl.Categorical):
+            return f"{identifier(name)}::text as {identifier(name)}"
+        if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.String)):
+            raise FraudError(f"Fix {self.file}: {name} must be a number, a boolean or text.")
+        return identifier(name)
 
 
 def parse_queries(texts: Mapping[str, str]) -> list[RowQuery]:

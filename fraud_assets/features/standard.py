@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from fraud_assets.features.aggregates import aggregate
-from fraud_assets.features.entity import IS_DECLINED, MILLS, Entity, Spending
-from fraud_assets.features.feature import Feature, ratio
-from fraud_assets.features.timeline import DAY, EVER, HOUR, MINUTE
+from fraud_assets.features.entity import IS_DECLINED, MILLS, SECONDS, Entity, Spending
+from fraud_assets.features.feature import Feature
+from fraud_assets.features.lookback import DAY, EVER, HOUR, MINUTE
+from fraud_assets.features.terms import ratio, text
 from fraud_assets.features.wording import Wording, spell_window
 
 WINDOWS = {"10m": 10 * MINUTE, "1h": HOUR, "1d": DAY, "7d": 7 * DAY, "30d": 30 * DAY}
@@ -92,7 +93,6 @@ def standard_features(entity: Entity) -> Iterator[Feature]:
 def shared_features(entity: Entity) -> Iterator[Feature]:
     """An honest device or address serves a household, and a thief's serves all of its victims."""
     name, this = entity.name, entity.noun
-    second = pl.col("occurred_at").dt.epoch("s")
     yield Feature(
         f"{name}_hours_since_first",
         Wording(
@@ -100,7 +100,7 @@ def shared_features(entity: Entity) -> Iterator[Feature]:
             f"Age of the {this.removeprefix('this ')}",
             if_missing=f"{this} has not been seen before",
         ),
-        (second + entity.earlier_max(-second, EVER)) / HOUR,
+        (SECONDS + entity.earlier_max(-SECONDS, EVER)) / HOUR,
         grows=True,
     )
     for column in filter(entity.has, ("card_id", "customer_id")):
@@ -110,7 +110,7 @@ def shared_features(entity: Entity) -> Iterator[Feature]:
             yield Feature(
                 f"{name}_distinct_{things}_{suffix}",
                 Wording(f"{this} was used by {{}} {things} in the last {span}"),
-                aggregate(entity, "distinct", WINDOWS[suffix], of=pl.col(column)),
+                aggregate(entity, "distinct", WINDOWS[suffix], of=text(column)),
                 pl.Int32,
                 reads=(column,),
             )
@@ -118,7 +118,7 @@ def shared_features(entity: Entity) -> Iterator[Feature]:
         yield Feature(
             f"{name}_frauds_on_other_cards",
             Wording(f"{this} has {{}} known frauds on other cards"),
-            entity.labels(is_fraud=True) - entity.labels(is_fraud=True, within=["card_id"]),
+            entity.labels(is_fraud=True) - entity.labels(is_fraud=True, within="card_id"),
             pl.Int32,
             grows=True,
             reads=("card_id",),
@@ -151,7 +151,7 @@ def first_times(holder: Entity) -> Iterator[Feature]:
                 unit="share",
                 if_missing=f"{holder.noun} has not been seen before",
             ),
-            ratio(holder.count(EVER, ["entry_mode"]) - 1, holder.count(EVER) - 1),
+            ratio(holder.earlier_count(EVER, "entry_mode"), holder.earlier_count(EVER)),
             grows=True,
             reads=("entry_mode",),
         )
@@ -160,7 +160,7 @@ def first_times(holder: Entity) -> Iterator[Feature]:
 def customer_features(customer: Entity) -> Iterator[Feature]:
     """A reissued card has no history of its own, but its customer has."""
     if customer.has("merchant_id"):
-        is_first = customer.is_first_with("merchant_id").fill_null(False).cast(pl.Int32)
+        is_first = customer.is_first_with("merchant_id") == 1
         yield Feature(
             "customer_new_merchant_share_90d",
             Wording(
@@ -169,7 +169,7 @@ def customer_features(customer: Entity) -> Iterator[Feature]:
                 "share",
                 if_missing="this customer has no transaction in the 90 days before",
             ),
-            ratio(customer.earlier_sum(is_first, 90 * DAY), customer.count(90 * DAY) - 1),
+            ratio(customer.earlier_sum(is_first, 90 * DAY), customer.earlier_count(90 * DAY)),
             grows=True,
             reads=("merchant_id",),
         )

@@ -14,6 +14,7 @@ from fraud_assets.base import bundled
 from fraud_assets.features import spilled
 from fraud_assets.features.build import assemble
 from fraud_assets.features.catalogue import ALWAYS_THERE, Catalogue
+from fraud_assets.features.checkpoint import ALL_LABELS, Checkpoint, stored_rows
 from fraud_assets.features.feature import Definition
 from fraud_assets.features.history import history_features
 from fraud_assets.features.probe import history_definitions
@@ -26,7 +27,6 @@ from fraud_assets.settings.mistakes import naming_lines
 from fraud_assets.warehouse.tables import Warehouse
 
 MOST_ROWS_IN_MEMORY = 2_500_000
-LABELS = "select transaction_id, is_fraud, known_at from labels"
 # The table is in (time, id) order, so its row ids are too, but deleted rows leave gaps in them.
 PARTS = """
     select min(place), max(place) + 1, min(id), max(id)
@@ -35,7 +35,7 @@ PARTS = """
     order by 1
 """
 CHUNK = "from cleaned_transactions where rowid between $low and $high"
-CHUNK_LABELS = f"{LABELS} semi join ({CHUNK}) using (transaction_id)"
+CHUNK_LABELS = f"{ALL_LABELS} semi join ({CHUNK}) using (transaction_id)"
 
 
 @dataclass
@@ -61,13 +61,16 @@ def _write_features(
     empty = _empty_columns(warehouse)
     catalogue = Catalogue.of(settings, _columns(warehouse), empty)
     defined = history_definitions(catalogue, settings)
-    queries, kept = parse_queries(bundled.texts(bundled.ROW_FEATURES, home)), 0
+    queries = parse_queries(bundled.texts(bundled.ROW_FEATURES, home))
     # The first row with a card, or with a merchant, brings features that earlier rows lack.
-    if since and defined.keys() <= feature_groups(warehouse).keys():
+    if not (since and defined.keys() <= feature_groups(warehouse).keys()):
+        since = datetime.min
+    if kept := since > datetime.min:
         warehouse.cut("features", "occurred_at", since)
-        kept = warehouse.count("features")
+    stored = Checkpoint.read(warehouse, catalogue, defined, unchanged_until=since)
+    checkpoint = stored.with_new_labels(warehouse)
     summary = BuildSummary(len(queries), catalogue.waiting)
-    for transactions, history in _parts(warehouse, catalogue, kept, settings, home, scratch):
+    for transactions, history in _parts(warehouse, checkpoint, since, settings, home, scratch):
         built = assemble(transactions.drop(empty), history, defined, queries, settings)
         with ThreadPoolExecutor() as pool:
             violations = pool.submit(check_features, built.table)
@@ -80,6 +83,7 @@ def _write_features(
         summary.leaks += [leak for leak in built.leaks if leak not in summary.leaks]
         summary.violations += violations.result()
     warehouse.write("feature_definitions", pl.DataFrame([one.row() for one in summary.definitions]))
+    checkpoint.moved_on(warehouse, settings).write(warehouse)
     return summary
 
 
@@ -115,22 +119,29 @@ def _empty_columns(warehouse: Warehouse) -> list[str]:
 
 def _parts(
     warehouse: Warehouse,
-    catalogue: Catalogue,
-    first: int,
+    checkpoint: Checkpoint,
+    since: datetime,
     settings: Settings,
     home: Path,
     scratch: Path,
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Yields the transactions from row `first` on in parts, each with its history features."""
-    count = warehouse.count("cleaned_transactions")
-    if first == count:
-        # With no row to build, the features are only defined.
-        nothing = warehouse.query("from cleaned_transactions limit 0")
-        yield nothing, history_features(catalogue, nothing, warehouse.query(f"{LABELS} limit 0"))
-    elif count <= MOST_ROWS_IN_MEMORY and settings.engine == "local":
-        transactions = warehouse.read("cleaned_transactions")
-        features = history_features(catalogue, transactions, warehouse.query(LABELS), first)
-        yield transactions[first:], features
+    """Yields the transactions from `since` on in parts, each with its history features."""
+    catalogue, later = checkpoint.catalogue, "from cleaned_transactions where occurred_at >= $start"
+    count, recent, new = (
+        warehouse.value(f"select count(*) {later}", start=start)
+        for start in (datetime.min, checkpoint.horizon, since)
+    )
+    first = count - new
+    if not new or (recent <= MOST_ROWS_IN_MEMORY and settings.engine == "local"):
+        rows = transactions = warehouse.query(later, start=since)
+        if first and new:
+            start = checkpoint.horizon
+            rows, labels = stored_rows(warehouse, catalogue, "occurred_at >= $start", start=start)
+        else:
+            # With no row to build, the features are only defined.
+            labels = warehouse.query(ALL_LABELS if new else f"{ALL_LABELS} limit 0")
+        old = checkpoint.rows if new else None
+        yield transactions, history_features(catalogue, rows, labels, rows.height - new, old)
     else:
         parts = warehouse.query(PARTS, size=spilled.PART_ROWS).rows()
         chunks = (

@@ -1,145 +1,156 @@
-"""Lays the rows of some keys, such as cards, and their labels along one clock.
+"""Holds all the rows of some keys, and sums up the old ones that no window reaches any more."""
 
-Every key gets its own range of one integer clock. A window is then one ordered search, and a sum
-is the difference of two running totals. The totals are integers, so a row's result is exactly the
-same whichever other keys and later rows are in the frame.
-
-The searches are NumPy's: on one card's rows, each call to Polars would cost more than its work.
-"""
-
-from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-from numpy.typing import NDArray
 
-MINUTE, HOUR, DAY = 60, 3_600, 86_400
-KEY_SPAN = 2**34
-"""Each key gets this many seconds of the clock: over 500 years, with 1970 in the middle."""
-EVER = KEY_SPAN // 4
-"""This window reaches back past any key's first row."""
-NEVER = -1
-"""This moment lies before every key's range."""
-MERGE_FROM_ROWS = 20_000
+from fraud_assets.features.codes import Floats
+from fraud_assets.features.lookback import (
+    EVER,
+    KEY_SPAN,
+    Flags,
+    Integers,
+    LabelSpans,
+    Lookback,
+    on_clock,
+    seconds_of,
+)
+from fraud_assets.features.operators import Numbers, Operator, running_totals
+from fraud_assets.features.plan import Keep
 
-CLOCK, INDEX, FIRST_INDEX = pl.col("clock"), pl.col("index"), pl.col("first_index")
-Integers = NDArray[np.int64]
-
-
-def _on_clock(keys: Integers, times: pa.Array, *, round_up: bool = False) -> Integers:
-    seconds = (times.view(pa.int64()).to_numpy() + (999_999 if round_up else 0)) // 1_000_000
-    return np.asarray(keys * KEY_SPAN + seconds.clip(-EVER, EVER) + KEY_SPAN // 2)
-
-
-def count_until(ordered: Integers, moments: Integers) -> NDArray[np.int32]:
-    """Counts the `ordered` values at or before each moment. Both rise, so one merge finds all."""
-    if len(moments) < MERGE_FROM_ROWS:
-        return ordered.searchsorted(moments, "right").astype(np.int32)
-    counted = pl.DataFrame({"at": ordered}).with_row_index("count", 1)
-    found = pl.DataFrame({"at": moments}).join_asof(counted, on="at", check_sortedness=False)
-    return found["count"].fill_null(0).cast(pl.Int32).to_numpy()
-
-
-def literal(values: NDArray[np.integer]) -> pl.Expr:
-    return pl.lit(pl.Series(values))
-
-
-def groups_of(keys: pl.DataFrame) -> pl.Series:
-    """Lists the places of the rows that share all their values, in the order of the rows."""
-    places = keys.with_row_index("place:").group_by(keys.columns, maintain_order=True).agg("place:")
-    return places["place:"]
-
-
-def by_group(groups: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Returns each row's group, counted from 0, and its place, with one group after another."""
-    keys, order = groups.to_frame().with_row_index("key").explode("place:", empty_as_null=False)
-    return keys.cast(pl.Int64), order
-
-
-class LabelSpans(NamedTuple):
-    """Lists labels in the order they became known. Each holds from `since` to `until`."""
-
-    row: Integers
-    clock: Integers
-    is_fraud: NDArray[np.bool_]
-    since: Integers
-    until: Integers
-    is_final: NDArray[np.bool_]
-
-    def take(self, chosen: NDArray[np.bool_] | Integers) -> "LabelSpans":
-        return LabelSpans._make(column[chosen] for column in self)
+IS_OLD, KEPT, OPENING = "old:", "kept:", "opening:"
+"""The rows of a checkpoint have these columns. No column of a user's has a colon in its name."""
+NO_COLUMN = np.empty(0)
 
 
 class Timeline:
-    """Holds all the rows of some keys, for the operators to look back over.
+    """The rows are in (key, time, id) order, and `keys` count up from 0.
 
-    `rows` are in (key, time, id) order, and `key` counts up from 0. `labels` gives a list for each
-    row, of its labels in the order they became known.
+    `labels` gives a list for each row. An *opening* is what an operator without a window gave
+    for a key's rows that are here no more, like the opening balance of an account.
     """
 
-    def __init__(self, rows: pl.DataFrame, labels: Callable[[], pl.Series]) -> None:
-        self.keys = rows["key"].to_numpy()
-        self.clock = _on_clock(self.keys, rows["occurred_at"].to_arrow())
-        firsts = np.flatnonzero(np.diff(self.keys, prepend=-1)).astype(np.int32)
-        self.rows = rows.hstack(
-            [
-                pl.Series("index", np.arange(rows.height, dtype=np.int32)),
-                pl.Series("clock", self.clock),
-                pl.Series("first_index", firsts[self.keys]),
-            ]
+    def __init__(
+        self,
+        keys: Integers,
+        seconds: Integers,
+        labels: Callable[[], pl.Series],
+        old: pl.DataFrame | None = None,
+        key_count: int | None = None,
+    ) -> None:
+        self.keys, self.labels, self._old = keys, labels, old
+        self.clock = clock = on_clock(keys, seconds)
+        self.spans = cache(lambda: LabelSpans.of(labels(), clock))
+        self.key_count = int(keys.max(initial=-1)) + 1 if key_count is None else key_count
+        self.firsts = keys.searchsorted(np.arange(self.key_count + 1))
+        self.order: Integers | slice = slice(None)
+        """A part's rows have these places in the whole."""
+        self.parts: dict[str, Timeline] = {}
+        self.codes: Floats = NO_COLUMN
+        self.kept: dict[str, tuple[Keep, Floats]] = {}
+        self.columns: dict[str, Numbers] = {}
+        self.operators: dict[str, tuple[Operator, str]] = {}
+        self.openings: dict[str, Numbers] = {}
+        self._rows = Lookback(clock, clock, self.firsts[keys], np.arange(len(keys)), self.spans)
+
+    def split(self, name: str, codes: Floats) -> "Timeline":
+        pairs = pair_keys(self.keys, codes)
+        order = pl.Series(pairs).to_frame("pair").with_row_index().sort("pair", "index")["index"]
+        places, labels = order.to_numpy().astype(np.int64), self.labels
+        part = self.parts[name] = Timeline(
+            np.diff(pairs[places], prepend=pairs[places[:1]]).astype(bool).cumsum(),
+            seconds_of(self.clock[places]),
+            lambda: labels()[order],
+            None if self._old is None else self._old[order],
         )
-        self._labels = labels
-        self._starts: dict[int, pl.Expr] = {EVER: FIRST_INDEX}
-        self._parts: dict[tuple[str, ...], tuple[pl.Series, pl.Series]] = {}
-        self._chosen: dict[
-            tuple[bool | None, str | None], tuple[LabelSpans, NDArray[np.int32]]
-        ] = {}
+        part.order, part.codes = places, codes
+        return part
 
-    def add(self, columns: Mapping[str, pl.Expr]) -> None:
-        self.rows = self.rows.lazy().with_columns(**columns).collect(engine="in-memory")
+    def keep(self, name: str, kept: Keep, values: Floats) -> None:
+        values = np.broadcast_to(values, self.keys.shape)[self.order].astype(float, copy=False)
+        if kept.is_derived and self._old is not None:
+            values = np.where(self._old[IS_OLD], self._old[KEPT + name], values)
+        self.kept[name] = kept, values
+        self.columns[name] = running_totals(values) if kept.as_totals else values
 
-    def start_of(self, window: int) -> pl.Expr:
-        """Returns the index of the oldest row in each row's window."""
-        if window not in self._starts:
-            self._starts[window] = literal(count_until(self.clock, self.clock - window))
-        return self._starts[window]
+    def ask(self, name: str, operator: Operator, column: str) -> Floats:
+        self.operators[name] = operator, column
+        if self._old is not None and OPENING + name in self._old.columns:
+            given = self._old[OPENING + name]
+            self.openings[name] = no_opening(operator, self.key_count)
+            self.openings[name][self.keys[given.is_not_null()]] = given.drop_nulls()
+        answers = np.empty(len(self.keys))
+        answers[self.order] = self.answer(name, self._rows)
+        return answers
 
-    def if_own(self, moments: Integers) -> pl.Expr:
-        """Returns the moments, with null for one that lies in an earlier key's range."""
-        return pl.when(pl.lit(pl.Series(moments >= self.keys * KEY_SPAN))).then(literal(moments))
+    def answer(self, name: str, points: Lookback) -> Numbers:
+        operator, column = self.operators[name]
+        answers = operator.answer(points, self.columns.get(column, NO_COLUMN))
+        if operator.joins and name in self.openings:
+            answers = operator.joins(answers, self.openings[name][points.now // KEY_SPAN])
+        return answers
 
-    def split(self, by: tuple[str, ...], kept: Collection[str]) -> tuple["Timeline", pl.Series]:
-        """Returns a timeline with a key for each value within a key, and its rows' places here."""
-        if by not in self._parts:
-            self._parts[by] = by_group(groups_of(self.rows.select("key", *by)))
-        keys, order = self._parts[by]
-        rows = self.rows.select("occurred_at", *kept)[order].hstack([keys])
-        return Timeline(rows, lambda: self._labels()[order]), order
+    def at(self, moments: Integers) -> Lookback:
+        """Looks back from moments that come before any row of their second."""
+        first, places = self.firsts[moments // KEY_SPAN], self.clock.searchsorted(moments)
+        return Lookback(self.clock, moments, first, places, self.spans)
 
-    def labels(
-        self, is_fraud: bool | None = None, where: str | None = None
-    ) -> tuple[LabelSpans, NDArray[np.int32]]:
-        """Returns such labels of the rows that meet `where`, and how many begin by each row."""
-        if (is_fraud, where) not in self._chosen:
-            spans = self._spans
-            spans = spans if is_fraud is None else spans.take(spans.is_fraud == is_fraud)
-            spans = spans.take(self.rows[where].to_numpy()[spans.row]) if where else spans
-            self._chosen[is_fraud, where] = spans, count_until(spans.since, self.clock)
-        return self._chosen[is_fraud, where]
+    def needed(self, horizon: int) -> Flags:
+        """Flags the rows that must stay, if nothing is ever asked before this second."""
+        horizons = self.at(on_clock(np.arange(self.key_count), horizon))
+        is_needed = seconds_of(self.clock) >= horizon
+        for operator in {operator for operator, _ in self.operators.values()}:
+            is_needed[operator.needs(horizons)] = True
+        # Each key keeps a row to hold its openings.
+        is_needed[self.firsts[1:] - 1] = True
+        return is_needed
 
-    @cached_property
-    def _spans(self) -> LabelSpans:
-        lists = self._labels().to_arrow()
-        row, labels = lists.value_parent_indices().to_numpy(), lists.flatten()
-        keys, clock = self.keys[row], self.clock[row]
-        # A label never counts in its transaction's own second, so never for its own row.
-        since = np.maximum(_on_clock(keys, labels.field("known_at"), round_up=True), clock + 1)
-        is_final = row != np.append(row[1:], -1)
-        until = np.where(is_final, (keys + 1) * KEY_SPAN - 1, np.roll(since, -1))
-        is_fraud = labels.field("is_fraud").to_numpy(zero_copy_only=False)
-        counting = np.flatnonzero(since < until)
-        in_order = counting[since[counting].argsort(kind="stable")]
-        return LabelSpans(row, clock, is_fraud, since, until, is_final).take(in_order)
+    def folded(self, stays: Flags) -> "Timeline":
+        """Returns the rows that stay, with the others summed up in the openings."""
+        rest, gone = self._take(stays), self._take(~stays)
+        gone.openings = self.openings
+        # No label is later than this moment, and none has ended by then but those overturned.
+        ends = gone.at(on_clock(np.arange(self.key_count), EVER))
+        for name, (operator, _) in self.operators.items():
+            if operator.joins and operator.window == EVER:
+                rest.openings[name] = gone.answer(name, ends)
+        return rest
+
+    def checkpoint(self, rows: pl.DataFrame, horizon: int) -> pl.DataFrame:
+        """Returns what later rows need of these, which are all before the horizon."""
+        timelines, stays = [self, *self.parts.values()], np.zeros(rows.height, bool)
+        for one in timelines:
+            stays[one.order] |= one.needed(horizon)
+        columns = [column for one in timelines for column in one._checkpoint_columns(stays)]
+        return rows.filter(stays).with_columns(*columns, pl.lit(True).alias(IS_OLD))
+
+    def _checkpoint_columns(self, stays: Flags) -> Iterator[pl.Series]:
+        rest = self.folded(stays[self.order])
+        back = np.arange(len(stays))[self.order][stays[self.order]].argsort()
+        for name, (kept, values) in rest.kept.items():
+            if kept.is_derived:
+                yield pl.Series(KEPT + name, values[back])
+        for name, opening in rest.openings.items():
+            column = pl.Series(OPENING + name, opening)
+            yield column.clear(len(back)).scatter(rest.firsts[:-1], column)[back]
+
+    def _take(self, chosen: Flags) -> "Timeline":
+        labels, seconds = self.labels, seconds_of(self.clock[chosen])
+        taken = Timeline(
+            self.keys[chosen], seconds, lambda: labels().filter(chosen), None, self.key_count
+        )
+        taken.operators = self.operators
+        for name, (kept, values) in self.kept.items():
+            taken.keep(name, kept, values[chosen])
+        return taken
+
+
+def pair_keys(keys: Integers, codes: Floats) -> Integers:
+    """Gives one number to each pair of a key and a code. A missing value is one like any other."""
+    return keys * 2**32 + (np.fmax(codes, -1).astype(np.int64) + 1)
+
+
+def no_opening(operator: Operator, count: int) -> Numbers:
+    return np.zeros(count, np.int64) if operator.joins is np.add else np.full(count, np.nan)

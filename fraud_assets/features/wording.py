@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fraud_assets.features.timeline import DAY, HOUR, MINUTE
+from fraud_assets.features.lookback import DAY, HOUR, MINUTE
 
 SECONDS = {"seconds": 1, "minutes": MINUTE, "hours": HOUR, "days": DAY}
 UNIT_AFTER = re.compile(r"\{\}(?:(×)| (seconds|minutes|hours|days|km|deviations)\b)")

@@ -101,7 +101,7 @@ def _in_home_currency(
 
 
 def _in_units(counts: pl.Series, decimals: int) -> pl.Series:
-    return counts / int(10**decimals)
+    return counts / int(10**decimals) if decimals else counts
 
 
 def _check_one_currency(header: str, found: Set[str], earlier: Set[str]) -> None:

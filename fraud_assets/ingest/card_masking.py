@@ -17,6 +17,7 @@ from fraud_assets.ingest.card_numbers import (
     unpadded,
 )
 from fraud_assets.ingest.tracks import MAYBE_TRACK, without_tracks
+from fraud_assets.ingest.values.words import any_match
 
 CVV_WORDS = r"cvv2?|cvc2?|cv2|security ?code|card ?verification|prüfnummer"
 CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}}(?:(?:is|was|ist)\W{{1,4}})?)\d{{3,4}}\b"
@@ -37,12 +38,26 @@ MASKED_WITH_CVV = (
 BESIDE_MASKED = re.compile(
     r"(\*{4}\d{4})(?:(?:[^\w*]|_){1,3}(?i:exp\w*\W{1,3})?\d{1,4}(?![.,]\d\d\b|\d)){1,3}"
 )
+NOT_OF_AN_ID = r"[^\w/.:-]"
 MOST_STRAYS, ENOUGH_IDS = 4, 20
 
 
 def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
     """Masks the card data in a column. The numbers `of_this_file` count whatever they look like."""
+    if any_match(values, MAYBE_TRACK):
+        tracks = values.filter(values.str.contains(MAYBE_TRACK)).unique()
+        values = _replaced(values, {text: without_tracks(text) for text in tracks})
+    # Among a request's few ids, only a known number or one in prose is evidence enough.
+    is_few_ids = is_id and not of_this_file and len(values) < ENOUGH_IDS
+    if not is_few_ids or any_match(values, NOT_OF_AN_ID):
+        values = _without_numbers(values, of_this_file, is_id=is_id)
+    if any_match(values, MASKED_WITH_CVV):
+        values = values.str.replace_all(MASKED_WITH_CVV, "${1}${2}")
+    has_cvv = any_match(values, CVV_IN_TEXT)
+    return values.str.replace_all(CVV_IN_TEXT, "${1}${2}***") if has_cvv else values
 
+
+def _without_numbers(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
     def mask(run: re.Match[str]) -> str:
         # The digits beside a card number are its expiry date and CVV, as often as not.
         number = card_number_in(run[0], of_this_file)
@@ -57,8 +72,6 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
         safe = re.sub(RUN_IN_CELL, mask, text)
         return text if safe == text else BESIDE_MASKED.sub(r"\1", safe)
 
-    tracks = values.filter(values.str.contains(MAYBE_TRACK)).unique()
-    values = _replaced(values, {text: without_tracks(text) for text in tracks})
     suspects = values.filter(values.str.contains(CARD_NUMBER)).unique()
     if is_id:
         # One long id in ten has a valid check digit, so masking an id needs more evidence.
@@ -67,14 +80,10 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
         if of_this_file:
             is_known |= suspects.str.extract(r"^0*(\d{16})", 1).is_in(of_this_file)
             is_known |= suspects.str.extract(r"(\d{16})(?:\D|$)", 1).is_in(of_this_file)
-        is_prose = suspects.str.contains(r"[^\w/.:-]") & suspects.str.contains(r"\pL|=")
+        is_prose = suspects.str.contains(NOT_OF_AN_ID) & suspects.str.contains(r"\pL|=")
         suspects = suspects.filter(is_known | is_prose | suspects.is_in(_strays(suspects, values)))
     joined = joined_card_numbers(suspects, of_this_file)
-    values = _replaced(values, {text: masked_cell(text) for text in suspects})
-    if values.str.contains(MASKED_WITH_CVV).any():
-        values = values.str.replace_all(MASKED_WITH_CVV, "${1}${2}")
-    has_cvv = values.str.contains(CVV_IN_TEXT).any()
-    return values.str.replace_all(CVV_IN_TEXT, "${1}${2}***") if has_cvv else values
+    return _replaced(values, {text: masked_cell(text) for text in suspects})
 
 
 def _strays(suspects: pl.Series, ids: pl.Series) -> list[str]:

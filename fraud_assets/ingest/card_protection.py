@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from fraud_assets.base.columns import distinct, looked_up
 from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest import cards
 from fraud_assets.ingest.card_numbers import MASKED_NUMBER, unpadded
@@ -32,7 +33,7 @@ def protect_cards(file: MappedFile, key: Callable[[], str], *, keeps_padding: bo
         written = given["card_number"]
         numbers = digits(written) if is_joined else card_numbers_of(written)
         _refuse_masked(file, "card_number", numbers)
-        file.mask_secrets(set(numbers.drop_nulls().unique()))
+        file.mask_secrets(set(distinct(numbers)))
         if keeps_padding:
             numbers = digits(written)
         typed["card_id"] = tokenise(numbers, key()).alias("card_id")
@@ -80,9 +81,9 @@ def tokenise(numbers: pl.Series, key: str, prefix: str = "card") -> pl.Series:
     check_key(key)
     tokens = {
         number: f"{prefix}_" + hmac.digest(key.encode(), number.encode(), "sha256").hex()[:20]
-        for number in numbers.drop_nulls().unique()
+        for number in distinct(numbers)
     }
-    return numbers.replace_strict(tokens, default=None, return_dtype=pl.String)
+    return looked_up(numbers, tokens, pl.String)
 
 
 def last_four(numbers: pl.Series) -> pl.Series:

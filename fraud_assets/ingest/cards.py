@@ -74,7 +74,7 @@ def are_stray_card_numbers(texts: pl.Series, known: Set[str]) -> pl.Series:
 
 def without_strays(ids: pl.Series, peers: pl.Series) -> pl.Series:
     """Masks the card numbers among ids, unless most of their `peers` are long numbers too."""
-    if peers.str.contains(LONG_NUMBER).sum() > peers.count() / 2:
+    if not any_match(ids, LONG_NUMBER) or peers.str.contains(LONG_NUMBER).sum() > peers.count() / 2:
         return ids
     is_long = ids.str.contains(LONG_NUMBER).fill_null(False)
     return masked(ids.set(~is_long, None), set(), is_id=False).zip_with(is_long, ids)
@@ -94,12 +94,16 @@ def holds_card_numbers(
     One long id in ten passes for a card number, so a request's few rows prove little. A request
     therefore gives `known_forms`: the `long_id_forms` of the home's own ids in this column.
     """
+    is_named_so = CARD_HEADERS.fullmatch(plain_name(header))
+    is_short_request = known_forms is not None and len(values) < 4 * ENOUGH_VALUES
+    suspects_among = (one for one in values if has_card_number(one) or re.search(MAYBE_TRACK, one))
+    if is_short_request and not is_named_so and not any(suspects_among):
+        return False
     sample = _sample(values)
     # Nothing masks a bare card number among ids, so all of an id column is searched.
     searched = values if ours in (*REFERENCES, "card_id") else sample
     long_numbers = searched.filter(searched.str.contains(LONG_NUMBER))
     long_numbers = _sample(long_numbers.filter(~long_numbers.str.contains(FRACTION)))
-    is_named_so = CARD_HEADERS.fullmatch(plain_name(header))
     if is_named_so and long_numbers.str.contains(f"^{CARD_NUMBER}$").any():
         return True
     # Masking these tracks would merge different transactions or cards.
@@ -152,4 +156,4 @@ def is_named_cvv(ours: str, header: str) -> bool:
 
 def holds_cvvs(ours: str, header: str, values: pl.Series) -> bool:
     """Three digits alone could be anything, so the header must name a CVV too."""
-    return is_named_cvv(ours, header) and values.str.contains(r"^\d{3,4}$").any()
+    return is_named_cvv(ours, header) and any_match(values, r"^\d{3,4}$")

@@ -38,13 +38,16 @@ def keep_extra(
             _check_a_pattern_may_take(header, column)
     if not column.count():
         return
+    if was_number is False or mapping.is_categorical(header):
+        file.keep(ours, words.read_text(column))
+        return
     filled = words.without_missing(column, words.MISSING_VALUE)
     values = numbers.read_number(filled, file.decimal_mark)
     if was_number is None:
         may_be_code = column.dtype == pl.String or column.dtype.is_integer()
         is_code = may_be_code and filled.cast(pl.String).str.contains(CODE).any()
         was_number = not is_code and values.count() >= max(NUMERIC_SHARE * filled.count(), 1)
-    if was_number and not mapping.is_categorical(header):
+    if was_number:
         file.given[ours] = filled
         file.keep(ours, values, "number")
     else:

@@ -1,7 +1,7 @@
 """Makes a delivery of what the service has taken since the last run, and records its decisions."""
 
 from collections.abc import Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -24,8 +24,15 @@ def sealed_until(records: Records, kind: str = "transactions") -> int:
     return max((numbers[1] for numbers in sealed if numbers), default=0)
 
 
-def drop_what_is_loaded(log: live.LiveLog, records: Records, loaded: Set[int]) -> None:
-    """Keeps a sealed row in the log only while it is on its way to the warehouse."""
+class Loaded(NamedTuple):
+    """The log need not keep these rows, nor the responses up to this number."""
+
+    ids: list[str]
+    responses_until: int
+
+
+def what_is_loaded(log: live.LiveLog, records: Records, loaded: Set[int]) -> Loaded:
+    """A sealed row stays in the log only while it is on its way to the warehouse."""
     log.number_after("log", sealed_until(records))
     log.number_after("responses", sealed_until(records, "responses"))
     sealed = [(one, one.live[1]) for one in records.deliveries.in_force() if one.live]
@@ -35,9 +42,8 @@ def drop_what_is_loaded(log: live.LiveLog, records: Records, loaded: Set[int]) -
         if one.position not in loaded and one.kind == "transactions"
         for own in records.deliveries.scan(one, "rows").collect()["transaction_id"]
     }
-    log.remove(list(log.ids_until(sealed_until(records)) - due))
     answered = (last for one, last in sealed if one.position in loaded and one.kind == "responses")
-    log.remove_responses(until=max(answered, default=0))
+    return Loaded(list(log.ids_until(sealed_until(records)) - due), max(answered, default=0))
 
 
 def seal(records: Records) -> None:

@@ -18,6 +18,7 @@ from fraud_assets.records.journal import wall_clock
 from fraud_assets.settings.mappings import FileMapping
 
 REJECTED = pl.Schema({"line": pl.Int64, "column_name": pl.String, "reason": pl.String})
+NONE_REJECTED = REJECTED.to_frame()
 EXPECTED: dict[Kind, str] = {
     "time": "a time (see `time_format` and `time_origin`), or one that a clock change skips",
     "date": "a date",
@@ -94,7 +95,9 @@ class MappedFile:
         header = column.name
         if not cards.is_named_cvv(ours, header) and cards.is_surely_clean(column):
             return
-        text = words.read_text(column.drop_nulls())
+        if not column.count():
+            return
+        text = words.read_text(column.drop_nulls() if column.has_nulls() else column)
         if cards.holds_card_numbers(ours, header, text, self._long_id_forms.get(ours)):
             raise BadFile(
                 f'column "{header}" looks like card numbers or tracks, which are never stored. In '
@@ -134,7 +137,7 @@ class MappedFile:
 
     def rejected(self) -> pl.DataFrame:
         if not self._problems:
-            return pl.DataFrame(schema=REJECTED)
+            return NONE_REJECTED.clone()
         return pl.concat(self._problems).unique("line", keep="first").sort("line")
 
     def accepted(self) -> pl.DataFrame:

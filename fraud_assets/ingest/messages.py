@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fraud_assets.base.errors import BadFile, FraudError
@@ -131,7 +132,7 @@ class MessageReader:
             for index in column.is_null().arg_true():
                 raise BadMessage("is missing", ID if ours == ID else column.name, index)
         columns = {ours: [theirs] for ours, theirs in fields.items()}
-        table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))
+        table = Table.of(cells.columns, cells, pl.Series(np.arange(cells.height)))
         try:
             file = MappedFile(
                 table,
@@ -151,7 +152,7 @@ class MessageReader:
         return file.every_row().drop("line")
 
     def _mapped(self, cells: pl.DataFrame, layout: Layout) -> MappedFile | BadFile:
-        table = Table.of(cells.columns, cells, pl.Series(range(cells.height)))
+        table = Table.of(cells.columns, cells, pl.Series(np.arange(cells.height)))
         try:
             return map_file(table, layout, "transactions", self.key, self.precedent)
         except BadFile as cause:

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from fraud_assets.base.columns import distinct, looked_up
 from fraud_assets.base.errors import BadFile
 from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.formats.table import is_plain
@@ -36,6 +37,7 @@ AFTERWARDS = (
 """Such a column is filled only once the attempt has been answered, or has cleared."""
 LATER_STATES = "settled|cleared|captured|posted|completion"
 OTHER_CHECK = "3ds|threed|avs|cv[vc]|pin|kyc|dispute|chargeback|claim|account|card|check|verif"
+LATER_STEPS = ["clearing", "advice", "reversal", "refund"]
 MOST_WORDS = 200
 FEWEST_TO_COMPARE, NEARLY_ALL = 20, 0.98
 
@@ -44,7 +46,7 @@ def keep_response(file: MappedFile, mapping: TransactionMapping) -> None:
     """Stores the response and `is_declined`, which is null where there is no response."""
     column = file.given["response"]
     given = words.folded(column)
-    found = given.drop_nulls().unique().to_list()
+    found = distinct(given)
     known = meanings_of(found, column.name)
     if mapping.columns.get("type") == mapping.columns["response"]:
         # One column for both says "declined" where it would have said "purchase".
@@ -53,18 +55,17 @@ def keep_response(file: MappedFile, mapping: TransactionMapping) -> None:
     is_declined = by_our_words = _looked_up(given, known)
     if approved := set(map(comparable, mapping.approved_words)):
         is_declined = _looked_up(given, {one: comparable(one) not in approved for one in found})
-    if "type" in file.typed:
+    if "type" in file.typed and set(distinct(file.typed["type"])) & set(LATER_STEPS):
         # What follows a purchase has its own words, such as "settled", and can seldom fail.
-        follows = (
-            file.typed["type"].is_in(["clearing", "advice", "reversal", "refund"]).fill_null(False)
-        )
+        follows = file.typed["type"].is_in(LATER_STEPS).fill_null(False)
         is_refusal = by_our_words.fill_null(given.str.contains(r"^\d+$")).fill_null(False)
         failed = is_declined.fill_null(False) & is_refusal
         is_declined = failed.zip_with(follows, is_declined)
     file.keep("response", words.read_code(column))
     file.typed["is_declined"] = is_declined.alias("is_declined")
-    is_unknown = is_declined.is_null() & given.is_not_null()
-    file.reject(is_unknown, "response", "is not a response that we know (see `approved_words`)")
+    if is_declined.has_nulls() and found:
+        is_unknown = is_declined.is_null() & given.is_not_null()
+        file.reject(is_unknown, "response", "is not a response that we know (see `approved_words`)")
 
 
 def check_responses(file: MappedFile) -> None:
@@ -166,4 +167,4 @@ def meanings_of(found: list[str], header: str) -> dict[str, bool | None]:
 
 
 def _looked_up(given: pl.Series, meanings: dict[str, bool | None]) -> pl.Series:
-    return given.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    return looked_up(given, meanings, pl.Boolean)

@@ -57,7 +57,7 @@ class Traits(NamedTuple):
 
     @property
     def given_id(self) -> str:
-        return re.sub(REUSED_ID_SUFFIX, "", self.transaction_id)
+        return given_id(self.transaction_id)
 
     @property
     def is_reused(self) -> bool:
@@ -98,6 +98,10 @@ class Traits(NamedTuple):
 
     def distance_to(self, other: "Traits") -> tuple[timedelta, bool]:
         return abs(self.occurred_at - other.occurred_at), self.amount != other.amount
+
+
+def given_id(transaction_id: str) -> str:
+    return re.sub(REUSED_ID_SUFFIX, "", transaction_id) if "~" in transaction_id else transaction_id
 
 
 def traits_of(rows: pl.DataFrame) -> Iterable[Traits]:

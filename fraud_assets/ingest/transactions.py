@@ -66,7 +66,8 @@ def map_transactions(
     file = MappedFile(kept, mapping, "transactions", settings.timezone, precedent.long_id_forms)
     file.rows_ignored = len(table.lines) - len(kept.lines)
     given = file.given
-    _check_label_is_not_misspelt(file)
+    if not precedent.is_request:
+        _check_label_is_not_misspelt(file)
     file.require("transaction_id", "occurred_at")
     numeric = [
         given[ours]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from fraud_assets.base.columns import distinct, looked_up
 from fraud_assets.base.errors import BadFile
 from fraud_assets.base.schema import IS_REVERSAL, plain_name
 from fraud_assets.ingest.formats.table import Table, is_plain
@@ -37,10 +38,10 @@ def without_ignored(table: Table, mapping: TransactionMapping) -> Table:
 def keep_type(file: MappedFile, mapping: TransactionMapping) -> None:
     """Stores our word for each type. A rare unknown one keeps its own, as do `other_words`."""
     given = words.folded(file.given["type"])
-    meanings = {word: type_meant(word, mapping.type_words) for word in given.drop_nulls().unique()}
-    ours = {word: one for word, one in meanings.items() if one not in (None, "other")}
-    types, amounts = given.replace(ours) if ours else given, file.typed["amount"]
-    if "clearing" in ours.values():
+    meanings = {word: type_meant(word, mapping.type_words) for word in distinct(given)}
+    ours = {word: word if one in (None, "other") else one for word, one in meanings.items()}
+    types, amounts = looked_up(given, ours, pl.String), file.typed["amount"]
+    if "clearing" in meanings.values():
         is_clearing = types.eq_missing("clearing")
         if mapping.clearings_are_negative:
             amounts = file.typed["amount"] = (-amounts).zip_with(is_clearing, amounts)
@@ -98,6 +99,9 @@ def listing(found: pl.Series) -> str:
 
 def own_ids(rows: pl.DataFrame, mapping: TransactionMapping) -> pl.Series:
     """Sets apart the ids that may be a purchase's, which the rows would otherwise replace."""
+    is_purchase = "type" not in rows.columns or set(distinct(rows["type"])) <= {"purchase"}
+    if is_purchase and not (rows["amount"] < 0).any():
+        return rows["transaction_id"]
     typed = with_steps(rows.lazy())
     original = (
         pl.col("original_id") if "original_id" in mapping.columns else pl.lit(None, pl.String)

@@ -9,6 +9,7 @@ import polars as pl
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.modeling.blend import Blend, without_dropped
+from fraud_assets.modeling.encoding import Rows
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import SLICE_ROWS, Member, fit_member, treated_examples
 from fraud_assets.settings.recipe import Parameters, Recipe
@@ -62,7 +63,8 @@ def with_sequences(
 class SequenceMember(Member):
     embedder: "Network"
 
-    def log_odds(self, rows: pl.DataFrame) -> Floats:
+    def log_odds(self, rows: Rows) -> Floats:
+        assert isinstance(rows, pl.DataFrame), "a sequence model is never served"
         return super().log_odds(rows.hstack(_embedding(self.embedder, rows)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fraud_assets.base.errors import FraudError
+from fraud_assets.modeling.encoding import Rows
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import Member, Value, fit_member
 from fraud_assets.modeling.windows import IS_FRAUD
@@ -23,7 +24,7 @@ class Blend:
     weights: Sequence[float] = (1,)
     intercept: float = 0
 
-    def log_odds(self, rows: pl.DataFrame) -> Floats:
+    def log_odds(self, rows: Rows) -> Floats:
         odds = [member.log_odds(rows) for member in self.members]
         return self._weighted(odds) + self.intercept
 

@@ -8,11 +8,14 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from fraud_assets.base.columns import Row, looked_up
 from fraud_assets.modeling.examples import Floats, Matrix
 from fraud_assets.modeling.scaling import Scale
 from fraud_assets.modeling.selection import Projection, select
 from fraud_assets.settings.recipe import Encoding, Scaling, Selection
 
+Rows = pl.DataFrame | Sequence[Row]
+"""A request's few rows come as Python's values, since a frame takes long to build."""
 MAX_CATEGORIES, MAX_ONE_HOT = 200, 30
 TARGET_FOLDS = 5
 LARGEST = float(np.finfo(np.float32).max)
@@ -61,7 +64,7 @@ class Encoder(BaseModel, frozen=True):
         learnt = {"fraud_rates": rates, "scale": scale, "projection": projection}
         return encoder.model_copy(update=learnt), x
 
-    def transform(self, rows: pl.DataFrame) -> Matrix:
+    def transform(self, rows: Rows) -> Matrix:
         x = self._codes(rows)
         for name, rates in self.fraud_rates.items():
             codes = x[:, self.features.index(name)]
@@ -91,21 +94,30 @@ class Encoder(BaseModel, frozen=True):
             return values
         return self.scale.undo(self.projection.kept[column] if self.projection else column, values)
 
-    def _codes(self, rows: pl.DataFrame) -> Matrix:
-        x = rows.select(self._expressions).to_numpy(order="c", writable=True)
+    def _codes(self, rows: Rows) -> Matrix:
+        if isinstance(rows, pl.DataFrame):
+            columns = (
+                looked_up(rows[name].cast(pl.String), self._codes_of[name], pl.Float32)
+                if name in self.categories
+                else rows[name].cast(pl.Float32)
+                for name in self.features
+            )
+            x = pl.DataFrame(list(columns)).to_numpy(order="c", writable=True)
+        else:
+            coded = (
+                row | {name: codes.get(row[name]) for name, codes in self._codes_of.items()}
+                for row in rows
+            )
+            with np.errstate(over="ignore"):
+                x = np.array([[row[name] for name in self.features] for row in coded], np.float32)
         return np.clip(x, -LARGEST, LARGEST, out=x)
 
     @cached_property
-    def _expressions(self) -> list[pl.Expr]:
-        def coded(name: str) -> pl.Expr:
-            codes = {category: code for code, category in enumerate(self.categories[name])}
-            text = pl.col(name).cast(pl.String)
-            return text.replace_strict(codes, default=None, return_dtype=pl.Float32)
-
-        return [
-            coded(name) if name in self.categories else pl.col(name).cast(pl.Float32)
-            for name in self.features
-        ]
+    def _codes_of(self) -> dict[str, dict[str, float]]:
+        return {
+            name: {category: float(code) for code, category in enumerate(categories)}
+            for name, categories in self.categories.items()
+        }
 
     def _one_hot(self, x: Matrix) -> Matrix:
         numbers = x[:, [name not in self.categories for name in self.features]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fraud_assets.modeling.encoding import Encoder
+from fraud_assets.modeling.encoding import Encoder, Rows
 from fraud_assets.modeling.estimators import ESTIMATORS, fit_estimator
 from fraud_assets.modeling.estimators.boosted import Boosted
 from fraud_assets.modeling.examples import Columns, Examples, Floats, Matrix, Predictor
@@ -24,8 +24,11 @@ class Member:
     predictor: Predictor
     fitted_rows: int
 
-    def log_odds(self, rows: pl.DataFrame) -> Floats:
-        parts = map(self.encoder.transform, rows.iter_slices(SLICE_ROWS))
+    def log_odds(self, rows: Rows) -> Floats:
+        parts = (
+            self.encoder.transform(rows[at : at + SLICE_ROWS])
+            for at in range(0, len(rows), SLICE_ROWS)
+        )
         return np.concatenate([np.empty(0), *map(self.predictor.log_odds, parts)])
 
     def contributions(self, rows: pl.DataFrame, typical: Mapping[str, Value]) -> Floats:

@@ -6,12 +6,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fraud_assets.modeling.blend import Blend
 from fraud_assets.modeling.calibration import Calibration
-from fraud_assets.modeling.encoding import Encoder
+from fraud_assets.modeling.encoding import Encoder, Rows
 from fraud_assets.modeling.estimators import load_predictor
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import Member, Value
@@ -93,8 +95,14 @@ class Model:
 
     def score(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Returns `score`, the probability of fraud, and `is_alert` for each row."""
-        scores = self.manifest.calibration(self.blend.log_odds(rows))
-        return pl.DataFrame({"score": scores, "is_alert": scores >= self.threshold})
+        scores = self.probabilities(rows)
+        return pl.DataFrame({"score": scores, "is_alert": self.are_alerts(scores)})
+
+    def probabilities(self, rows: Rows) -> Floats:
+        return self.manifest.calibration(self.blend.log_odds(rows))
+
+    def are_alerts(self, scores: Floats) -> NDArray[np.bool_]:
+        return scores >= self.threshold
 
     def contributions(self, rows: pl.DataFrame) -> Floats:
         """Returns how far each feature moves each row's log-odds."""

@@ -15,7 +15,9 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 from pydantic import BaseModel
+from pydantic_core import to_json
 
+from fraud_assets.base.columns import Row
 from fraud_assets.records.damage import mark_in_use, verify_database
 from fraud_assets.records.decisions import SCORES
 
@@ -87,7 +89,7 @@ class LiveLog:
         self.database.executescript(TABLES)
         if folder:
             mark_in_use(folder / NAME)
-        self._shapes: dict[str, int] = {}
+        self._last_shape: tuple[object, int] = (None, 0)
 
     def close(self) -> None:
         self.database.close()
@@ -102,16 +104,20 @@ class LiveLog:
             )
 
     def append(
-        self, reading: Reading, rows: pl.DataFrame, features: pl.DataFrame, decisions: pl.DataFrame
+        self,
+        reading: Reading,
+        rows: pl.DataFrame,
+        feature_columns: pl.Schema,
+        features: Sequence[Row],
+        decisions: Sequence[Row],
     ) -> None:
-        """Logs frames that match row for row."""
-        shape = [self._shape(reading, rows, features)] * rows.height
-        ids, times = rows["transaction_id"], map(str, rows["occurred_at"])
-        texts = map(texts_of, (rows, features, decisions))
+        """Logs rows with their features and their decisions, which have the columns of `SCORES`."""
+        shape = [self._shape(reading, rows, feature_columns)] * rows.height
+        ids, times = rows["transaction_id"].to_list(), map(str, rows["occurred_at"].to_list())
+        texts = texts_of(rows), map(_as_json, features), map(_as_json, decisions)
+        alerts = (one["is_alert"] for one in decisions)
         with self.database:
-            self.database.executemany(
-                APPEND, zip(ids, times, decisions["is_alert"], shape, *texts, strict=True)
-            )
+            self.database.executemany(APPEND, zip(ids, times, alerts, shape, *texts, strict=True))
 
     def append_responses(self, responses: pl.DataFrame) -> None:
         """Logs responses. One that replaces another gets a new number, and so is sealed anew."""
@@ -187,19 +193,19 @@ class LiveLog:
     def _texts(self, query: str, *values: Sequence[str]) -> list[str]:
         return [text for (text,) in self.database.execute(query, list(map(json.dumps, values)))]
 
-    def _shape(self, reading: Reading, *frames: pl.DataFrame) -> int:
-        """Stores the frames' schemas as empty Parquet files, since JSON has no types."""
-        name = str((reading, [(frame.columns, frame.dtypes) for frame in frames]))
-        if name not in self._shapes:
+    def _shape(self, reading: Reading, rows: pl.DataFrame, features: pl.Schema) -> int:
+        """Stores the schemas as empty Parquet files, since JSON has no types."""
+        kind = reading, rows.columns, rows.dtypes, features
+        if kind != self._last_shape[0]:
             shape: list[str | bytes] = [reading.model_dump_json()]
-            for frame in frames:
+            for frame in (rows, features.to_frame()):
                 frame.clear().write_parquet(content := io.BytesIO())
                 shape.append(content.getvalue())
             with self.database:
                 self.database.execute("insert or ignore into shapes values (null, ?, ?, ?)", shape)
             query = "select shape from shapes where (reading, row, features) = (?, ?, ?)"
-            (self._shapes[name],) = self.database.execute(query, shape).fetchone()
-        return self._shapes[name]
+            self._last_shape = kind, self.database.execute(query, shape).fetchone()[0]
+        return self._last_shape[1]
 
 
 @contextmanager
@@ -207,6 +213,10 @@ def opened(folder: Path) -> Iterator[LiveLog]:
     """Opens the log outside the service. It is empty if the home was never served."""
     with closing(LiveLog(folder if (folder / NAME).exists() else None)) as log:
         yield log
+
+
+def _as_json(row: Row) -> str:
+    return to_json(row, inf_nan_mode="null").decode()
 
 
 def texts_of(rows: pl.DataFrame) -> list[str]:

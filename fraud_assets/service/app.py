@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import socket
+import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import version
@@ -33,6 +34,7 @@ from fraud_assets.warehouse.tables import NOTHING_LOADED
 MIN_TOKEN_LENGTH = 16
 SHUTDOWN_SECONDS = 5
 """After SIGTERM, requests get this long to end. A stalled client would otherwise get for ever."""
+SWITCH_SECONDS = 0.0002
 WATCH_SECONDS, RETRY_SECONDS = 0.2, 30
 
 
@@ -127,6 +129,8 @@ def _listen(host: str, port: int) -> socket.socket:
 def _run(app: FastAPI, listener: socket.socket) -> None:
     # A search of all the libraries for garbage would stall a request for a tenth of a second.
     gc.freeze()
+    # A request lets go of Python's lock often, and must get it back soon from a page or a reload.
+    sys.setswitchinterval(SWITCH_SECONDS)
     # An access log would hold whatever is typed into an address.
     config = uvicorn.Config(
         app,

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from fraud_assets.decisions.live.scorer import Scored, Scorer, Unavailable
+from fraud_assets.decisions.live.scorer import PART_ROWS, Scored, Scorer, Unavailable
 
 MOST_WAITING = 256
-MOST_JOINED = 256
-"""A request with more transactions goes alone, so that those before it need not wait for it."""
+MOST_LARGE_WAITING = 16
 
 
 class Waiting(NamedTuple):
@@ -18,14 +17,20 @@ class Waiting(NamedTuple):
 
 
 class WaitingRequests:
-    """One thread serves the requests in the order that they came."""
+    """One thread serves the requests in the order that they came.
+
+    A large request goes in parts, each of which takes its turn among the small ones.
+    """
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
         self._line: deque[Waiting] = deque()
-        self._worker = ThreadPoolExecutor(1)
+        self._worker, self._slicer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._large: set[Future[Scored]] = set()
 
     def join(self, objects: list[dict[str, Any]]) -> Future[Scored]:
+        if len(objects) > PART_ROWS:
+            return self._join_in_parts(objects)
         if len(self._line) >= MOST_WAITING:
             raise Unavailable(f"{MOST_WAITING} requests are waiting already. Try again soon.")
         self._line.append(request := Waiting(objects, Future()))
@@ -33,9 +38,28 @@ class WaitingRequests:
         self._worker.submit(lambda: self._serve(list(self._next_batch())))
         return request.reply
 
+    def _join_in_parts(self, objects: list[dict[str, Any]]) -> Future[Scored]:
+        if len(self._large) >= MOST_LARGE_WAITING:
+            raise Unavailable(f"{MOST_LARGE_WAITING} batches are waiting already. Try again soon.")
+        self._large.add(reply := self._slicer.submit(self._serve_in_parts, objects))
+        reply.add_done_callback(self._large.discard)
+        return reply
+
+    def _serve_in_parts(self, objects: list[dict[str, Any]]) -> Scored:
+        parts = self._scorer.read_in_parts(objects)
+        results: dict[int, tuple[dict[str, Any], str]] = {}
+        for part in parts:
+            self._worker.submit(self._scorer.check_part, part).result()
+        for part in parts:
+            scored = self._worker.submit(self._scorer.score_part, part).result()
+            rows = zip(scored.answers, scored.outcomes, strict=True)
+            results.update(zip(part.places, rows, strict=True))
+        in_order = [results[place] for place in range(len(objects))]
+        return Scored([answer for answer, _ in in_order], [outcome for _, outcome in in_order])
+
     def _next_batch(self) -> Iterator[Waiting]:
         rows = 0
-        while self._line and (not rows or rows + len(self._line[0].objects) <= MOST_JOINED):
+        while self._line and (not rows or rows + len(self._line[0].objects) <= PART_ROWS):
             if (request := self._line.popleft()).reply.set_running_or_notify_cancel():
                 rows += len(request.objects)
                 yield request

@@ -134,7 +134,9 @@ def test_health_fails_while_nothing_can_be_recorded(trained):
     assert client.get("/health").status_code == 503
     scorer.log.database.execute("pragma max_page_count = 100000")
     assert client.get("/health").status_code == 200
-    assert client.post("/score", json=batch).status_code == 200
+    # What was refused counts for no later row.
+    assert client.post("/score", json=batch[-1:]).status_code == 200
+    assert logged(scorer, "card_count_1h") == {"L49": 1}
 
 
 def test_a_stalled_client_does_not_keep_the_service_from_stopping(trained, serve):

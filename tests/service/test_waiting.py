@@ -1,9 +1,10 @@
 """Requests that wait together are served as one batch, and each gets its own answer."""
 
+import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 
-from fraud_assets.decisions.live.scorer import Scorer, Unavailable
+from fraud_assets.decisions.live.scorer import PART_ROWS, Scorer, Unavailable
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.service.app import create_app
 from fraud_assets.service.waiting import MOST_WAITING, WaitingRequests
@@ -59,3 +60,28 @@ def test_a_full_line_is_refused_at_once_and_health_does_not_wait(scorer):
             waiting.join([payment(1)])
         assert client.get("/health").status_code == 200
     assert replies[-1].result().outcomes == ["retry"]
+
+
+def test_a_large_request_lets_others_pass_between_its_parts(scorer, tmp_path):
+    rows = [payment(n, card=f"C{n % 7:06}") for n in range(2 * PART_ROWS + 1)][::-1]
+    expected = Scorer(copy_home(scorer.home, tmp_path / "whole")).score(rows)
+    waiting, score_part, singles = WaitingRequests(scorer), scorer.score_part, []
+
+    def and_a_single(part):
+        singles.append(waiting.join([payment(900 + len(singles), card="other", merchant="other")]))
+        return score_part(part)
+
+    scorer.score_part = and_a_single
+    assert waiting.join(rows).result() == expected
+    singles[-1].result()
+    logged = pl.concat(one.rows for one in scorer.log.batches(after=0))["transaction_id"]
+    assert [logged.index_of(one) for one in ("L900", "L901")] == [PART_ROWS, 2 * PART_ROWS + 1]
+
+
+def test_a_large_request_with_one_bad_row_records_none(scorer):
+    filed = pl.read_csv(scorer.home.inbox / "transactions.csv", infer_schema=False)
+    early = [payment(n, authorised_at="2023-12-31 00:00:00") for n in range(PART_ROWS)]
+    taken = payment(0, **filed["auth_id", "authorised_at", "card", "merchant"].row(1, named=True))
+    refusal = WaitingRequests(scorer).join([taken, *early]).exception()
+    assert ("another, delivered" in str(refusal), refusal.index) == (True, 0)
+    assert scorer.log.ids_until(1_000) == set()

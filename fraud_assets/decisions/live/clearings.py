@@ -43,15 +43,11 @@ def as_in_history(new: pl.DataFrame, near: pl.DataFrame, connection: Connection)
     return rows.with_columns(type=retyped).drop("is_alone", "is_repeat")
 
 
-def without_clearings(rows: pl.DataFrame, new_ids: pl.Series | None = None) -> pl.DataFrame:
-    """Drops the clearings that have an authorisation, also one that came after them."""
+def without_clearings(rows: pl.DataFrame) -> pl.DataFrame:
+    """Drops the clearings that have an authorisation, and those that stand alone but failed."""
     if "type" not in rows.columns:
         return rows
-    if rows["stands_in_for"].count():
-        ids = rows.filter(STANDS_IN_FOR.is_null())["transaction_id"]
-        authorised = ids if new_ids is None else ids.append(new_ids)
-        has_failed = STANDS_IN_FOR.is_not_null() & pl.col("is_declined")
-        rows = rows.filter(
-            ~(STANDS_IN_FOR.is_in(authorised.implode()) | has_failed).fill_null(False)
-        )
-    return rows.filter(~rows["type"].is_in(NO_ROWS).fill_null(False))
+    if not rows["stands_in_for"].count() and set(NO_ROWS).isdisjoint(rows["type"].unique()):
+        return rows
+    has_failed = STANDS_IN_FOR.is_not_null() & pl.col("is_declined").fill_null(False)
+    return rows.filter(~IS_CLEARING, ~has_failed)

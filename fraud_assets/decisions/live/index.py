@@ -1,9 +1,13 @@
 """Finds a few rows among millions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+
+from fraud_assets.base.schema import REUSED_ID_SUFFIX
 
 
 class Index:
@@ -27,3 +31,21 @@ class Index:
         # Different values may share a hash.
         is_exact = set(found[self.key].unique()) <= set(values)
         return found if is_exact else found.filter(found[self.key].is_in(values))
+
+
+class IdFilter:
+    """Tells whether one of millions of transactions came with an id, from eight bytes of each."""
+
+    def __init__(self, ids: Iterable[pl.Series]) -> None:
+        given = (one.str.replace(REUSED_ID_SUFFIX, "").to_list() for one in ids)
+        self._hashes = np.concatenate([_hashes([]), *map(_hashes, given)])
+        self._hashes.sort()
+
+    def among(self, given_ids: Sequence[str]) -> list[str]:
+        wanted = _hashes(given_ids)
+        is_known = self._hashes.searchsorted(wanted, "right") > self._hashes.searchsorted(wanted)
+        return list(compress(given_ids, is_known.tolist()))
+
+
+def _hashes(texts: Sequence[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(hash, texts), np.int64, len(texts))

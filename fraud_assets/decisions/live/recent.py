@@ -3,11 +3,14 @@
 import json
 import sqlite3
 from collections.abc import Sequence
+from threading import Lock
 
 import polars as pl
 
+from fraud_assets.ingest.reused_ids import given_id
 from fraud_assets.records.live import parse, texts_of
 
+GIVEN_ID, WRITTEN_TOGETHER = "given_id", 32
 TABLES = """
     pragma journal_mode = off;
     create table rows (number integer primary key, transaction_id text unique, row text);
@@ -25,42 +28,62 @@ FIND = """
 class RecentRows:
     """The rows lie in a temporary file, so memory does not grow. The live log can restore them.
 
-    Which keys there are depends on the features, which may change while the log stays.
+    Which keys there are depends on the features, which may change while the log stays. A row can
+    also be found by the id that it came with, as `given_id`.
     """
 
     def __init__(self, columns: pl.Schema, keys: Sequence[str]) -> None:
-        self.columns, self.keys, self.is_empty = columns, keys, True
+        self.columns, self.keys, self._is_empty = columns, keys, True
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(TABLES)
+        self._lock = Lock()
+        self._unwritten: list[pl.DataFrame] = []
+        self._unwritten_ids: set[str] = set()
 
     def add(self, rows: pl.DataFrame) -> None:
-        """Adds rows that have all the `columns` and `keys`. Each replaces any other of its id."""
-        ids = rows["transaction_id"].to_list()
-        texts = texts_of(pl.DataFrame([rows[name] for name in self.columns]))
-        keys = (
-            (key, value, own)
-            for key in self.keys
-            for value, own in zip(rows[key], ids, strict=True)
-            if value is not None
-        )
-        with self._database as database:
-            database.executemany(
-                "replace into rows values (null, ?, ?)", zip(ids, texts, strict=True)
-            )
-            database.executemany("insert or ignore into keys values (?, ?, ?)", keys)
-        self.is_empty = False
+        """Adds rows that have all the `columns`. Each replaces any other of its id."""
+        with self._lock:
+            self._unwritten.append(rows)
+            self._unwritten_ids.update(map(given_id, rows["transaction_id"].to_list()))
+            self._is_empty = False
+            if len(self._unwritten_ids) >= WRITTEN_TOGETHER:
+                self._write()
 
     def find(self, key: str, values: Sequence[str]) -> pl.DataFrame | None:
-        if self.is_empty:
+        if self._is_empty:
             return None
-        found = self._database.execute(FIND, [key, json.dumps(list(set(values)))])
-        texts = [text for (text,) in found]
-        return parse(texts, self.columns) if texts else None
+        with self._lock:
+            self._write()
+            found = self._database.execute(FIND, [key, json.dumps(list(set(values)))]).fetchall()
+        return parse([text for (text,) in found], self.columns) if found else None
+
+    def has_any(self, given_ids: Sequence[str]) -> bool:
+        with self._lock:
+            found = self._database.execute(f"{FIND} limit 1", [GIVEN_ID, json.dumps(given_ids)])
+            return bool(found.fetchall()) or not self._unwritten_ids.isdisjoint(given_ids)
 
     def keep_newest(self, count: int) -> None:
-        with self._database as database:
+        with self._lock, self._database as database:
             oldest = "delete from rows where number <= (select max(number) from rows) - ?"
             if database.execute(oldest, [count]).rowcount:
                 database.execute(
                     "delete from keys where transaction_id not in (select transaction_id from rows)"
                 )
+
+    def _write(self) -> None:
+        if not self._unwritten:
+            return
+        rows = pl.concat([one[self.columns.names()] for one in self._unwritten], rechunk=True)
+        ids = rows["transaction_id"].to_list()
+        values = {key: rows[key].to_list() for key in self.keys}
+        keys = (
+            (key, value, own)
+            for key, column in (values | {GIVEN_ID: list(map(given_id, ids))}).items()
+            for value, own in zip(column, ids, strict=True)
+            if value is not None
+        )
+        with self._database as database:
+            texts = zip(ids, texts_of(rows), strict=True)
+            database.executemany("replace into rows values (null, ?, ?)", texts)
+            database.executemany("insert or ignore into keys values (?, ?, ?)", keys)
+        self._unwritten, self._unwritten_ids = [], set()

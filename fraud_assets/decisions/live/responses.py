@@ -1,5 +1,7 @@
 """Finds the transactions that reported responses belong to."""
 
+from datetime import datetime
+
 import polars as pl
 
 from fraud_assets.decisions.live.history import History
@@ -14,7 +16,11 @@ def changed_responses(told: pl.DataFrame, history: History) -> pl.DataFrame:
     A response follows its request within moments, so a reused id means its newest transaction.
     """
     sent = told[ID].to_list()
-    found = history.namesakes([*sent, *(f"{one}-clearing" for one in sent)], [history.real])
+    wanted = [*sent, *(f"{one}-clearing" for one in sent)]
+    found = history.namesakes(wanted, [history.real])
+    recent = {one.given_id for one in found if one.occurred_at > datetime.min}
+    if any(one.given_id not in recent for one in found):
+        found = history.namesakes(wanted, [history.real], earliest=datetime.min)
     namesakes = sorted(found, key=lambda one: (one.is_attempt, one.occurred_at))
     newest = {one.given_id.removesuffix("-clearing"): one.transaction_id for one in namesakes}
     newest |= {one.transaction_id: one.transaction_id for one in namesakes if one.is_reused}
@@ -22,6 +28,6 @@ def changed_responses(told: pl.DataFrame, history: History) -> pl.DataFrame:
     for index in ids.is_null().arg_true():
         raise BadMessage("is not that of a transaction that was scored or loaded", ID, index)
     last = told.with_columns(ids).unique(ID, keep="last", maintain_order=True)
-    rows = history.rows_and_clearings_of(ID, last[ID].to_list(), [history.real])
+    rows = history.with_ids(last[ID].to_list(), [history.real])
     changed = last.join(rows, on=last.columns, how="anti", maintain_order="left")
     return changed.join(rows.drop("response", "is_declined"), on=ID, maintain_order="left")

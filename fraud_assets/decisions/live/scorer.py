@@ -1,45 +1,42 @@
 """Scores transactions as they come, and follows the home as runs and people change it."""
 
 import json
-import os
 import re
 import shutil
 import sqlite3
+import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from fraud_assets.base.columns import Row, blanks
 from fraud_assets.base.errors import FraudError, advice_on
+from fraud_assets.decisions.live.champions import UNSCORED
 from fraud_assets.decisions.live.clearings import IS_CLEARING
-from fraud_assets.decisions.live.features import LiveFeatures
-from fraud_assets.decisions.live.history import History
+from fraud_assets.decisions.live.live_state import LiveState
 from fraud_assets.decisions.live.recent import RecentRows
 from fraud_assets.decisions.live.responses import changed_responses
 from fraud_assets.decisions.live.snapshot import Snapshot
-from fraud_assets.decisions.reasons import decide
-from fraud_assets.ingest.live_log import drop_what_is_loaded
+from fraud_assets.ingest.live_log import what_is_loaded
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.ingest.reused_ids import distinct_ids, traits_of
-from fraud_assets.modeling.model import Model
-from fraud_assets.modeling.windows import Window
-from fraud_assets.records.decisions import SCORES
 from fraud_assets.records.home import Home
-from fraud_assets.records.journal import wall_clock
-from fraud_assets.records.live import LiveLog
-from fraud_assets.records.records import Records
-from fraud_assets.registry.champions import Registry, load_model
+from fraud_assets.records.live import LiveLog, Reading
 
 ID = "transaction_id"
 ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
-UNSCORED = dict.fromkeys(SCORES) | {"is_alert": False}
+PART_ROWS = 250
+"""No more rows than these are worked on at once, so that a single request never waits long."""
+CATCH_UP_ROUNDS, TURN_SECONDS = 3, 0.002
 DRILL_ROWS = 20_000
 NEARLY_FULL_BYTES = 2**20
+Objects = Sequence[Mapping[str, Any]]
 
 
 class Unavailable(FraudError):
@@ -60,43 +57,61 @@ class Scored:
         return Counter(self.outcomes) + Counter(alerts=alerts)
 
 
+class Part(NamedTuple):
+    """Holds some rows of a large request, with their places in it."""
+
+    places: list[int]
+    rows: pl.DataFrame
+    reading: Reading
+
+
 class Scorer:
     """Serves one batch of requests at a time, so that each sees all that came before it."""
 
     def __init__(self, home: Home) -> None:
         self.home, self._lock = home, Lock()
-        self._models: dict[int, Model] = {}
         self._write_failed = False
         self.log = self.drills = LiveLog(None)
         self.reload()
 
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.state.snapshot
+
     def reload(self) -> None:
         """Reads the newest warehouse. Meanwhile, requests are served from the last one."""
-        snapshot = Snapshot.load(self.home)
-        history = History(snapshot)
-        features, records = LiveFeatures(history), snapshot.records
+        state = LiveState(self.home)
+        log = LiveLog(state.snapshot.records.folder)
+        loaded = what_is_loaded(log, state.snapshot.records, state.snapshot.deliveries)
+        # Each round has less to take in, and only the last one holds up requests.
+        for _ in range(CATCH_UP_ROUNDS):
+            state.catch_up(log, loaded)
         with self._lock:
+            state.catch_up(log, loaded)
             self.log.close()
-            self.log, self.drills = LiveLog(records.folder), LiveLog(None)
-            drop_what_is_loaded(self.log, records, snapshot.deliveries)
-            history.read_verdicts()
-            history.catch_up(self.log)
-            self.snapshot, self.history, self.features = snapshot, history, features
-            self._models, self._changes = {}, -1
-            self._follow_promotions()
+            # Freeing the last state takes a while, which need not be under the lock.
+            replaced = getattr(self, "state", None)
+            self.state, self.log, self.drills = state, log, LiveLog(None)
+        del replaced
+        for start in range(0, len(loaded.ids), PART_ROWS):
+            with self._lock:
+                log.remove(loaded.ids[start : start + PART_ROWS])
+            time.sleep(TURN_SECONDS)
+        with self._lock:
+            log.remove_responses(loaded.responses_until)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[LiveState]:
         with self._lock:
             if self.snapshot.records.is_built_in and self.home.has_own_data:
                 raise Unavailable("The home's first real file is being loaded. Try again soon.")
-            self._follow_promotions()
-            yield
+            self.state.champions.follow()
+            yield self.state
 
     def champion(self) -> int:
-        for version, _ in self._periods:
-            return version
-        raise Unavailable("No model can score any more. `fraud run` trains a new one.")
+        if not (version := self.state.champions.version):
+            raise Unavailable("No model can score any more. `fraud run` trains a new one.")
+        return version
 
     def check_health(self) -> None:
         """Tries a write if there is cause for doubt. It costs a flush, so it is not routine."""
@@ -119,145 +134,163 @@ class Scorer:
             self._write_failed = True
             raise Unavailable(f"Nothing can be recorded: {error}. {advice_on(error)}") from None
 
-    def score(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
+    def score(self, objects: Objects) -> Scored:
         return self.score_together([objects])[0]
 
-    def score_together(self, requests: Sequence[Sequence[Mapping[str, Any]]]) -> list[Scored]:
+    def score_together(self, requests: Sequence[Objects]) -> list[Scored]:
         """Scores and records several requests as one, or raises and records none."""
-        with self.locked():
+        with self.locked() as state:
             # Each is read alone, so that no date or generated id depends on a stranger's rows.
-            rows = pl.concat(map(self.snapshot.reader.read, requests), how="diagonal")
-            scored = self._score(rows, self.log, [self.history.real])
+            rows = pl.concat(map(state.snapshot.reader.read, requests), how="diagonal")
+            scored = self._score(rows, self.log, [state.history.real])
         edges = accumulate(map(len, requests), initial=0)
         return [Scored(scored.answers[a:b], scored.outcomes[a:b]) for a, b in pairwise(edges)]
 
-    def drill(self, objects: Sequence[Mapping[str, Any]]) -> Scored:
-        """Scores test rows, which see the real history and each other. No real row sees them."""
-        with self.locked():
-            rows = self.snapshot.reader.read_drill(objects, list(self.snapshot.columns))
-            self.drills.keep_newest(DRILL_ROWS)
-            self.history.drilled.keep_newest(DRILL_ROWS)
-            rows = rows.with_columns(pl.format("drill-{}", ID))
-            return self._score(rows, self.drills, [self.history.real, self.history.drilled])
+    def read_in_parts(self, objects: Objects) -> list[Part]:
+        """Reads a large request without holding up others. Its parts follow each other in time."""
+        snapshot = self.snapshot
+        rows = snapshot.reader.read(objects)
+        # Of two rows with one id, the one that was sent first stays first.
+        order = rows.select(
+            pl.arg_sort_by(pl.first("occurred_at").over(ID), ID, maintain_order=True)
+        )
+        parts = (one.to_series() for one in order.iter_slices(PART_ROWS))
+        return [Part(one.to_list(), rows[one], snapshot.reading) for one in parts]
 
-    def record_responses(self, objects: Sequence[Mapping[str, Any]]) -> int:
+    def check_part(self, part: Part) -> None:
+        """Raises as `score_part` would for a bad row, before any part is recorded."""
+        with self._reading_as(part) as state:
+            self._identified(part.rows, self.log, [state.history.real], part.places)
+
+    def score_part(self, part: Part) -> Scored:
+        with self._reading_as(part) as state:
+            return self._score(part.rows, self.log, [state.history.real])
+
+    @contextmanager
+    def _reading_as(self, part: Part) -> Iterator[LiveState]:
+        with self.locked() as state:
+            if state.snapshot.reading != part.reading:
+                raise Unavailable("The mapping has just changed. Send the request again.")
+            yield state
+
+    def drill(self, objects: Objects) -> Scored:
+        """Scores test rows, which see the real history and each other. No real row sees them."""
+        snapshot = self.snapshot
+        rows = snapshot.reader.read_drill(objects, list(snapshot.columns))
+        with self.locked() as state:
+            self.drills.keep_newest(DRILL_ROWS)
+            state.history.drilled.keep_newest(DRILL_ROWS)
+            rows = rows.with_columns(pl.format("drill-{}", ID))
+            return self._score(rows, self.drills, [state.history.real, state.history.drilled])
+
+    def record_responses(self, objects: Objects) -> int:
         """Records the responses to transactions that were scored, and returns how many were new."""
-        with self.locked():
-            told = self.snapshot.reader.read_responses(objects)
-            if (changed := changed_responses(told, self.history)).height:
+        told = self.snapshot.reader.read_responses(objects)
+        with self.locked() as state:
+            if (changed := changed_responses(told, state.history)).height:
                 with self._writing():
                     self.log.append_responses(changed)
-                self.history.take_responses(changed)
+                state.take_responses(changed)
             return changed.height
 
     def _score(self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]) -> Scored:
         self.champion()
-        ids = sent = rows[ID].to_list()
-        if (namesakes := self.history.namesakes(sent, recent)) or len(set(sent)) < len(sent):
-            ids = distinct_ids(traits_of(rows), namesakes)
-            rows = rows.with_columns(pl.Series(ID, ids))
-        given = [*self.snapshot.decisions.find(ids).rows(named=True)]
-        given += map(json.loads, log.answers(ids))
-        answers = {one[ID]: one for one in given}
-        types = rows["type"].to_list() if "type" in rows.columns else [None] * rows.height
-        kept = [(at, one) for at, one in enumerate(ids) if types[at] != "ignored"]
-        firsts = {one: at for at, one in reversed(kept) if one not in answers}
-        outcomes = ["ignored" if kind == "ignored" else "retry" for kind in types]
-        if firsts:
-            new = rows if len(firsts) == len(ids) else rows[sorted(firsts.values())]
-            self._check_ids_are_free(new, firsts)
+        sent, is_ignored = rows[ID].to_list(), _are_ignored(rows)
+        rows, answers = self._identified(rows, log, recent, range(rows.height))
+        ids = rows[ID].to_list()
+        outcomes = ["ignored" if one else "retry" for one in is_ignored]
+        if places := _new_places(rows, answers):
+            new = rows if len(places) == len(ids) else rows[places]
             decisions = self._decide_and_log(self._with_every_column(new), log, recent)
-            answers |= {one[ID]: one for one in decisions.rows(named=True)}
-            for own, at in firsts.items():
-                outcomes[at] = "unscored" if answers[own]["score"] is None else "scored"
+            for at, one in zip(places, decisions, strict=True):
+                answers[ids[at]] = one
+                outcomes[at] = "unscored" if one["score"] is None else "scored"
         return Scored(
             [
-                _answer(UNSCORED if kind == "ignored" else answers[own], given)
-                for own, given, kind in zip(ids, sent, types, strict=True)
+                _answer(UNSCORED if ignored else answers[own], given)
+                for own, given, ignored in zip(ids, sent, is_ignored, strict=True)
             ],
             outcomes,
         )
 
+    def _identified(
+        self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows], places: Sequence[int]
+    ) -> tuple[pl.DataFrame, dict[str, Row]]:
+        """Returns the rows with the ids that they go by, and the decisions that those have."""
+        history, sent = self.state.history, rows[ID].to_list()
+        if len(set(sent)) == len(sent) and not history.may_know(sent, recent):
+            return rows, {}
+        namesakes = history.namesakes(sent, recent, min(rows["occurred_at"]))
+        ids = distinct_ids(traits_of(rows), namesakes)
+        rows = rows.with_columns(pl.Series(ID, ids))
+        given = [*self.snapshot.decisions.find(ids).rows(named=True)]
+        answers = {one[ID]: one for one in (*given, *map(json.loads, log.answers(ids)))}
+        # A delivered row without a score may be sent, but its id must not go to another.
+        if new := _new_places(rows, answers):
+            delivered = history.with_ids([ids[at] for at in new], recent=[])
+            for taken in delivered.join(rows[new], [ID, "occurred_at", "amount"], "anti")[ID]:
+                field, index = self.snapshot.reader.id_field, places[ids.index(taken)]
+                raise BadMessage("is that of another, delivered transaction", field, index)
+        return rows, answers
+
     def _decide_and_log(
         self, new: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]
-    ) -> pl.DataFrame:
+    ) -> list[Row]:
         """A clearing is only logged: its money has gone, and it is too late to decide on it."""
-        seen, times = self.history.as_in_history(new, recent), new["occurred_at"]
-        shaped = self.history.shaped(seen)
-        if seen is new:
-            features = self.features.of(new, shaped, recent)
-        else:
+        state, is_drill = self.state, log is self.drills
+        seen, times = state.history.as_in_history(new, recent), new["occurred_at"]
+        counted, shaped = seen, state.history.shaped(seen)
+        clearings = None
+        if seen is not new:
             times = times.set(new.select(IS_CLEARING).to_series(), None)
-            found, counted = self.snapshot.no_features, seen.filter(~IS_CLEARING)
+            counted, clearings = seen.filter(~IS_CLEARING), shaped.filter(IS_CLEARING)
+            shaped = shaped.filter(~IS_CLEARING)
+        entities, features = state.entities, list[Row]()
+        with entities.drilling(shaped) if is_drill else entities.adding(shaped):
             if counted.height:
-                found = self.features.of(counted, shaped.filter(~IS_CLEARING), recent)
-            features = new.select(ID).join(found, on=ID, how="left", maintain_order="left")
-        decisions = self._decide(times, features)
-        with self._writing():
-            log.append(self.snapshot.reading, new, features, decisions)
-        self.history.remember(shaped, features, recent[-1])
+                features, shaped = state.features.of(counted, shaped, recent)
+            if seen is not new:
+                found, blank = (
+                    {one[ID]: one for one in features},
+                    dict.fromkeys(state.snapshot.features),
+                )
+                features = [found.get(one) or blank | {ID: one} for one in new[ID]]
+            decisions = state.champions.decide(times.to_list(), features)
+            with self._writing():
+                log.append(
+                    state.snapshot.reading, new, state.snapshot.features, features, decisions
+                )
+        for rows in (shaped, clearings):
+            if rows is not None and rows.height:
+                entities.remember(rows, recent[-1])
         return decisions
-
-    def _check_ids_are_free(self, new: pl.DataFrame, places: Mapping[str, int]) -> None:
-        """A delivered row without a score may be sent, but its id must not go to another."""
-        if (known := self.snapshot.by[ID].find(list(places))).height:
-            others = known.join(new, on=[ID, "occurred_at", "amount"], how="anti")
-            for taken in others[ID]:
-                field = self.snapshot.reader.id_field
-                raise BadMessage("is that of another, delivered transaction", field, places[taken])
 
     def _with_every_column(self, new: pl.DataFrame) -> pl.DataFrame:
         """Gives all requests the same columns in one order, so that a run seals them together."""
-        columns, given = self.snapshot.columns, {column.name: column for column in new}
+        columns, given = self.snapshot.columns, dict(zip(new.columns, new, strict=True))
         if "response" not in columns:
-            given["is_declined"] = pl.Series("is_declined", [False] * new.height)
+            given["is_declined"] = pl.Series("is_declined", [False] * new.height, pl.Boolean)
         every = [
-            given.pop(name) if name in given else pl.Series(name, dtype=kind).clear(new.height)
+            given.pop(name) if name in given else blanks(kind, new.height, name)
             for name, kind in columns.items()
         ]
         return pl.DataFrame([*every, *given.values()])
 
-    def _decide(self, times: pl.Series, features: pl.DataFrame) -> pl.DataFrame:
-        """Scores each row with a model that has not seen it. A row older than all gets none."""
-        unscored = UNSCORED | {"decided_at": wall_clock()}
-        decisions = [unscored | {ID: one} for one in features[ID]]
-        moments = [(at, one) for at, one in enumerate(times) if one]
-        for version, period in self._periods:
-            if places := [at for at, one in moments if period.start <= one < period.end]:
-                model = self._model(version)
-                rows = features if len(places) == features.height else features[places]
-                made = decide(model, rows, self.snapshot.wordings).rows(named=True)
-                for place, one in zip(places, made, strict=True):
-                    decisions[place] |= one | {
-                        "model_version": version,
-                        "threshold": model.threshold,
-                        "threshold_policy": model.manifest.policy.name(),
-                    }
-        return pl.DataFrame(decisions, SCORES)
 
-    def _follow_promotions(self) -> None:
-        """Rereads the champions if they changed, so that a rollback holds at the next request."""
-        folders = (self.snapshot.records.folder / name for name in ("promotions", "withdrawals"))
-        changes = sum(
-            not name.startswith(".")
-            for one in folders
-            if one.exists()
-            for name in os.listdir(one)  # noqa: PTH208
-        )
-        if changes != self._changes:
-            registry = Registry(Records(self.home), self.snapshot.feature_digests)
-            self._periods: list[tuple[int, Window]] = [
-                (entry.number, period) for entry, period in registry.periods()
-            ]
-            self._models, self._changes = {}, changes
-            for version, _ in self._periods[:1]:
-                self._model(version)
+def _are_ignored(rows: pl.DataFrame) -> list[bool]:
+    types = rows["type"].to_list() if "type" in rows.columns else [None] * rows.height
+    return [one == "ignored" for one in types]
 
-    def _model(self, version: int) -> Model:
-        if version not in self._models:
-            policy = self.snapshot.settings.threshold
-            self._models[version] = load_model(self.snapshot.records, version, policy)
-        return self._models[version]
+
+def _new_places(rows: pl.DataFrame, answered: Container[str]) -> list[int]:
+    """Lists the first row of each id that is yet to be decided on."""
+    firsts: dict[str, int] = {}
+    for at, (own, is_ignored) in enumerate(
+        zip(rows[ID].to_list(), _are_ignored(rows), strict=True)
+    ):
+        if not is_ignored and own not in answered:
+            firsts.setdefault(own, at)
+    return list(firsts.values())
 
 
 def _answer(decision: Mapping[str, Any], sent_id: str) -> dict[str, Any]:

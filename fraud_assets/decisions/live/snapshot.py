@@ -1,19 +1,22 @@
 """Holds in memory what live scoring needs from one published warehouse."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import polars as pl
 
 from fraud_assets.base import bundled
-from fraud_assets.base.database import identifier
 from fraud_assets.base.digest import digest
 from fraud_assets.base.errors import FraudError
 from fraud_assets.base.schema import CLEANING_COLUMNS, REUSED_ID_SUFFIX
-from fraud_assets.decisions.live.index import Index
+from fraud_assets.decisions.live.index import IdFilter, Index
+from fraud_assets.decisions.live.labels import Labeller
+from fraud_assets.decisions.live.stored import stored_transactions
 from fraud_assets.features.build import Features, build_features
 from fraud_assets.features.catalogue import Catalogue
-from fraud_assets.features.history import label_lists
+from fraud_assets.features.checkpoint import Checkpoint
 from fraud_assets.features.rows import RowQuery, parse_queries
 from fraud_assets.features.table import catalogue_of
 from fraud_assets.features.wording import Wording
@@ -32,7 +35,6 @@ from fraud_assets.registry.champions import Registry
 from fraud_assets.settings import Settings
 from fraud_assets.settings.mistakes import naming_lines
 from fraud_assets.warehouse.generations import newest_name
-from fraud_assets.warehouse.labels import Coverage, labels_query
 from fraud_assets.warehouse.tables import Warehouse
 from fraud_assets.warehouse.time_span import TimeSpan
 
@@ -42,27 +44,8 @@ NEWEST_IDS = """
 """
 NO_LABELS = "from labels limit 0"
 IS_REUSED = pl.col("transaction_id").str.contains(REUSED_ID_SUFFIX)
-KEPT = (
-    *("transaction_id", "occurred_at", "local_time", "card_id", "merchant_id", "amount"),
-    *("type", "category", "response", "is_declined", "merchant_name"),
-)
-"""The service and the review pages need these columns, besides those that the features read."""
-MULTI_SWIPE = "is_multi_swipe"
-# A clearing without an authorisation stands in for that, until it comes.
-ROWS = """
-    select
-        {columns},
-        settled_amount is not null as is_settled,
-        alone.stands_in_for,
-        label_columns.is_fraud as column_label
-    from cleaned_transactions as transactions
-    inner join (select transaction_id{features} from features) using (transaction_id)
-    left join ({label_columns}) as label_columns using (transaction_id)
-    left join (
-        select transaction_id, coalesce(original_id, given_id_of(clearing_id)) as stands_in_for
-        from clearings where matched_by is null
-    ) as alone using (transaction_id)
-"""
+OLDER_IDS = "select transaction_id from cleaned_transactions where occurred_at < $horizon"
+IDS_AT_ONCE = 100_000
 # These few rows are enough for every feature to exist, as it does on all rows.
 FEW_ROWS = """
     (from cleaned_transactions where card_id is not null limit 1)
@@ -75,6 +58,7 @@ FEW_ROWS = """
 @dataclass(frozen=True)
 class Snapshot:
     generation: str | None
+    home: Home
     records: Records
     settings: Settings
     reader: MessageReader
@@ -85,32 +69,28 @@ class Snapshot:
     feature_digests: dict[str, str]
     wordings: dict[str, Wording]
     catalogue: Catalogue
+    horizon: datetime
     rows: pl.DataFrame
+    """These are the transactions from the horizon on. The few requests for older ones can wait."""
+    ids: IdFilter
+    """This knows the ids that the `rows` came with, and those of all decisions."""
+    older_ids: IdFilter
     by: dict[str, Index]
     """These find rows by their id, and by the key of each entity."""
     decisions: Index
-    reports: pl.DataFrame
-    report_gaps: pl.DataFrame
+    labeller: Labeller
     verdicts: pl.DataFrame
     """The labels in `rows` take account of these verdicts."""
     span: TimeSpan
-    coverage: Coverage
-    """Here silence extends as far as the reports reach, since later rows are still to come."""
     deliveries: set[int]
     """The warehouse was built from these."""
-    no_features: pl.DataFrame
-    """This has the columns of the features, and no row."""
+    features: pl.Schema
     reused: Index
     """This finds the rows whose id has a suffix by the id that they came with."""
 
-    @property
-    def carried(self) -> list[str]:
-        """Lists the features that later rows read, and that live rows are therefore kept with."""
-        swipes = [MULTI_SWIPE] if MULTI_SWIPE in self.catalogue.columns else []
-        return [*self.catalogue.carried, *swipes]
-
     @classmethod
-    def load(cls, home: Home) -> "Snapshot":
+    def load(cls, home: Home) -> tuple["Snapshot", Checkpoint]:
+        """The checkpoint stands for the transactions before the horizon."""
         generation = newest_name(home)
         with closing(Warehouse.published(home, needs="features")) as warehouse:
             verify_records(records := Records(home))
@@ -122,22 +102,24 @@ class Snapshot:
                 built = build_features(few, no_labels, queries, settings)
             digests = {one.name: one.digest for one in built.definitions}
             _check_can_score(built, Registry(records, digests))
-            reports, gaps = warehouse.read("matched_reports"), warehouse.read("report_gaps")
             span = TimeSpan.of(warehouse, "cleaned_transactions", "occurred_at")
-            coverage = Coverage.read(warehouse)
-            if coverage.reports_until:
-                until = coverage.reports_until - settings.label_delay
-                coverage = coverage._replace(silence_until=until)
-            verdicts, ids = records.verdicts.table(), warehouse.query(NEWEST_IDS)
+            verdicts, ids = warehouse.read("verdicts"), warehouse.query(NEWEST_IDS)
             loaded = set(warehouse.read("deliveries")["delivery"])
-            rows = _history(warehouse, catalogue, settings, coverage, verdicts)
+            defined = {one.name: one for one in built.definitions if one.name in catalogue.schema}
+            checkpoint = Checkpoint.read(warehouse, catalogue, defined)
+            labeller = Labeller.of(warehouse, settings.label_delay)
+            recent = "occurred_at >= $horizon"
+            rows = stored_transactions(warehouse, catalogue, recent, horizon=checkpoint.horizon)
+            rows = labeller.labelled(rows, verdicts).rechunk()
+            older_ids = IdFilter(_older_ids(warehouse, checkpoint.horizon))
         keys = [plan.key for plan in catalogue.passes]
         decisions = records.decisions.scores(records.deliveries.withdrawn_positions())
         needs_key = layout.settings.transactions.needs_key
         key = token_key(home, records.deliveries.key_digest()) if needs_key else None
         reader = _reader(home, records, layout, key, ids)
-        return cls(
+        snapshot = cls(
             generation=generation,
+            home=home,
             records=records,
             settings=settings,
             reader=reader,
@@ -151,18 +133,24 @@ class Snapshot:
             feature_digests=digests,
             wordings={one.name: one.wording for one in built.definitions},
             catalogue=catalogue,
+            horizon=checkpoint.horizon,
             rows=rows,
+            ids=IdFilter(
+                part["transaction_id"]
+                for one in (rows, decisions)
+                for part in one.iter_slices(IDS_AT_ONCE)
+            ),
+            older_ids=older_ids,
             by={key: Index(rows, key) for key in ("transaction_id", *keys)},
             decisions=Index(decisions.rechunk(), "transaction_id"),
-            reports=reports,
-            report_gaps=gaps,
+            labeller=labeller,
             verdicts=verdicts,
             span=span,
-            coverage=coverage,
             deliveries=loaded,
-            no_features=built.table.drop("occurred_at").clear(),
+            features=built.table.drop("occurred_at").schema,
             reused=Index(rows.filter(IS_REUSED).with_columns(GIVEN_ID), "given_id"),
         )
+        return snapshot, checkpoint
 
 
 def _check_can_score(built: Features, registry: Registry) -> None:
@@ -174,25 +162,9 @@ def _check_can_score(built: Features, registry: Registry) -> None:
         raise FraudError(f"{cause} Run `fraud run` first.")
 
 
-def _history(
-    warehouse: Warehouse,
-    catalogue: Catalogue,
-    settings: Settings,
-    coverage: Coverage,
-    verdicts: pl.DataFrame,
-) -> pl.DataFrame:
-    stored = warehouse.comments("cleaned_transactions")
-    kept = [name for name in dict.fromkeys([*KEPT, *catalogue.columns]) if name in stored]
-    names = [name for name in kept if name != MULTI_SWIPE] + catalogue.carried
-    columns = ", ".join(map(identifier, names))
-    columns += f", repeats_purchase as {MULTI_SWIPE}" if MULTI_SWIPE in kept else ""
-    features = "".join(f", {name}" for name in catalogue.carried)
-    labelled = bundled.sql("cleaned/label_columns")
-    rows = warehouse.query(ROWS.format(columns=columns, features=features, label_columns=labelled))
-    with warehouse.seeing(verdicts=verdicts):
-        silence = coverage.silence(settings.label_delay)
-        labels = warehouse.query(labels_query(), with_repeats=False, **silence)
-    return catalogue.with_keys(rows).hstack([label_lists(rows["transaction_id"], labels)]).rechunk()
+def _older_ids(warehouse: Warehouse, horizon: datetime) -> Iterator[pl.Series]:
+    found = warehouse.connection.sql(OLDER_IDS, params={"horizon": horizon})
+    return (pl.Series(part[0]) for part in found.to_arrow_reader(IDS_AT_ONCE))
 
 
 def _reader(

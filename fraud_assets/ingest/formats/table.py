@@ -35,13 +35,7 @@ class Table:
         cls, headers: Sequence[str], cells: pl.DataFrame, lines: pl.Series, **details: Any
     ) -> "Table":
         """Builds a table with tidy text and without empty rows."""
-        texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-        cells = cells.with_columns(texts.str.strip_chars())
-        # Respelling copies all of a column's text, and most columns are plain ASCII.
-        is_wide = cells.select((texts.str.len_bytes() > texts.str.len_chars()).any())
-        wide = pl.selectors.by_name([column.name for column in is_wide if column.item()])
-        cells = cells.with_columns(wide.str.normalize("NFC").str.replace_all("\xa0", " "))
-        cells = cells.with_columns(pl.when(texts != "").then(texts))
+        cells = cells if _is_one_tidy_row(cells) else _tidied(cells)
         if cells.width and all(column.has_nulls() for column in cells):
             is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             cells, lines = cells.filter(is_filled), lines.filter(is_filled)
@@ -66,6 +60,24 @@ class Table:
         if not is_plain(column := self.columns[found[0]]):
             raise BadFile(f'column "{header}" holds lists, bytes or durations, not plain values.')
         return column.alias(header)
+
+
+def _tidied(cells: pl.DataFrame) -> pl.DataFrame:
+    texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    cells = cells.with_columns(texts.str.strip_chars())
+    # Respelling copies all of a column's text, and most columns are plain ASCII.
+    is_wide = cells.select((texts.str.len_bytes() > texts.str.len_chars()).any())
+    wide = pl.selectors.by_name([column.name for column in is_wide if column.item()])
+    cells = cells.with_columns(wide.str.normalize("NFC").str.replace_all("\xa0", " "))
+    return cells.with_columns(pl.when(texts != "").then(texts))
+
+
+def _is_one_tidy_row(cells: pl.DataFrame) -> bool:
+    """A request is usually such a row, and is then spared four queries."""
+    if cells.height != 1 or not all(dtype in (pl.String, pl.Float64) for dtype in cells.dtypes):
+        return False
+    texts = (one for one in cells.row(0) if isinstance(one, str))
+    return all(one and one.isascii() and one == one.strip() for one in texts)
 
 
 def is_plain(column: pl.Series) -> bool:

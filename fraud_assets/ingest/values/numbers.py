@@ -1,9 +1,11 @@
 """Reads numbers as people write them, with decimal commas, separators and currency signs."""
 
+import math
 from collections.abc import Sequence
 
 import polars as pl
 
+from fraud_assets.base.columns import blanks
 from fraud_assets.base.errors import BadFile
 from fraud_assets.ingest.values.words import any_match
 
@@ -18,7 +20,9 @@ def find_decimal_mark(columns: Sequence[pl.Series], fallback: str | None, amount
     """Returns the mark that most values prove. The first `amounts` columns must be unambiguous."""
     texts = [column for column in columns if column.dtype == pl.String]
     for column in texts:
-        has_comma = column.str.contains(",", literal=True).any()
+        has_comma = any_match(column, ",")
+        if len(column) == 1 and any_match(column, r"^\d+\.\d\d?$"):
+            return "."
         sample = column if has_comma else column.head(10_000)
         points, commas = (sample.str.contains(_proof(*marks)).sum() for marks in (".,", ",."))
         if points != commas:
@@ -51,7 +55,9 @@ def read_number(column: pl.Series, decimal_mark: str) -> pl.Series:
         numbers = text.cast(pl.Float64, strict=False)
         if decimal_mark != "." or numbers.null_count() > text.null_count():
             numbers = _plain(text, decimal_mark).cast(pl.Float64, strict=False)
-    return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series().alias(column.name)
+    if not math.isfinite(numbers.sum()):
+        numbers = pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
+    return numbers.alias(column.name)
 
 
 def read_marked(column: pl.Series, decimal_mark: str) -> pl.Series:
@@ -85,13 +91,15 @@ def _plain(text: pl.Series, decimal_mark: str) -> pl.Series:
 def currency_of(column: pl.Series) -> pl.Series:
     """Returns the currency sign or code that is written beside each amount, if any."""
     if column.dtype != pl.String or not any_match(column, r"[^\d.,-]"):
-        return pl.Series(dtype=pl.String).clear(len(column))
+        return blanks(pl.String, len(column))
     beside = rf"^[^\w$]*({CURRENCY})\W*\d|\d\s*({CURRENCY})\W*$"
     return _unmarked(column).str.extract(beside, 0).str.extract(f"({CURRENCY})")
 
 
 def as_money(numbers: pl.Series) -> pl.Series:
     """Casts to money, with null where a number is too large."""
+    if len(numbers) == 1 and abs(one := numbers[0] or 0) < MAX_MONEY and round(one, 2) == one:
+        return numbers.cast(MONEY)
     number = pl.first()
     fitting = pl.when(number.abs() < MAX_MONEY).then(number)
     return numbers.to_frame().select(fitting.round(MONEY.scale).cast(MONEY)).to_series()

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from fraud_assets.base.errors import FraudError
-from fraud_assets.base.zones import to_utc
+from fraud_assets.base.zones import TIME, to_utc
 from fraud_assets.ingest.values.dates import DateReader, split
 from fraud_assets.ingest.values.words import read_text
 from fraud_assets.ingest.values.zone_names import likely_zones, minutes_east
@@ -18,6 +18,10 @@ from fraud_assets.settings.section import UNIT_SECONDS
 
 END_OF_DAY = time.max
 ISO = "%Y-%m-%d %H:%M:%S%.f"
+PLAIN_ISO = re.compile(
+    r"[12]\d{3}-\d\d-\d\d[T ][0-2]\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+][01]\d:[0-5]\d)?", re.ASCII
+)
+EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p", "%H%M%S")
 ORIGINS = {
     r"[2-7]\d{4}": ("Excel's count of days", "1899-12-30T00:00:00", "d"),
@@ -50,6 +54,8 @@ class TimeReader:
             times = column.dt.cast_time_unit("us")
             return _naive_utc(times) if column.dtype.time_zone else self._from_local(times)
         text = read_text(column)
+        if (alone := self._one_in_iso(text)) is not None:
+            return alone
         # A known format reads a whole column at once, many times faster than its parts.
         times = self._in_format(text)
         if times.null_count() == text.null_count() and not date_means_end_of_day:
@@ -127,6 +133,18 @@ class TimeReader:
         start = origin.astimezone(UTC) if origin.tzinfo else origin
         times = elapsed.cast(pl.Duration("us")) + start.replace(tzinfo=None)
         return times if origin.tzinfo else self._from_local(times)
+
+    def _one_in_iso(self, text: pl.Series) -> pl.Series | None:
+        """Reads a request's usual time in Python, in a hundredth of the time that Polars needs."""
+        if len(text) != 1 or self.mapping.time_format or not PLAIN_ISO.fullmatch(text[0] or ""):
+            return None
+        try:
+            moment = datetime.fromisoformat(text[0])
+        except ValueError:
+            return None
+        naive = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        times = pl.Series(text.name, [(naive - EPOCH) // MICROSECOND], pl.Int64).cast(TIME)
+        return times if moment.tzinfo else self._from_local(times)
 
     def _in_format(self, text: pl.Series, *, local: bool = False) -> pl.Series:
         form = (self.mapping.time_format or ISO).replace(".%f", "%.f")

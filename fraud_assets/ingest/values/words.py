@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from fraud_assets.base.columns import looked_up
 from fraud_assets.base.errors import BadFile
 
 TRUE_WORDS = ("1", "true", "t", "yes", "y", "fraud")
@@ -29,7 +30,7 @@ def any_match(texts: pl.Series, pattern: str) -> bool:
 
 
 def without_missing(column: pl.Series, markers: list[str]) -> pl.Series:
-    if len(column) == 1 and column.dtype == pl.String and column[0] not in markers:
+    if len(column) == 1 and (column[0] is None or str(column[0]) not in markers):
         return column
     if column.dtype.is_float():
         return column.fill_nan(None)
@@ -75,7 +76,8 @@ def read_id(column: pl.Series) -> pl.Series:
 
 def read_code(column: pl.Series) -> pl.Series:
     """Gives a code of two digits back the leading zero that a spreadsheet drops."""
-    return read_text(column).str.replace(r"^\d$", "0${0}")
+    text = read_text(column)
+    return text.str.replace(r"^\d$", "0${0}") if any_match(text, r"^\d$") else text
 
 
 def folded(column: pl.Series) -> pl.Series:
@@ -88,7 +90,7 @@ def read_flag(
     meanings = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
     meanings |= {word.lower(): True for word in true_words}
     meanings |= {word.lower(): False for word in false_words}
-    return folded(column).replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    return looked_up(folded(column), meanings, pl.Boolean)
 
 
 def quotable(values: Iterable[str]) -> list[str]:

@@ -39,6 +39,9 @@ class XGBoost(Boosted):
 
         return cls(Booster(model_file=bytearray(content)))
 
+    def use_one_thread(self) -> None:
+        self.booster.set_param("nthread", 1)
+
 
 def xgboost(examples: Examples, columns: Columns, **parameters: Any) -> XGBoost:
     from xgboost import XGBClassifier

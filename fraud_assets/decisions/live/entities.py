@@ -1,0 +1,148 @@
+"""Keeps every entity's history in step with the rows, responses and verdicts that come."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from fraud_assets.base.columns import Row
+from fraud_assets.decisions.live.clearings import without_clearings
+from fraud_assets.decisions.live.history import History
+from fraud_assets.decisions.live.recent import RecentRows
+from fraud_assets.features.arrivals import Arrivals
+from fraud_assets.features.checkpoint import Checkpoint
+from fraud_assets.features.codes import Codes, seconds_of_time
+from fraud_assets.features.growing import LabelLists
+from fraud_assets.features.history import after
+from fraud_assets.features.live import LiveEntity
+
+ID = "transaction_id"
+USUALLY_LATE_BY = timedelta(days=3)
+"""A row that is older than this when it comes has its keys read again, which takes longer."""
+
+
+class Entities:
+    """All methods take rows as `History.shaped` gives them."""
+
+    def __init__(self, history: History, checkpoint: Checkpoint) -> None:
+        self._history, self._codes, snapshot = history, Codes(), history.snapshot
+        self._catalogue = catalogue = snapshot.catalogue
+        self._horizon = max(
+            (snapshot.span.last or datetime.max) - USUALLY_LATE_BY, checkpoint.horizon
+        )
+        self._labels = LabelLists()
+        self.by_key = {
+            plan.key: LiveEntity(plan, self._codes, self._labels) for plan in catalogue.passes
+        }
+        rows = catalogue.with_sql(snapshot.rows)
+        for entity in self.by_key.values():
+            whole = after(checkpoint.of(entity.plan), rows, entity.plan)
+            entity.load(whole, seconds_of_time(self._horizon))
+            entity.tape.make_room()
+        self._stand_ins: dict[str, set[str]] = defaultdict(set)
+        self._note_stand_ins(snapshot.rows)
+
+    def put(self, rows: pl.DataFrame) -> tuple[list[Row], pl.DataFrame]:
+        """Adds or replaces rows. Returns their features, and the rows with the carried ones."""
+        given, catalogue = self._catalogue.with_sql(rows).clone(), self._catalogue
+        new, features = self.within_reach(given), [Row() for _ in range(rows.height)]
+        for entity in self.by_key.values():
+            made = entity.put(new)
+            for row, more in zip(features, made, strict=True):
+                row |= more
+            for name in made[0].keys() & catalogue.carried if made else ():
+                column = pl.Series(name, [row[name] for row in made], catalogue.schema[name])
+                given.replace_column(given.get_column_index(name), column)
+        return features, given
+
+    def remove(self, rows: pl.DataFrame) -> None:
+        gone = self.within_reach(rows)
+        for entity in self.by_key.values():
+            entity.remove(gone)
+
+    def take(self, rows: pl.DataFrame) -> None:
+        """Takes in real rows that need no decision: logged ones, clearings, and new responses."""
+        counted = without_clearings(rows)
+        others = rows.filter(~rows[ID].is_in(counted[ID].implode()))
+        if counted.height:
+            self._withdraw_stand_ins(counted)
+            self.remember(self.put(counted)[1], self._history.real)
+        if others.height:
+            self.remove(others.filter(pl.col("type") == "purchase"))
+            self.remember(others, self._history.real)
+
+    def remember(self, rows: pl.DataFrame, recent: RecentRows) -> None:
+        recent.add(rows)
+        if recent is self._history.real:
+            self._note_stand_ins(rows)
+
+    def _withdraw_stand_ins(self, new: pl.DataFrame) -> None:
+        """A clearing counts as a purchase only until its authorisation comes."""
+        awaited = (
+            own
+            for own, other in zip(new[ID].to_list(), new["stands_in_for"].to_list(), strict=True)
+            if other is None and own in self._stand_ins
+        )
+        if ids := [one for own in awaited for one in self._stand_ins.pop(own)]:
+            self.remove(rows := self._history.with_ids(ids, [self._history.real]))
+            self.remember(rows.with_columns(type=pl.lit("clearing")), self._history.real)
+
+    def read_verdicts(self) -> None:
+        if (changed := self._history.read_verdicts()).height:
+            found = self._history.with_ids(changed[ID].unique().to_list(), [self._history.real])
+            since = seconds_of_time(min(changed["judged_at"]))
+            judged = self._arrivals(without_clearings(found))
+            for entity in self.by_key.values():
+                entity.relabel(judged, since)
+
+    def within_reach(self, rows: pl.DataFrame) -> Arrivals:
+        """Reads again the keys that have summed up what came after these rows."""
+        new = self._arrivals(rows)
+        for entity in self.by_key.values():
+            if places := entity.out_of_reach(new):
+                wanted = rows[places]
+                whole = self._catalogue.with_sql(self._history.whole_keys(entity.plan, wanted))
+                horizon = min(self._horizon, *wanted["occurred_at"])
+                entity.reload(wanted, after(None, whole, entity.plan), seconds_of_time(horizon))
+        return new
+
+    def _arrivals(self, rows: pl.DataFrame) -> Arrivals:
+        return Arrivals(rows, self._codes, self._labels)
+
+    @contextmanager
+    def adding(self, new: pl.DataFrame) -> Iterator[None]:
+        self._withdraw_stand_ins(new)
+        with self._undone_on_failure(new):
+            yield
+
+    @contextmanager
+    def _undone_on_failure(self, rows: pl.DataFrame) -> Iterator[None]:
+        """Rows that were not recorded must count for no later one."""
+        try:
+            yield
+        except BaseException:
+            for entity in self.by_key.values():
+                entity.forget(self._arrivals(rows))
+            raise
+
+    @contextmanager
+    def drilling(self, new: pl.DataFrame) -> Iterator[None]:
+        """Lets a drill's rows see its earlier ones, and then takes them all out again."""
+        drilled = self._history.drilled
+        found = (drilled.find(key, new[key].drop_nulls().to_list()) for key in self.by_key)
+        parts: Sequence[pl.DataFrame] = [one for one in found if one is not None]
+        ids = list({own for one in parts for own in one[ID]})
+        earlier = without_clearings(self._history.rows_and_clearings_of(ID, ids, [drilled]))
+        with self._undone_on_failure(both := earlier.vstack(new)):
+            self.within_reach(both)
+            self.put(earlier)
+            yield
+            self.remove(both)
+
+    def _note_stand_ins(self, rows: pl.DataFrame) -> None:
+        if rows["stands_in_for"].count() and "type" in rows.columns:
+            alone = rows.filter(pl.col("stands_in_for").is_not_null(), pl.col("type") == "purchase")
+            for own, authorisation in alone[ID, "stands_in_for"].rows():
+                self._stand_ins[authorisation].add(own)
