@@ -15,7 +15,7 @@ booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(Path(sys.argv[1])
 @app.post("/score")
 def score(transactions: list[dict]) -> list[dict]:
     rows = np.zeros((len(transactions), booster.num_features()), np.float32)
-    rows[:, 0] = [one["TX_AMOUNT"] for one in transactions]
+    rows[:, 0] = [float(one.get("TX_AMOUNT") or one.get("amount") or 0) for one in transactions]
     return [{"score": value} for value in booster.inplace_predict(rows).tolist()]
 
 

@@ -1,131 +1,177 @@
-"""Times `fraud serve` on the Handbook's last days, beside a bare endpoint, and checks parity."""
+"""Times `fraud serve` beside a bare endpoint, and checks its scores against the batch's."""
 
 import argparse
-import http.client
-import socket
-import subprocess
+import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 import duckdb
-import httpx
 import numpy as np
 import polars as pl
-from harness import FRAUD, PUBLIC_DATA, megabytes, output_of, print_header, print_row
+from clients import CLIENTS, JSON, Server, serving
+from harness import FRAUD, PUBLIC_DATA, output_of, print_header, print_row
 
 from fraud_assets.modeling.model import Model
 
-STREAMED_FROM = datetime(2018, 8, 29)
-WARM_UP, SINGLES, BATCH = 50, 2_000, 2_000
-JSON = {"Content-Type": "application/json"}
-CLIENTS, CROWDED = 32, 3_200
+Result = tuple[str, str, str]
+"""A result names the work, what was measured, and the target."""
+STREAMED_FROM, GIANT = datetime(2018, 8, 29), 99_999
+WARM_UP, SINGLES, TURN, BATCH, CROWDED, BESIDE = 50, 2_000, 200, 2_000, 3_200, 300
+LOG_ROWS = 20_000
+MODEL = "records/models/000002"
+
+
+class Stream:
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.rows = rows
+
+    def take(self, count: int) -> pl.DataFrame:
+        taken, self.rows = self.rows[:count], self.rows[count:]
+        return taken
 
 
 @contextmanager
-def serving(*command: object) -> Iterator[tuple[httpx.Client, int]]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    process = subprocess.Popen([*map(str, command), str(port)], stdout=subprocess.DEVNULL)
-    try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client:
-            while process.poll() is None:
-                with suppress(httpx.TransportError):
-                    client.get("/health")
-                    break
-                time.sleep(0.2)
-            yield client, process.pid
-    finally:
-        process.terminate()
-        process.wait()
+def both_serving(home: Path) -> Iterator[tuple[Server, Server]]:
+    script = Path(__file__).with_name("bare_service.py")
+    with (
+        serving(sys.executable, script, home / MODEL / "0.xgboost") as bare,
+        serving(FRAUD, "serve", "--home", home, "--port") as ours,
+    ):
+        yield bare, ours
 
 
-def crowd(client: httpx.Client, rows: pl.DataFrame) -> tuple[float, float]:
-    """Returns the requests a second of many clients, and the median ms of /health meanwhile."""
-    bodies = [row.write_json() for row in rows.iter_slices(1)]
-
-    def send(first: int) -> None:
-        # The clients share the cores with the server, and httpx would take more of them.
-        connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port)
-        for body in bodies[first::CLIENTS]:
-            connection.request("POST", "/score", body.encode(), JSON)
-            with connection.getresponse() as response:
-                response.read()
-            assert response.status == 200
-
-    started, health = time.perf_counter(), []
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        clients = [pool.submit(send, first) for first in range(CLIENTS)]
-        while wait(clients, timeout=0.1).not_done:
-            health.append(client.get("/health").elapsed.total_seconds())
-    for one in clients:
-        one.result()
-    return rows.height / (time.perf_counter() - started), 1_000 * np.median(health)
+def in_turns(servers: tuple[Server, Server], rows: pl.DataFrame) -> tuple[np.ndarray, ...]:
+    """Sends each row alone to both, a few hundred at a time, so that both meet the same machine."""
+    turns = [[one.milliseconds(part) for one in servers] for part in rows.iter_slices(TURN)]
+    return tuple(np.concatenate(times) for times in zip(*turns, strict=True))
 
 
-def measure(name: str, client: httpx.Client, pid: int, stream: pl.DataFrame) -> list[float]:
-    """Returns the scores of the rows that were sent in order, which are all but the crowd's."""
-    rows = stream[:-CROWDED]
-    requests = [
-        *rows[: WARM_UP + SINGLES].iter_slices(1),
-        *rows[WARM_UP + SINGLES :].iter_slices(BATCH),
-    ]
-    seconds, memory, scores = [], [], []
-    for body in [request.write_json() for request in requests]:
-        started = time.perf_counter()
-        response = client.post("/score", content=body, headers=JSON)
-        seconds.append(time.perf_counter() - started)
-        scores += [answer["score"] for answer in response.raise_for_status().json()]
-        memory.append(megabytes(pid))
-    median, slowest = 1_000 * np.quantile(seconds[WARM_UP : WARM_UP + SINGLES], (0.5, 0.99))
-    rate = (rows.height - WARM_UP - SINGLES) / sum(seconds[WARM_UP + SINGLES :])
-    thirds = " → ".join(
-        f"{max(part):,.0f}" for part in np.array_split(memory[WARM_UP + SINGLES :], 3)
+def against(ours: np.ndarray, theirs: np.ndarray, whose: str = "the bare endpoint's") -> str:
+    own, other = np.median(ours), np.median(theirs)
+    return f"{own:.1f} ms, {own / other:.2f}× {whose} {other:.1f} ms"
+
+
+def slowest(times: np.ndarray) -> str:
+    return f"{(last := np.quantile(times, 0.99)):.1f} ms, {last / np.median(times):.1f}× the median"
+
+
+def spread(times: np.ndarray) -> str:
+    return f"{np.median(times):.1f} ms; 99th percentile {np.quantile(times, 0.99):.0f} ms"
+
+
+def footprint(server: Server) -> str:
+    return f"{server.start_seconds:.1f} s; {server.megabytes * 2**20 / 1e9:.1f} GB"
+
+
+def on_handbook(file: Path, home: Path) -> Iterator[Result]:
+    is_moved, time = pl.col("TRANSACTION_ID") % 3 == 0, pl.col("TX_DATETIME")
+    rows = pl.read_parquet(file).with_columns(
+        TERMINAL_ID=pl.when(is_moved).then(GIANT).otherwise("TERMINAL_ID")
     )
-    crowded = (f"{figure:,.0f}" for figure in crowd(client, stream[-CROWDED:]))
-    print_row([name, f"{median:.1f}", f"{slowest:.1f}", f"{rate:,.0f}", *crowded, thirds])
-    return scores
+    rows.filter(time < STREAMED_FROM).write_parquet(home / "inbox/history.parquet", mkdir=True)
+    output_of(FRAUD, "run", "--home", home)
+    stream = Stream(
+        rows.filter(time >= STREAMED_FROM).sort(time, pl.col("TRANSACTION_ID").cast(str))
+    )
+
+    with both_serving(home) as servers:
+        (bare, ours), _ = servers, in_turns(servers, stream.take(WARM_UP))
+        yield "Start-up; memory", footprint(ours), ""
+        theirs, times = in_turns(servers, singles := stream.take(SINGLES))
+        at_giant = (singles["TERMINAL_ID"] == GIANT).to_numpy()
+        yield "A single request, median", against(times[~at_giant], theirs), "4×"
+        yield "The same at the giant merchant", against(times[at_giant], theirs), "4×"
+        yield "99th percentile", slowest(times), "3×"
+
+        crowd = stream.take(CROWDED)
+        (their_rate, _), (rate, health) = bare.crowd(crowd), ours.crowd(crowd)
+        result = f"{rate:,.0f}, {rate / their_rate:.2f} of the bare endpoint's {their_rate:,.0f}"
+        yield f"{CLIENTS} clients, requests a second", result, "0.5"
+        yield "`/health` meanwhile, median", f"{health:.0f} ms", ""
+
+        batches = stream.take(28 * BATCH)
+        result = (
+            f"{ours.rate(batches, BATCH):,.0f}; the bare endpoint {bare.rate(batches, BATCH):,.0f}"
+        )
+        yield f"Batches of {BATCH:,}, rows a second", result, "7,500"
+
+        later_theirs, later = in_turns(servers, singles := stream.take(SINGLES))
+        later = later[(singles["TERMINAL_ID"] == GIANT).to_numpy()]
+        growth = np.median(later) / np.median(times[at_giant])
+        result = f"{against(later, later_theirs)}; {growth:.2f}× before"
+        yield "The giant after 20,000 live rows there", result, "no slower"
+
+        with ours.busy_with(lambda client: client.get("/").raise_for_status()):
+            times = ours.milliseconds(stream.take(BESIDE))
+        yield "A single request while the queue is shown over and over", spread(times), ""
+        body = batches[:BATCH].write_json()
+        with ours.busy_with(lambda client: client.post("/score", content=body, headers=JSON)):
+            times = ours.milliseconds(stream.take(BESIDE))
+        yield "The same while a batch is retried over and over", spread(times), ""
+    yield "Scores that equal the batch's exactly", parity(home, ours.scores), "all"
+
+
+def on_processors_log(folder: Path, home: Path) -> Iterator[Result]:
+    rows = pl.read_csv(folder / "transactions.csv.gz", infer_schema=False)
+    rows = rows.sort("user_transaction_time", "token")
+    (home / "inbox").mkdir(parents=True)
+    rows[:-LOG_ROWS].write_csv(home / "inbox/log.csv")
+    shutil.copyfile(folder / "fraud.toml", home / "fraud.toml")
+    shutil.copyfile(folder / "disputes.csv.gz", home / "inbox/disputes.csv.gz")
+    output_of(FRAUD, "run", "--home", home)
+    stream, log = Stream(rows[-LOG_ROWS:]), "The processor's log"
+
+    with both_serving(home) as (bare, ours):
+        theirs = bare.milliseconds(singles := stream.take(SINGLES))
+        times: dict[str, list[float]] = {"attempt": [], "outcome": [], "clearing": []}
+        for row in singles.iter_slices(1):
+            if row["type"][0] == "authorization.clearing":
+                times["clearing"] += [*ours.milliseconds(row)]
+            else:
+                times["attempt"] += [*ours.milliseconds(row.drop("response_code"))]
+                told = row["token", "response_code"]
+                times["outcome"] += [*ours.milliseconds(told, path="/outcomes")]
+        attempts, outcomes, clearings = (np.array(one[WARM_UP:]) for one in times.values())
+        yield f"{log}: an attempt, median", against(attempts, theirs), ""
+        yield f"{log}: 99th percentile", slowest(attempts), ""
+        result = f"{np.median(outcomes):.1f} ms; {np.median(clearings):.1f} ms"
+        yield f"{log}: an outcome; a clearing", result, ""
+        yield (
+            f"{log}: batches, rows a second",
+            f"{ours.rate(stream.take(8 * BATCH), BATCH):,.0f}",
+            "",
+        )
+
+
+def parity(home: Path, scores: dict[str, float]) -> str:
+    """The crowd's rows overtake each other, and so are not among the `scores`."""
+    output_of(FRAUD, "load", "--home", home)
+    with duckdb.connect((home / "warehouse.duckdb").resolve(), read_only=True) as warehouse:
+        features = warehouse.sql(
+            "from features where occurred_at >= ?", params=[STREAMED_FROM]
+        ).pl()
+    features = features.filter(pl.col("transaction_id").is_in(scores))
+    live = features["transaction_id"].replace_strict(scores)
+    same = (Model.load(home / MODEL).score(features)["score"] == live).sum()
+    return f"{same:,} of {len(scores):,}"
+
+
+def results(data: Path, folder: Path) -> Iterator[Result]:
+    yield from on_handbook(data / "handbook/transactions.parquet", folder / "giant")
+    yield from on_processors_log(data / "processor", folder / "log")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--handbook", default=PUBLIC_DATA / "handbook/transactions.parquet")
-    rows = pl.read_parquet(parser.parse_args().handbook)
-    is_streamed = pl.col("TX_DATETIME") >= STREAMED_FROM
-    stream = rows.filter(is_streamed).sort("TX_DATETIME", pl.col("TRANSACTION_ID").cast(str))
-
+    parser.add_argument("--data", type=Path, default=PUBLIC_DATA)
+    print_header("Work", "Measured", "Target")
     with tempfile.TemporaryDirectory() as folder:
-        home, file = Path(folder, "home"), Path(folder, "history.parquet")
-        rows.filter(~is_streamed).write_parquet(file)
-        output_of(FRAUD, "run", "--home", home, file)
-        model = home / "records/models/000002"
-        print_header(
-            "",
-            "Median, ms",
-            "99th percentile, ms",
-            "A second, in batches",
-            f"A second, from {CLIENTS} clients",
-            "`/health` meanwhile, ms",
-            "Memory, MB",
-        )
-        bare = Path(__file__).with_name("bare_service.py")
-        with serving(sys.executable, bare, model / "0.xgboost") as (client, pid):
-            measure("bare endpoint", client, pid, stream)
-        with serving(FRAUD, "serve", "--home", home, "--port") as (client, pid):
-            live = measure("`fraud serve`", client, pid, stream)
-
-        output_of(FRAUD, "load", "--home", home)
-        with duckdb.connect((home / "warehouse.duckdb").resolve(), read_only=True) as warehouse:
-            query = "from features where occurred_at >= ? order by occurred_at, transaction_id"
-            features = warehouse.sql(query, params=[STREAMED_FROM]).pl()
-        same = (Model.load(model).score(features[: len(live)])["score"] == pl.Series(live)).sum()
-    print(f"\n{same:,} of {len(live):,} scores equal the batch's exactly.")
+        for result in results(parser.parse_args().data, Path(folder)):
+            print_row(result)
 
 
 if __name__ == "__main__":

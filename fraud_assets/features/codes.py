@@ -1,7 +1,6 @@
 """Turns columns into the floats that terms work on, and back."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import count
 
@@ -39,11 +38,8 @@ class Codes:
             return looked_up(column, {one: self._texts[one] for one in distinct(column)}, dtype)
         return column.cast(dtype)
 
-    def reader(self, dtype: DType) -> Callable[[float], object]:
-        """Returns what turns one float into Python's value of this type."""
-        if dtype == pl.String:
-            return self._texts.__getitem__
-        return bool if dtype == pl.Boolean else int if dtype.is_integer() else float
+    def text_of(self, code: float) -> str | None:
+        return self._texts.get(code)
 
 
 def as_text(column: pl.Series) -> pl.Series:

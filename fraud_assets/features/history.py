@@ -12,7 +12,7 @@ from fraud_assets.features.catalogue import Catalogue, Pass
 from fraud_assets.features.codes import Codes, Floats, microseconds
 from fraud_assets.features.timeline import IS_OLD, KEPT, OPENING, Timeline
 
-SHARD_ROWS = 100_000
+SHARD_ROWS = 200_000
 LABELS = pl.List(pl.Struct({"is_fraud": pl.Boolean, "known_at": pl.Datetime("us")}))
 CHECKPOINT_COLUMNS = pl.selectors.starts_with(IS_OLD, KEPT, OPENING)
 Result = TypeVar("Result")

@@ -9,6 +9,7 @@ from fraud_assets.base.columns import Row
 from fraud_assets.features.arrivals import Arrivals
 from fraud_assets.features.catalogue import Pass
 from fraud_assets.features.codes import Codes, Floats, microseconds
+from fraud_assets.features.feature_rows import FeatureRows
 from fraud_assets.features.growing import Arrays, LabelLists
 from fraud_assets.features.history import Shard, by_key, over_shards
 from fraud_assets.features.lookback import KEY_SPAN, Integers, ranges
@@ -27,8 +28,7 @@ class LiveEntity:
     def __init__(self, plan: Pass, codes: Codes, labels: LabelLists) -> None:
         self.plan, self._codes = plan, codes
         self._inputs = {f"input:{at}": one for at, one in enumerate(plan.plan.inputs)}
-        self._readers = {one.name: codes.reader(one.dtype) for one in plan.features}
-        self._is_short = np.flatnonzero([one.dtype == pl.Float32 for one in plan.features])
+        self._as_rows = FeatureRows(plan.features, codes)
         nothing = np.empty(0, np.int64)
         empty = Timeline(nothing, nothing, lambda: labels.gather(nothing))
         plan.plan.run(empty, [np.empty(0) for _ in self._inputs])
@@ -75,14 +75,7 @@ class LiveEntity:
             if later := self._cut(numbers, new.seconds[places], set(new.ids)):
                 rows = {name: np.append(values, later[name]) for name, values in rows.items()}
             features[:, places] = self._add(rows)[:, : len(places)]
-        features[self._is_short] = features[self._is_short].astype(np.float32)
-        return [
-            {
-                name: None if value != value else read(value)
-                for (name, read), value in zip(self._readers.items(), row, strict=True)
-            }
-            for row in features.T.tolist()
-        ]
+        return self._as_rows.of(features)
 
     def remove(self, gone: Arrivals) -> None:
         places, numbers = self._keyed(gone)

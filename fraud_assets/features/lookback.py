@@ -99,6 +99,7 @@ class Lookback:
         self._spans = spans
         self._starts = {EVER: first}
         self._chosen: dict[bool | None, tuple[LabelSpans, Integers]] = {}
+        self._ended: dict[tuple[bool | None, int], tuple[Integers, Integers]] = {}
 
     def start_of(self, window: int) -> Integers:
         """Returns the place of the oldest row in each point's window."""
@@ -114,6 +115,15 @@ class Lookback:
             spans = spans if is_fraud is None else spans.take(spans.is_fraud == is_fraud)
             self._chosen[is_fraud] = spans, count_until(spans.since, self.now)
         return self._chosen[is_fraud]
+
+    def ended_labels(self, is_fraud: bool | None, window: int) -> tuple[Integers, Integers]:
+        """Returns such labels' rows in the order that they leave the window, and how many have."""
+        if (is_fraud, window) not in self._ended:
+            spans, _ = self.labels(is_fraud)
+            ends = np.minimum(spans.until, spans.since + window)
+            order = ends.argsort(kind="stable")
+            self._ended[is_fraud, window] = spans.row[order], count_until(ends[order], self.now)
+        return self._ended[is_fraud, window]
 
     def seconds_if_own(self, moments: Integers) -> Floats:
         """Returns the moments' seconds, or NaN for one that lies in an earlier key's range."""

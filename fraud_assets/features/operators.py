@@ -139,10 +139,8 @@ class LabelSum(LabelOperator):
 
     def answer(self, points: Lookback, values: Floats) -> Integers:
         spans, begun = points.labels(self.is_fraud)
-        ends = np.minimum(spans.until, spans.since + self.window)
-        order, own = ends.argsort(kind="stable"), values[spans.row].astype(np.int64)
-        ended = count_until(ends[order], points.now)
-        return running_totals(own)[begun] - running_totals(own[order])[ended]
+        rows, ended = points.ended_labels(self.is_fraud, self.window)
+        return running_totals(values[spans.row])[begun] - running_totals(values[rows])[ended]
 
 
 class NewestLabelled(LabelOperator):

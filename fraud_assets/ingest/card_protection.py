@@ -37,8 +37,8 @@ def protect_cards(file: MappedFile, key: Callable[[], str], *, keeps_padding: bo
         if keeps_padding:
             numbers = digits(written)
         typed["card_id"] = tokenise(numbers, key()).alias("card_id")
-        typed.setdefault("card_last4", last_four(numbers))
-    if "card_last4" in typed:
+        typed.setdefault("card_last4", last_four(numbers).alias("card_last4"))
+    if "card_last4" in typed and any_match(typed["card_last4"], r"(?s)^.{0,3}$|.{5}"):
         typed["card_last4"] = typed["card_last4"].str.zfill(4).str.tail(4).alias("card_last4")
     if "cvv" in given:
         # A spreadsheet drops the leading zeros.

@@ -129,8 +129,9 @@ class MessageReader:
             one[plain_name(self.id_field)] = one.get(plain_name(ID), one[plain_name(self.id_field)])
         cells = pl.DataFrame([_column(name, _values(name, flat), None) for name in fields.values()])
         for ours, column in zip(fields, cells, strict=True):
-            for index in column.is_null().arg_true():
-                raise BadMessage("is missing", ID if ours == ID else column.name, index)
+            if column.has_nulls():
+                field, index = ID if ours == ID else column.name, column.to_list().index(None)
+                raise BadMessage("is missing", field, index)
         columns = {ours: [theirs] for ours, theirs in fields.items()}
         table = Table.of(cells.columns, cells, pl.Series(np.arange(cells.height)))
         try:
@@ -149,7 +150,7 @@ class MessageReader:
         file.mask_secrets()
         for index, field, reason in file.rejected().rows():
             raise BadMessage(reason, field, index)
-        return file.every_row().drop("line")
+        return pl.DataFrame(list(file.typed.values()))
 
     def _mapped(self, cells: pl.DataFrame, layout: Layout) -> MappedFile | BadFile:
         table = Table.of(cells.columns, cells, pl.Series(np.arange(cells.height)))
@@ -188,7 +189,9 @@ def _spelt_clearly(given: pl.Series, decimal_mark: str) -> pl.Series:
 
 
 def _by_plain_name(transaction: Mapping[str, Any]) -> dict[str, Any]:
-    return {plain_name(key): value for key, value in _flattened(transaction)}
+    is_flat = dict not in map(type, transaction.values())
+    items = transaction.items() if is_flat else _flattened(transaction)
+    return {plain_name(key): value for key, value in items}
 
 
 def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -104,12 +105,14 @@ class Encoder(BaseModel, frozen=True):
             )
             x = pl.DataFrame(list(columns)).to_numpy(order="c", writable=True)
         else:
-            coded = (
-                row | {name: codes.get(row[name]) for name, codes in self._codes_of.items()}
-                for row in rows
+            values = np.array(list(map(itemgetter(*self.features), rows)), object).reshape(
+                len(rows), -1
             )
+            for name, codes in self._codes_of.items():
+                at = self.features.index(name)
+                values[:, at] = list(map(codes.get, values[:, at]))
             with np.errstate(over="ignore"):
-                x = np.array([[row[name] for name in self.features] for row in coded], np.float32)
+                x = values.astype(np.float32)
         return np.clip(x, -LARGEST, LARGEST, out=x)
 
     @cached_property

@@ -121,7 +121,10 @@ class LiveLog:
 
     def append_responses(self, responses: pl.DataFrame) -> None:
         """Logs responses. One that replaces another gets a new number, and so is sealed anew."""
-        rows = responses.select(list(RESPONSES)).cast({"occurred_at": pl.String}).rows()
+        rows = (
+            (own, card, time.isoformat(" ", "microseconds"), *response)
+            for own, card, time, *response in responses[RESPONSES.names()].rows()
+        )
         with self.database:
             self.database.executemany("replace into responses values (null, ?, ?, ?, ?, ?)", rows)
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from fraud_assets.decisions.live.scorer import PART_ROWS, Scored, Scorer, Unavailable
+from fraud_assets.decisions.live.parts import PART_ROWS, Scored, joined
+from fraud_assets.decisions.live.scorer import Scorer, Unavailable
 
 MOST_WAITING = 256
 MOST_LARGE_WAITING = 16
@@ -46,16 +47,10 @@ class WaitingRequests:
         return reply
 
     def _serve_in_parts(self, objects: list[dict[str, Any]]) -> Scored:
-        parts = self._scorer.read_in_parts(objects)
-        results: dict[int, tuple[dict[str, Any], str]] = {}
+        parts, turn = self._scorer.read_in_parts(objects), self._worker.submit
         for part in parts:
-            self._worker.submit(self._scorer.check_part, part).result()
-        for part in parts:
-            scored = self._worker.submit(self._scorer.score_part, part).result()
-            rows = zip(scored.answers, scored.outcomes, strict=True)
-            results.update(zip(part.places, rows, strict=True))
-        in_order = [results[place] for place in range(len(objects))]
-        return Scored([answer for answer, _ in in_order], [outcome for _, outcome in in_order])
+            turn(self._scorer.check_part, part).result()
+        return joined(parts, [turn(self._scorer.score_part, part).result() for part in parts])
 
     def _next_batch(self) -> Iterator[Waiting]:
         rows = 0

@@ -163,3 +163,24 @@ def test_an_expiry_that_reads_both_ways_is_asked_about():
 def test_a_cvv_that_was_not_checked_is_not_known_and_its_row_is_kept():
     written = ["M", "N", "P", "u", "S", "pass", "fail", "yes", "what"]
     assert column_of("cvv_matches", written) == [True, False, None, None, None, True, False, True]
+
+
+ZONES = st.sampled_from(["", "Z", "+05:30", "-08:00", "+19:00"])
+MOMENTS = st.datetimes(datetime(2024, 3, 9), datetime(2024, 3, 11)) | st.datetimes(
+    datetime(1000, 1, 1), datetime(2999, 1, 1)
+)
+
+
+@settings(max_examples=60)
+@given(MOMENTS, st.sampled_from("T "), st.sampled_from(["seconds", "microseconds"]), ZONES)
+def test_a_time_alone_reads_as_it_does_among_others(moment, parting, precision, zone):
+    texts = pl.Series("t", [moment.isoformat(parting, precision) + zone] * 2)
+    reader = TimeReader(FileMapping(), "transactions", "America/New_York", [texts])
+    assert reader.instants(texts[:1]).to_list() == reader.instants(texts)[:1].to_list()
+
+
+@settings(max_examples=100)
+@given(st.integers(-(10**15), 10**15), st.sampled_from([1, 100, 1_000, 10_000]))
+def test_an_amount_alone_reads_as_it_does_among_others(count, parts):
+    amounts = pl.Series([count / parts] * 2)
+    assert numbers.as_money(amounts[:1])[0] == numbers.as_money(amounts)[0]

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 
-from fraud_assets.decisions.live.scorer import PART_ROWS, Scorer, Unavailable
+from fraud_assets.decisions.live.parts import PART_ROWS
+from fraud_assets.decisions.live.scorer import Scorer, Unavailable
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.service.app import create_app
 from fraud_assets.service.waiting import MOST_WAITING, WaitingRequests

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraud_assets.base.columns import Row
+from fraud_assets.base.columns import Row, distinct
 from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.history import History
 from fraud_assets.decisions.live.recent import RecentRows
@@ -65,12 +65,13 @@ class Entities:
     def take(self, rows: pl.DataFrame) -> None:
         """Takes in real rows that need no decision: logged ones, clearings, and new responses."""
         counted = without_clearings(rows)
-        others = rows.filter(~rows[ID].is_in(counted[ID].implode()))
         if counted.height:
             self._withdraw_stand_ins(counted)
             self.remember(self.put(counted)[1], self._history.real)
-        if others.height:
-            self.remove(others.filter(pl.col("type") == "purchase"))
+        if counted.height < rows.height:
+            others = rows.filter(~rows[ID].is_in(counted[ID].implode()))
+            if "purchase" in distinct(others["type"]):
+                self.remove(others.filter(pl.col("type") == "purchase"))
             self.remember(others, self._history.real)
 
     def remember(self, rows: pl.DataFrame, recent: RecentRows) -> None:
@@ -142,7 +143,7 @@ class Entities:
             self.remove(both)
 
     def _note_stand_ins(self, rows: pl.DataFrame) -> None:
-        if rows["stands_in_for"].count() and "type" in rows.columns:
+        if rows["stands_in_for"].count() and "purchase" in distinct(rows["type"]):
             alone = rows.filter(pl.col("stands_in_for").is_not_null(), pl.col("type") == "purchase")
             for own, authorisation in alone[ID, "stands_in_for"].rows():
                 self._stand_ins[authorisation].add(own)

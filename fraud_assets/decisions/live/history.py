@@ -1,5 +1,6 @@
 """Finds transactions, in the warehouse and among those scored live since."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
@@ -7,13 +8,11 @@ from decimal import Decimal
 
 import polars as pl
 
-from fraud_assets.base.database import connect
 from fraud_assets.base.schema import IS_REVERSAL, REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
 from fraud_assets.base.zones import to_local
 from fraud_assets.decisions.live.clearings import (
-    IS_CLEARING,
     NO_ROWS,
-    as_in_history,
+    Clearings,
     without_clearings,
 )
 from fraud_assets.decisions.live.recent import GIVEN_ID, RecentRows
@@ -49,8 +48,7 @@ class History:
         self._dtypes = dict(snapshot.rows.schema)
         stored, keys = snapshot.rows.drop("labels").schema, list(snapshot.by)
         self.real, self.drilled = RecentRows(stored, keys), RecentRows(stored, keys)
-        self._connection = connect()
-        self._connection.execute("set threads = 1")
+        self._clearings = Clearings()
         self.verdicts = snapshot.verdicts
         self._judged: frozenset[str] = frozenset(self.verdicts[ID])
         self._judged_since: frozenset[str] = frozenset()
@@ -98,14 +96,16 @@ class History:
         """Returns new rows as later ones will see them, which differs only for clearings."""
         if "type" not in new.columns or set(NO_ROWS).isdisjoint(new["type"].to_list()):
             return new
-        clearings = new.filter(IS_CLEARING)
-        named = clearings[ID].str.replace(REUSED_ID_SUFFIX, "").str.replace(SHARED_ID_SUFFIX, "")
-        originals = clearings.get_column("original_id", default=named).fill_null(named)
-        near = [self.with_ids(originals.to_list(), recent)]
+        clearings = [row for row in new.rows(named=True) if row["type"] in NO_ROWS]
+        originals = [
+            row.get("original_id") or re.sub(SHARED_ID_SUFFIX, "", given_id(row[ID]))
+            for row in clearings
+        ]
+        near = [self.with_ids(originals, recent)]
         if "card_id" in self.snapshot.by:
-            cards = clearings["card_id"].drop_nulls().to_list()
+            cards = [row["card_id"] for row in clearings if row["card_id"] is not None]
             near.append(self.rows_and_clearings_of("card_id", cards, recent))
-        return as_in_history(new, pl.concat(near), self._connection)
+        return self._clearings.as_in_history(new, pl.concat(near))
 
     def may_know(self, ids: Sequence[str], recent: Sequence[RecentRows]) -> bool:
         """Tells quickly whether a transaction or a decision has come with one of these ids."""
@@ -164,7 +164,7 @@ class History:
 
     def _older_namesakes(self, ids: Sequence[str]) -> pl.DataFrame:
         if not (old := self._old(ids)):
-            return self.snapshot.rows.clear()
+            return self.snapshot.by[ID].find([])
         return self._older(HAS_WANTED_ID, pl.DataFrame({ID: old}))
 
     def _older(self, condition: str, wanted: pl.DataFrame) -> pl.DataFrame:
@@ -177,4 +177,6 @@ class History:
 
 
 def _replaced(rows: pl.DataFrame, newer: pl.DataFrame) -> pl.DataFrame:
+    if rows.is_empty():
+        return newer
     return rows.filter(~rows[ID].is_in(newer[ID].implode())).vstack(newer)

@@ -6,6 +6,7 @@ from fraud_assets.decisions.live.champions import Champions
 from fraud_assets.decisions.live.entities import Entities
 from fraud_assets.decisions.live.features import LiveFeatures
 from fraud_assets.decisions.live.history import History
+from fraud_assets.decisions.live.responses import with_responses
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.decisions.live.stored import MULTI_SWIPE
 from fraud_assets.ingest.live_log import Loaded
@@ -34,14 +35,13 @@ class LiveState:
                 rows = self.history.shaped(self.history.as_in_history(new, [self.history.real]))
                 self.entities.take(rows.update(_swipes(logged.features, rows), on=ID))
             self._rows_until = logged.numbers[1]
-        if responses.height:
-            self.take_responses(responses)
+        if responses.height and "response" in self.snapshot.rows.columns:
+            told = {
+                own: (word, no) for own, word, no in responses[ID, "response", "is_declined"].rows()
+            }
+            rows = self.history.with_ids(list(told), [self.history.real])
+            self.entities.take(with_responses(rows, told))
             self._responses_until = responses["number"][-1]
-
-    def take_responses(self, responses: pl.DataFrame) -> None:
-        if "response" in self.snapshot.rows.columns:
-            rows = self.history.with_ids(responses[ID].to_list(), [self.history.real])
-            self.entities.take(rows.update(responses[ID, "response", "is_declined"], on=ID))
 
 
 def _swipes(features: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

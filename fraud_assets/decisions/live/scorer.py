@@ -5,13 +5,11 @@ import re
 import shutil
 import sqlite3
 import time
-from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -20,6 +18,7 @@ from fraud_assets.base.errors import FraudError, advice_on
 from fraud_assets.decisions.live.champions import UNSCORED
 from fraud_assets.decisions.live.clearings import IS_CLEARING
 from fraud_assets.decisions.live.live_state import LiveState
+from fraud_assets.decisions.live.parts import PART_ROWS, Part, Scored, in_parts, joined
 from fraud_assets.decisions.live.recent import RecentRows
 from fraud_assets.decisions.live.responses import changed_responses
 from fraud_assets.decisions.live.snapshot import Snapshot
@@ -27,42 +26,19 @@ from fraud_assets.ingest.live_log import what_is_loaded
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.ingest.reused_ids import distinct_ids, traits_of
 from fraud_assets.records.home import Home
-from fraud_assets.records.live import LiveLog, Reading
+from fraud_assets.records.live import LiveLog
 
 ID = "transaction_id"
 ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
-PART_ROWS = 250
-"""No more rows than these are worked on at once, so that a single request never waits long."""
 CATCH_UP_ROUNDS, TURN_SECONDS = 3, 0.002
 DRILL_ROWS = 20_000
 NEARLY_FULL_BYTES = 2**20
+Item = TypeVar("Item")
 Objects = Sequence[Mapping[str, Any]]
 
 
 class Unavailable(FraudError):
     """The service cannot score for now, and the request can be sent again."""
-
-
-@dataclass(frozen=True)
-class Scored:
-    answers: list[dict[str, Any]]
-    outcomes: list[str]
-    """Each row is `scored`, `unscored`, a `retry` or `ignored`."""
-
-    @property
-    def counts(self) -> Counter[str]:
-        """Counts each outcome, and the new `alerts`."""
-        rows = zip(self.answers, self.outcomes, strict=True)
-        alerts = sum(answer["is_alert"] for answer, outcome in rows if outcome == "scored")
-        return Counter(self.outcomes) + Counter(alerts=alerts)
-
-
-class Part(NamedTuple):
-    """Holds some rows of a large request, with their places in it."""
-
-    places: list[int]
-    rows: pl.DataFrame
-    reading: Reading
 
 
 class Scorer:
@@ -93,10 +69,9 @@ class Scorer:
             replaced = getattr(self, "state", None)
             self.state, self.log, self.drills = state, log, LiveLog(None)
         del replaced
-        for start in range(0, len(loaded.ids), PART_ROWS):
+        for start in _in_turns(range(0, len(loaded.ids), PART_ROWS)):
             with self._lock:
                 log.remove(loaded.ids[start : start + PART_ROWS])
-            time.sleep(TURN_SECONDS)
         with self._lock:
             log.remove_responses(loaded.responses_until)
 
@@ -147,15 +122,9 @@ class Scorer:
         return [Scored(scored.answers[a:b], scored.outcomes[a:b]) for a, b in pairwise(edges)]
 
     def read_in_parts(self, objects: Objects) -> list[Part]:
-        """Reads a large request without holding up others. Its parts follow each other in time."""
+        """Reads a large request without holding up others."""
         snapshot = self.snapshot
-        rows = snapshot.reader.read(objects)
-        # Of two rows with one id, the one that was sent first stays first.
-        order = rows.select(
-            pl.arg_sort_by(pl.first("occurred_at").over(ID), ID, maintain_order=True)
-        )
-        parts = (one.to_series() for one in order.iter_slices(PART_ROWS))
-        return [Part(one.to_list(), rows[one], snapshot.reading) for one in parts]
+        return in_parts(snapshot.reader.read(objects), snapshot.reading)
 
     def check_part(self, part: Part) -> None:
         """Raises as `score_part` would for a bad row, before any part is recorded."""
@@ -175,23 +144,36 @@ class Scorer:
 
     def drill(self, objects: Objects) -> Scored:
         """Scores test rows, which see the real history and each other. No real row sees them."""
-        snapshot = self.snapshot
+        snapshot, results = self.snapshot, []
         rows = snapshot.reader.read_drill(objects, list(snapshot.columns))
-        with self.locked() as state:
-            self.drills.keep_newest(DRILL_ROWS)
-            state.history.drilled.keep_newest(DRILL_ROWS)
-            rows = rows.with_columns(pl.format("drill-{}", ID))
-            return self._score(rows, self.drills, [state.history.real, state.history.drilled])
+        parts = in_parts(rows.with_columns(pl.format("drill-{}", ID)), snapshot.reading)
+        for part in _in_turns(parts):
+            with self._reading_as(part) as state:
+                self.drills.keep_newest(DRILL_ROWS)
+                state.history.drilled.keep_newest(DRILL_ROWS)
+                recent = [state.history.real, state.history.drilled]
+                results.append(self._score(part.rows, self.drills, recent))
+        return joined(parts, results)
 
     def record_responses(self, objects: Objects) -> int:
         """Records the responses to transactions that were scored, and returns how many were new."""
-        told = self.snapshot.reader.read_responses(objects)
-        with self.locked() as state:
-            if (changed := changed_responses(told, state.history)).height:
-                with self._writing():
-                    self.log.append_responses(changed)
-                state.take_responses(changed)
-            return changed.height
+        told, recorded = self.snapshot.reader.read_responses(objects), 0
+        parts = [
+            (told[start : start + PART_ROWS], range(start, min(start + PART_ROWS, told.height)))
+            for start in range(0, told.height, PART_ROWS)
+        ]
+        # One unknown id refuses them all, so the later parts are checked before any is recorded.
+        for part, places in _in_turns(parts[1:]):
+            with self.locked() as state:
+                changed_responses(part, state.history, places)
+        for part, places in _in_turns(parts):
+            with self.locked() as state:
+                if (changed := changed_responses(part, state.history, places)).height:
+                    with self._writing():
+                        self.log.append_responses(changed)
+                    state.entities.take(changed)
+                recorded += changed.height
+        return recorded
 
     def _score(self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]) -> Scored:
         self.champion()
@@ -275,6 +257,13 @@ class Scorer:
             for name, kind in columns.items()
         ]
         return pl.DataFrame([*every, *given.values()])
+
+
+def _in_turns(parts: Iterable[Item]) -> Iterator[Item]:
+    """Pauses between parts, since a thread that takes the lock again at once lets no other in."""
+    for place, part in enumerate(parts):
+        time.sleep(TURN_SECONDS if place else 0)
+        yield part
 
 
 def _are_ignored(rows: pl.DataFrame) -> list[bool]:

@@ -45,7 +45,7 @@ NEWEST_IDS = """
 NO_LABELS = "from labels limit 0"
 IS_REUSED = pl.col("transaction_id").str.contains(REUSED_ID_SUFFIX)
 OLDER_IDS = "select transaction_id from cleaned_transactions where occurred_at < $horizon"
-IDS_AT_ONCE = 100_000
+IDS_AT_ONCE = 1_000_000
 # These few rows are enough for every feature to exist, as it does on all rows.
 FEW_ROWS = """
     (from cleaned_transactions where card_id is not null limit 1)
@@ -135,11 +135,7 @@ class Snapshot:
             catalogue=catalogue,
             horizon=checkpoint.horizon,
             rows=rows,
-            ids=IdFilter(
-                part["transaction_id"]
-                for one in (rows, decisions)
-                for part in one.iter_slices(IDS_AT_ONCE)
-            ),
+            ids=IdFilter([rows["transaction_id"], decisions["transaction_id"]]),
             older_ids=older_ids,
             by={key: Index(rows, key) for key in ("transaction_id", *keys)},
             decisions=Index(decisions.rechunk(), "transaction_id"),

@@ -81,7 +81,8 @@ def read_code(column: pl.Series) -> pl.Series:
 
 
 def folded(column: pl.Series) -> pl.Series:
-    return read_text(column).str.to_lowercase()
+    text = read_text(column)
+    return text.str.to_lowercase() if any_match(text, r"[A-Z]|[^ -~]") else text
 
 
 def read_flag(
