@@ -45,7 +45,7 @@ def accept_files(
             for delivery in forget(DeliveryRecords(home.records), path):
                 progress.info(f"Forgot {delivery.file}, and any model that was fitted on it.")
         named = [*named_files.load, *map(Path, options.files)]
-        receipt = receive(home, named, options.settle_seconds, progress.info)
+        receipt = receive(home, named, options.settle_seconds, progress.info, progress.debug)
         receipt = own_or_built_in(home, receipt, progress.info)
         for message in receipt.superseded:
             progress.warning(message)

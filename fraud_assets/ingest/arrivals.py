@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.growing import state_of, whole_files
 from fraud_assets.ingest.intake import Intake, Receipt
+from fraud_assets.ingest.known_hashes import KnownHashes
 from fraud_assets.ingest.layouts import layouts_of
 from fraud_assets.ingest.sources import Source, files_in, sources_in
 from fraud_assets.records.deliveries import DeliveryRecords, Refusal
@@ -20,12 +22,24 @@ STILL_GROWING = (
 
 
 def receive(
-    home: Home, named: Sequence[Path], settle_seconds: float, tell: Callable[[str], object]
+    home: Home,
+    named: Sequence[Path],
+    settle_seconds: float,
+    tell: Callable[[str], object],
+    show: Callable[[str], object] = lambda _: None,
 ) -> Receipt:
-    """Loads the named files, and the inbox files that are unmodified for `settle_seconds`."""
+    """Loads the named files, and the inbox files that are unmodified for `settle_seconds`.
+
+    `tell` gets what the user should know, and `show` what is being done.
+    """
     named = _expanded(named)
     records, inbox = DeliveryRecords(home.records), files_in(home.inbox)
-    intake = Intake(home, records, layouts_of(home.settings_file))
+    numbers = count(1)
+
+    def show_file(source: Source) -> None:
+        show(f"reading new file {next(numbers):,}: {source.name}")
+
+    intake = Intake(home, records, layouts_of(home.settings_file), show_file)
     whole = whole_files(inbox, settle_seconds) | whole_files(named)
     growing: dict[Path, Path] = {}
 
@@ -54,8 +68,8 @@ def are_all_judged(home: Home, paths: Sequence[Path]) -> bool:
     records = DeliveryRecords(home.records)
     seen = {one.sha256 for one in records.accepted.entries}
     seen |= {one.sha256 for one in records.refused.entries}
-    newest_first = (source for path in reversed(paths) for source in sources_in(path))
-    return all(source.identity in seen for source in newest_first)
+    hashes = KnownHashes(home)
+    return all(one in seen for path in reversed(paths) for _, one in hashes.identified(path))
 
 
 def _refusals_of(paths: Iterable[Path], records: DeliveryRecords) -> list[Refusal]:

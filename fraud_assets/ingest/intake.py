@@ -14,6 +14,7 @@ from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.card_paths import masked_path
 from fraud_assets.ingest.cut_copies import check_not_cut_copy, cut_copies_of
 from fraud_assets.ingest.formats import read_table
+from fraud_assets.ingest.known_hashes import KnownHashes
 from fraud_assets.ingest.layouts import OWN, Layout, known_headers, recognise
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.neighbours import Neighbours
@@ -75,24 +76,38 @@ class ReadFile:
 
 
 class Intake:
-    def __init__(self, home: Home, records: DeliveryRecords, layouts: Mapping[str, Layout]) -> None:
+    def __init__(
+        self,
+        home: Home,
+        records: DeliveryRecords,
+        layouts: Mapping[str, Layout],
+        on_read: Callable[[Source], object] = lambda _: None,
+    ) -> None:
         self.home = home
         self.records = records
         self.layouts = layouts
         self.suites = bundled.texts(SUITES, home.root)
         self.receipt = Receipt()
+        self._on_read = on_read
         self._neighbours = Neighbours(records)
         self._outdated: dict[int, bool] = {}
+        self._index_by_hash()
 
     def take(self, inbox: Iterable[Path], named: Iterable[Path]) -> Receipt:
         """Tries every named file, and each inbox file that was not refused or forgotten."""
         if self.records.key_digest():
             self._key()
         self._reread_outdated()
-        for paths, is_named in ((inbox, False), (named, True)):
-            for path in paths:
-                for source in sources_in(path):
-                    self._load_if_new(source, is_named)
+        hashes = KnownHashes(self.home)
+        for path in inbox:
+            for source, sha256 in hashes.identified(path):
+                self._load_if_new(source, sha256, is_named=False)
+        # The built-in data is taken in apart from the inbox, and before any file of the user's.
+        if self.home.has_own_data:
+            hashes.save()
+        for path in named:
+            for source in sources_in(path):
+                self._load_if_new(source, source.identity, is_named=True)
         files = [one for one in self.records.in_force() if not one.live]
         self.receipt.outdated = list(filter(self._is_outdated, files))
         return self.receipt
@@ -100,10 +115,10 @@ class Intake:
     def preview(self, source: Source) -> ReadFile:
         """Reads a file and raises as a load would, but stores nothing and makes no key."""
         key = self._key if self.records.key_digest() else secrets.token_hex
-        return self._read(source, key, self._in_force(source), [])
+        return self._read(source, key, self._by_hash.get(source.identity), [])
 
-    def _in_force(self, source: Source) -> Delivery | None:
-        return next((one for one in self.records.in_force() if one.sha256 == source.identity), None)
+    def _index_by_hash(self) -> None:
+        self._by_hash = {one.sha256: one for one in reversed(self.records.in_force())}
 
     def _reread_outdated(self) -> None:
         outdated = [one for one in self.records.in_force() if self._is_outdated(one)]
@@ -111,11 +126,10 @@ class Intake:
         for path in dict.fromkeys(self.home.root / delivery.path for delivery in outdated):
             for source in sources_at(path):
                 if source.identity in wanted:
-                    self._load_if_new(source, is_named=False)
+                    self._load_if_new(source, source.identity, is_named=False)
 
-    def _load_if_new(self, source: Source, is_named: bool) -> None:
-        sha256, receipt = source.identity, self.receipt
-        earlier = self._in_force(source)
+    def _load_if_new(self, source: Source, sha256: str, is_named: bool) -> None:
+        receipt, earlier = self.receipt, self._by_hash.get(sha256)
         if earlier and not self._is_outdated(earlier):
             if is_named and earlier not in receipt.accepted:
                 receipt.already_loaded.append(source.name)
@@ -131,6 +145,7 @@ class Intake:
                     receipt.refused_before.append(refusal)
                     return
 
+        self._on_read(source)
         findings: list[Finding] = []
         try:
             read = self._read(source, self._key, earlier, findings)
@@ -150,6 +165,7 @@ class Intake:
                     f"{cut.file} is forgotten: it was {source.name} cut short."
                 )
             receipt.accepted.append(self._record(source, read, earlier))
+            self._index_by_hash()
 
     def _read(
         self,

@@ -8,6 +8,7 @@ import polars as pl
 from fraud_assets.base.digest import digest
 from fraud_assets.base.schema import is_unreserved
 from fraud_assets.ingest.mapped import REJECTED
+from fraud_assets.ingest.neighbours import Neighbours
 from fraud_assets.ingest.reused_ids import GIVEN_ID, ID, delivered, with_distinct_ids
 from fraud_assets.ingest.transactions import Precedent, numeric_extras
 from fraud_assets.records import live
@@ -56,9 +57,13 @@ def seal(records: Records) -> None:
         _seal_responses(records, responses)
 
 
+def _neighbours(records: Records, rows: pl.DataFrame) -> list[Delivery]:
+    return Neighbours(records.deliveries).of(rows, records.deliveries.in_force("transactions"))
+
+
 def _with_free_ids(records: Records, logged: live.LoggedRows) -> live.LoggedRows:
     """Adds a suffix to any id that a file, unseen by the service, has given to another row."""
-    earlier = delivered(records.deliveries, records.deliveries.in_force("transactions"))
+    earlier = delivered(records.deliveries, _neighbours(records, logged.rows))
     # The service forgets the clearings that are in the warehouse, so theirs are given anew.
     is_clearing = GIVEN_ID.str.ends_with("-clearing")
     given = logged.rows.with_columns(pl.when(~is_clearing).then(ID).otherwise(GIVEN_ID))
@@ -95,7 +100,7 @@ def _seal(records: Records, logged: live.LoggedRows) -> None:
 
 def _seal_responses(records: Records, logged: pl.DataFrame) -> None:
     """A response follows its transaction if that has got a suffix on being sealed."""
-    exports = delivered(records.deliveries, records.deliveries.in_force("transactions"))
+    exports = delivered(records.deliveries, _neighbours(records, logged))
     suffixed = pl.concat([logged.clear().lazy(), *exports], how="diagonal_relaxed").filter(
         ID != GIVEN_ID
     )
@@ -156,7 +161,7 @@ def _not_yet_delivered(records: Records, rows: pl.DataFrame) -> pl.DataFrame:
     keys = [name for name in ("transaction_id", "row_hash") if name in rows.columns]
     scans = [
         records.deliveries.scan(one, "rows").with_columns(is_live=one.live is not None)
-        for one in records.deliveries.in_force("transactions")
+        for one in _neighbours(records, rows)
     ]
     empty = rows.clear().lazy().with_columns(is_live=False)
     earlier = pl.concat([empty, *scans], how="diagonal_relaxed").select(*keys, TIME, "is_live")

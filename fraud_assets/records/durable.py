@@ -6,6 +6,9 @@ import sys
 import zlib
 from pathlib import Path
 
+# A file system may keep times to the second, or to two.
+CLOCK_SLACK_SECONDS = 2
+
 
 def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
@@ -35,6 +38,12 @@ def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
         commit(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def file_state(path: Path) -> str:
+    """Returns what changes with any write, unless two fall within `CLOCK_SLACK_SECONDS`."""
+    status = path.stat()
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def checksum(path: Path) -> str:

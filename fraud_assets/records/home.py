@@ -23,6 +23,8 @@ class Home:
 
     settings_file = _in_root("fraud.toml")
     inbox = _in_root("inbox")
+    inbox_hashes = _in_root(".inbox-hashes")
+    """The hashes of the inbox's files are cached here, and can be deleted at any time."""
     warehouse = _in_root("warehouse.duckdb")
     generations = _in_root("generations")
     pages = _in_root("reports")

@@ -3,10 +3,8 @@
 import time
 from contextlib import suppress
 
+from fraud_assets.records.durable import CLOCK_SLACK_SECONDS
 from fraud_assets.records.records import Records
-
-# A file system may keep times to the second, or to two.
-CLOCK_SLACK_SECONDS = 2
 
 
 def verify_records(records: Records, *, thoroughly: bool = False) -> None:
