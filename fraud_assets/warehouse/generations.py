@@ -6,18 +6,21 @@ and `original/warehouse.duckdb` is the product's.
 
 import fcntl
 import filecmp
+import os
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fraud_assets.records.damage import LOST, DamagedRecord
-from fraud_assets.records.durable import checksum, commit, flush
+from fraud_assets.records.durable import CLOCK_SLACK_SECONDS, checksum, commit, file_state, flush
 from fraud_assets.records.home import Home
 
 # DuckDB names the catalog after the file, so the name never changes.
 NAME = "warehouse.duckdb"
 ORIGINAL = Path("original", NAME)
 LOG = f"{NAME}.wal"
-CHECKSUM = "checksum"
+CHECKSUM, COPY_STATE = "checksum", "state-of-copy"
 PAGES = (
     "index.html",
     "model.html",
@@ -60,11 +63,11 @@ def draft_folder(home: Home) -> Path:
     return home.generations / ".draft"
 
 
-def is_damaged(original: Path, *, thoroughly: bool = True) -> bool:
-    """Verifies the checksum. Unless `thoroughly`, it skips a file untouched since publishing."""
+def is_damaged(original: Path) -> bool:
+    """Verifies the checksum if the file was touched since publishing. A run always verifies it."""
     if not (noted := original.with_name(CHECKSUM)).exists():
         return False
-    is_due = thoroughly or original.stat().st_ctime > noted.stat().st_ctime
+    is_due = original.stat().st_ctime > noted.stat().st_ctime
     return is_due and noted.read_bytes() != checksum(original).encode()
 
 
@@ -74,9 +77,12 @@ def start_draft(home: Home, *, is_empty: bool = False) -> tuple[Path, bool]:
     draft = draft_folder(home) / ORIGINAL
     draft.parent.mkdir(parents=True)
     if not is_empty and (original := last_original(home)):
-        if is_damaged(original):
+        found = _copy(original, draft)
+        if (
+            noted := original.with_name(CHECKSUM)
+        ).exists() and noted.read_bytes() != found.encode():
+            draft.unlink()
             return draft, True
-        shutil.copyfile(original, draft)
     return draft, False
 
 
@@ -87,8 +93,10 @@ def discard_draft(home: Home) -> None:
 def publish(home: Home, pages: dict[str, str]) -> list[Path]:
     """Publishes the draft, and returns the old warehouses kept because the user wrote to them."""
     draft, older = draft_folder(home), _generations(home)
-    shutil.copyfile(draft / ORIGINAL, draft / NAME)
-    (draft / ORIGINAL).with_name(CHECKSUM).write_text(checksum(draft / ORIGINAL))
+    (draft / ORIGINAL).with_name(CHECKSUM).write_text(_copy(draft / ORIGINAL, draft / NAME))
+    # Backdated, the user's copy shows even a write that comes at once.
+    os.utime(draft / NAME, (backdated := time.time() - 2 * CLOCK_SLACK_SECONDS, backdated))
+    (draft / ORIGINAL).with_name(COPY_STATE).write_text(file_state(draft / NAME))
     if not home.has_own_data:
         (draft / BUILT_IN_MARK).touch()
     for name, text in pages.items():
@@ -111,6 +119,14 @@ def publish(home: Home, pages: dict[str, str]) -> list[Path]:
     for name in pages:
         (generation / name).replace(home.pages / name)
     return kept + [old / NAME for old in older if _prune(old)]
+
+
+def _copy(source: Path, target: Path) -> str:
+    """Returns the source's checksum, which another core computes while it is being read anyway."""
+    with ThreadPoolExecutor(1) as pool:
+        found = pool.submit(checksum, source)
+        shutil.copyfile(source, target)
+        return found.result()
 
 
 def _set_aside_plain_file(home: Home, older: list[Path], suffix: str) -> list[Path]:
@@ -155,6 +171,9 @@ def _prune(generation: Path) -> bool:
 def _was_written_to(theirs: Path, original: Path) -> bool:
     if ((log := theirs.with_name(LOG)).exists() and log.stat().st_size) or not original.exists():
         return True
+    state = original.with_name(COPY_STATE)
+    if state.exists() and state.read_bytes() == file_state(theirs).encode():
+        return False
     if (noted := original.with_name(CHECKSUM)).exists():
         return noted.read_bytes() != checksum(theirs).encode()
     return not filecmp.cmp(theirs, original, shallow=False)

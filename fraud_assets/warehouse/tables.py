@@ -50,7 +50,7 @@ class Warehouse:
         home.format_version()
         if not (original := last_original(home)):
             raise FraudError(NOTHING_LOADED)
-        if is_damaged(original, thoroughly=False):
+        if is_damaged(original):
             raise FraudError(DAMAGED)
         warehouse = cls(original, read_only=True)
         if not warehouse.has(needs):
@@ -100,6 +100,13 @@ class Warehouse:
         yield
         for name in frames:
             self.connection.unregister(name)
+
+    @contextmanager
+    def temporary(self, table: str, select: str, **parameters: object) -> Iterator[None]:
+        """Lets queries read a query's rows as a table, which is not stored."""
+        self.connection.execute(f"create temp table {identifier(table)} as {select}", parameters)
+        yield
+        self.drop(table)
 
     def write(
         self, table: str, rows: "pl.DataFrame", comments: Mapping[str, str] | None = None
