@@ -2,12 +2,13 @@
 
 import shutil
 import sqlite3
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import dagster as dg
 from sqlalchemy.exc import DBAPIError
@@ -56,8 +57,10 @@ def launch(
     }
     definition = pipeline(NamedFiles(files, forget)).resolve_job_def(job)
     try:
-        with _history(home) as instance:
-            result = definition.execute_in_process(config, instance, raise_on_error=False)
+        with _history(home) as instance, _events_kept_open(instance, run_id := str(uuid4())):
+            result = definition.execute_in_process(
+                config, instance, raise_on_error=False, run_id=run_id
+            )
     except (DBAPIError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
         raise FraudError(
@@ -93,6 +96,20 @@ def _history(home: Home) -> dg.DagsterInstance:
                 with suppress(OSError):
                     Path(draft, name).rename(folder / name)
     return dg.DagsterInstance.from_config(str(folder))
+
+
+@contextmanager
+def _events_kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Dagster connects anew for each event, and SQLite tidies up whenever its last user leaves."""
+    with ExitStack() as connections:
+        # A user's own instance may keep its events elsewhere than in SQLite.
+        if path_for_shard := getattr(instance.event_log_storage, "path_for_shard", None):
+            # This creates the run's database.
+            instance.all_logs(run_id)
+            for shard in ("index", run_id):
+                idle = closing(sqlite3.connect(path_for_shard(shard), timeout=30))
+                connections.enter_context(idle).execute("pragma schema_version").fetchall()
+        yield
 
 
 def _cause(result: dg.ExecuteInProcessResult) -> str:

@@ -18,6 +18,8 @@ SUITES = "expectations/*.json"
 NO_SUITE = "Fix expectations/{name}.json, which is no suite: {error}"
 # A home's first labelled file is assumed to have about the lowest rate of the public data sets.
 ASSUMED_FRAUD_RATE = 0.002
+FREED_BYTES = 10_000_000
+"""Smaller rows are left until the next file's take their place."""
 
 
 def get_ready() -> None:
@@ -34,7 +36,8 @@ def run_suites(
     needed = _named_columns(rows, "".join(suites.values()))
     get_ready()
     findings = worker.call(_run, needed, suites, expected_frauds)
-    worker.begin(_free_rows)
+    if needed.estimated_size() > FREED_BYTES:
+        worker.begin(_free_rows)
     return findings
 
 
@@ -58,11 +61,13 @@ def _free_rows() -> None:
     """Frees the rows, which the library holds in reference cycles and in its last context."""
     import pyarrow
 
+    _batches.cache_clear()
     _batches()
     gc.collect()
     pyarrow.default_memory_pool().release_unused()
 
 
+@cache
 def _batches() -> Any:
     import great_expectations as gx
 
