@@ -15,21 +15,30 @@ if TYPE_CHECKING:
     from fraud_assets.assets.launch import RunResult
 
 
+QUIET_SECONDS = 10
+"""A pipe gets no spinner, so after this long without a line it is told what is being done."""
+
+
 class ProgressLines(logging.Handler):
     def __init__(self, spinner: Status) -> None:
         super().__init__()
         self.spinner, self.step_began = spinner, time.time()
+        self.printed_at = self.step_began
 
     def emit(self, record: logging.LogRecord) -> None:
         message, details = printable(record.getMessage()), vars(record)
         if record.levelno == logging.DEBUG:
             self.spinner.update(Text(message))
+            if console.is_terminal or record.created - self.printed_at < QUIET_SECONDS:
+                return
+            console.print(f"… {message}")
         elif "step" in details:
             timing, self.step_began = f"{record.created - self.step_began:5.1f} s  ", record.created
             mark = ("✗ ", "red") if details["has_failed"] else ("✓ ", "green")
             console.print(Text.assemble(mark, f"{details['step']:<21}", (timing, "dim"), message))
         else:
             console.print(message, style="yellow")
+        self.printed_at = record.created
 
 
 def run_job(job: str, home: Home, **options: Any) -> "RunResult":

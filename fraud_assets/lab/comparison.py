@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from logging import Logger
 from pathlib import Path
 
@@ -45,7 +45,7 @@ class Comparison:
             progress.debug(title)
             runner = self._runner
             try:
-                trial = runner.run(recipe)
+                trial = runner.run(recipe, partial(progress.debug, "%s: fit %d", title))
             except TooLittleData:
                 raise
             except FraudError as failure:

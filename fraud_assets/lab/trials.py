@@ -1,6 +1,6 @@
 """Tries recipes, all on the same training samples and the same tested rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
@@ -76,11 +76,13 @@ class TrialRunner:
         if self.by_card and self.rows["card_id"].n_unique() <= CARD_GROUPS:
             raise FraudError("A split by card needs cards, and this data has too few or none.")
 
-    def run(self, recipe: Recipe) -> Trial:
+    def run(self, recipe: Recipe, on_fit: Callable[[int], object] = lambda _: None) -> Trial:
+        """`on_fit` gets the number of each fit as it begins."""
         require_libraries(recipe)
         fitter = fit_sequence_blend if recipe.reads_sequences else fit_blend
         parts, tried, fitting, scoring = [], [], 0.0, 0.0
-        for fold, sample, tested in self.splits:
+        for number, (fold, sample, tested) in enumerate(self.splits, start=1):
+            on_fit(number)
             with estimator_failures():
                 if recipe.reads_sequences:
                     known, week, tested = (
