@@ -43,7 +43,7 @@ class ModelEntry(Entry, frozen=True):
     """This says why the model's new labels look spoiled, if they do."""
 
     def why_unusable(self, feature_digests: Mapping[str, str], withdrawn: Set[int]) -> str | None:
-        if withdrawn & set(self.deliveries):
+        if withdrawn and not withdrawn.isdisjoint(self.deliveries):
             return "it was fitted on a file that has since been forgotten"
         for name, feature in self.features.items():
             if feature_digests.get(name) != feature.digest:
@@ -82,13 +82,17 @@ class ModelRecords:
 
     def champions(self) -> list[ModelEntry]:
         """Returns the champion and then those before it, without any that were rolled back."""
-        line: list[int] = []
+        # The versions are the keys, oldest first: a dictionary finds one among years of nights.
+        line: dict[int, None] = {}
         for one in self.promotions.entries:
             if one.outcome == "promoted":
-                line = [one.version, *(version for version in line if version != one.version)]
+                line.pop(one.version, None)
+                line[one.version] = None
             elif one.outcome == "restored":
-                line = line[line.index(one.version) :] if one.version in line else [one.version]
-        return [entry for version in line if (entry := self.entry(version))]
+                older = list(line)[: list(line).index(one.version)] if one.version in line else []
+                line = dict.fromkeys([*older, one.version])
+        entries = {entry.number: entry for entry in self.trained.entries}
+        return [entries[version] for version in reversed(line) if version in entries]
 
     def is_held(self) -> bool:
         """Returns whether a rollback is in force, so that only a person may promote."""

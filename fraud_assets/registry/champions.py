@@ -76,7 +76,8 @@ class Registry:
                 end = entry.as_of
 
     def champion(self) -> ModelEntry | None:
-        return next(iter(self.usable_champions()), None)
+        champions = self.records.models.champions()
+        return next((entry for entry in champions if not self.why_unusable(entry)), None)
 
     def why_champion_unusable(self) -> str | None:
         """Returns why the last promoted model can no longer score, or None if it still can."""
