@@ -9,6 +9,7 @@ from fraud_assets.reports.gather import read_data_status
 from fraud_assets.warehouse.cleaning import write_cleaned
 from fraud_assets.warehouse.labels import write_labels
 from fraud_assets.warehouse.raw import extra_comments
+from fraud_assets.warehouse.tables import Warehouse
 
 ROWS_RECONCILED = Check(
     "cleaned_transactions",
@@ -19,12 +20,27 @@ ROWS_RECONCILED = Check(
 JOINED_CLEARINGS = (
     "select count(*) from clearings where matched_by is not null or transaction_id is null"
 )
+NEW_IDS = """
+    select count(*) from (
+        select transaction_id from raw_transactions
+        where transaction_id in (select transaction_id from raw_transactions where delivery > $last)
+        group by transaction_id having min(delivery) > $last
+    )
+"""
+
+
+def _count_ids(tables: Warehouse, loaded_before: int | None) -> int:
+    """Counts the raw ids. Those of the last load were reconciled with the tables as they stand."""
+    if loaded_before is None:
+        return int(tables.value("select count(distinct transaction_id) from raw_transactions"))
+    before = tables.count("cleaned_transactions") + tables.value(JOINED_CLEARINGS)
+    return int(before + tables.value(NEW_IDS, last=loaded_before))
 
 
 @dg.multi_asset(
     specs=asset_specs(
         "cleaned_transactions",
-        *("clearings", "links", "raw_payments", "payments"),
+        *("clearings", "links", "raw_payments", "payments", "built_until"),
         deps=["raw_transactions", "raw_responses"],
         group="cleaning",
     ),
@@ -36,9 +52,9 @@ def cleaned_transactions(
 ) -> Results:
     with warehouse.draft(context) as draft:
         tables, comments = draft.warehouse, extra_comments(draft.records.deliveries)
+        ids = _count_ids(tables, draft.loaded_before)
         draft.rebuild_from = write_cleaned(tables, draft.settings, comments, draft.rebuild_from)
         rows = tables.count("cleaned_transactions")
-        ids = tables.value("select count(distinct transaction_id) from raw_transactions")
         replaced = tables.count("raw_transactions") - ids
         note = f"; {replaced:,} more rows repeated or corrected these" if replaced else ""
         joined = tables.value(JOINED_CLEARINGS)
@@ -50,7 +66,7 @@ def cleaned_transactions(
 @dg.multi_asset(
     specs=asset_specs(
         "labels",
-        *("coverage", "matched_reports", "report_gaps", "label_counts"),
+        *("coverage", "matched_reports", "report_gaps", "daily_labels", "label_counts"),
         *("labels_now", "final_labels", "label_states"),
         deps=["raw_labels", "cleaned_transactions"],
         group="cleaning",

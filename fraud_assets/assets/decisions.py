@@ -6,7 +6,7 @@ from fraud_assets.assets.resources import WarehouseResource
 from fraud_assets.assets.results import Results, page_path, results
 from fraud_assets.assets.specs import EVERY_NIGHT, Check, asset_specs
 from fraud_assets.decisions.alerts import alerts_csv, newest_alerts, write_alerts
-from fraud_assets.decisions.batch import score_new_rows, write_scores
+from fraud_assets.decisions.batch import score_new_rows
 from fraud_assets.quality.schemas import check_scores
 from fraud_assets.registry.champions import Registry
 
@@ -16,21 +16,23 @@ SCHEMA = Check("scores", "schema", "Has its pandera schema's types and ranges.",
 @dg.multi_asset(
     specs=asset_specs(
         "scores",
+        "decision_batches",
         deps=["features", "champion"],
         group="decisions",
         kinds=["xgboost", "duckdb"],
         freshness_policy=EVERY_NIGHT,
     ),
     check_specs=[SCHEMA.spec()],
+    can_subset=True,
 )
 def scores(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Results:
     with warehouse.draft(context) as draft:
         models = Registry.of(draft.warehouse, draft.records)
-        if new := score_new_rows(draft.warehouse, models, draft.settings.threshold):
+        new, rows = score_new_rows(draft.warehouse, models, draft.settings.threshold)
+        if new:
             draft.changes.append(f"Scored {new:,} transactions.")
-        rows = write_scores(draft.warehouse, draft.records)
         checks = [SCHEMA.result(check_scores(rows), "Valid.", rows=rows.height)]
-        summary = f"{new:,} new, {rows.height:,} in all"
+        summary = f"{new:,} new, {draft.warehouse.count('scores'):,} in all"
         yield from results(context, draft, summary, checks, new_scores=new)
 
 

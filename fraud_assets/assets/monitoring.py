@@ -25,7 +25,7 @@ STUDY_PAGES = {
 @dg.multi_asset(
     specs=asset_specs(
         "monitoring",
-        *("drift", "null_rates", "health", *VIEWS),
+        *("daily_decisions", "daily_nulls", "drift", "null_rates", "health", *VIEWS),
         deps=["features", "alerts"],
         group="monitoring",
         page="index.html",

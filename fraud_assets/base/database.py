@@ -4,9 +4,21 @@ from pathlib import Path
 
 import duckdb
 
-from fraud_assets.base.schema import CASE_OF, IS_REVERSAL, REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
+from fraud_assets.base.schema import (
+    CASE_OF,
+    IS_REVERSAL,
+    REUSED_ID_SUFFIX,
+    SHARED_ID_SUFFIX,
+    SHARING_STEPS,
+)
 
 Connection = duckdb.DuckDBPyConnection
+# Few ids have a suffix, and a regular expression takes far longer to find that out.
+HAS_SUFFIX = " or ".join(
+    ["contains(id, '~')", *(f"ends_with(id, '-{one}')" for one in SHARING_STEPS)]
+)
+STRIPPED = f"regexp_replace(regexp_replace(id, '{REUSED_ID_SUFFIX}', ''), '{SHARED_ID_SUFFIX}', '')"
+GIVEN_ID = f"if({HAS_SUFFIX}, {STRIPPED}, id)"
 
 
 def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
@@ -26,10 +38,7 @@ def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
     connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
     connection.execute(f"create temp macro case_of(card_id, transaction_id) as {CASE_OF}")
     connection.execute(f"create temp macro reverses(type, amount) as {IS_REVERSAL}")
-    given = (
-        f"regexp_replace(regexp_replace(id, '{REUSED_ID_SUFFIX}', ''), '{SHARED_ID_SUFFIX}', '')"
-    )
-    connection.execute(f"create temp macro given_id_of(id) as {given}")
+    connection.execute(f"create temp macro given_id_of(id) as {GIVEN_ID}")
     if path is None:
         connection.execute("set temp_directory = ''; set enable_external_access = false")
     return connection

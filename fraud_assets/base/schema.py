@@ -85,7 +85,8 @@ FREE_NAMES = ("original_id", "customer_id", "device_id", "ip_address", "email", 
 TOKEN_COLUMNS = tuple(name for name, field in TRANSACTION_FIELDS.items() if field.kind == "token")
 REUSED_ID_SUFFIX = "~[0-9a-f]{8}$"
 """A transaction's id gets this suffix if another transaction came with that id first."""
-SHARED_ID_SUFFIX = "-(clearing|increment|reversal|refund)$"
+SHARING_STEPS = ("clearing", "increment", "reversal", "refund")
+SHARED_ID_SUFFIX = f"-({'|'.join(SHARING_STEPS)})$"
 """A row's id gets this suffix if it may be that of the purchase that the row belongs to."""
 
 # Polars reads these with `sql_expr`, and DuckDB has them as macros.

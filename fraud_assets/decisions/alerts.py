@@ -6,13 +6,16 @@ import polars as pl
 
 from fraud_assets.base import bundled
 from fraud_assets.warehouse import clock
+from fraud_assets.warehouse.built_until import build_days
+from fraud_assets.warehouse.fingerprints import code_digest
 from fraud_assets.warehouse.tables import Warehouse
 
 BY_RISK = "order by score desc, transaction_id"
 
 
 def write_alerts(warehouse: Warehouse) -> None:
-    warehouse.build("alerts", bundled.sql("marts/alerts"))
+    if build_days(warehouse, "alerts", bundled.sql("marts/alerts"), code_digest("alerts")):
+        warehouse.write("alerts", warehouse.query(f"from alerts {BY_RISK}"))
 
 
 def alerts_of_day(warehouse: Warehouse, day: date) -> pl.DataFrame:

@@ -92,3 +92,17 @@ def evaluation_window(rows: pl.DataFrame, now: datetime, settings: Settings) -> 
         oldest = frauds["occurred_at"][int(wanted) - 1]
         start = max(min(start, oldest), span.end - usable * WIDEST_SHARE)
     return Window(start.replace(microsecond=0), span.end)
+
+
+def usual_evaluation_window(rows: pl.DataFrame, now: datetime, settings: Settings) -> Window | None:
+    """Returns the `evaluation_window` if the newest `rows` show that no older one could move it."""
+    try:
+        span = labelled_span(rows, now, settings)
+    except TooLittleData:
+        return None
+    week = Window(span.end - EVALUATION_DAYS, span.end)
+    cards = rows.filter(week.holds(), IS_COVERED, label_at(now))["card_id"]
+    is_long = (span.end - span.start - settings.label_delay) * EVALUATION_SHARE >= EVALUATION_DAYS
+    different = cards.drop_nulls().n_unique() + cards.null_count()
+    is_enough = len(cards) >= MIN_FRAUDS and different >= WANTED_CARDS
+    return evaluation_window(rows, now, settings) if is_long and is_enough else None

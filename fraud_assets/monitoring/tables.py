@@ -11,6 +11,9 @@ from fraud_assets.records.journal import wall_clock
 from fraud_assets.registry.champions import Registry, load_as_of
 from fraud_assets.settings import Settings
 from fraud_assets.warehouse import clock
+from fraud_assets.warehouse.built_until import build_days, note_change
+from fraud_assets.warehouse.fingerprints import code_digest
+from fraud_assets.warehouse.labels import Coverage
 from fraud_assets.warehouse.tables import Warehouse
 
 VIEWS = ("transaction_details", "daily_fraud", "riskiest_merchants")
@@ -21,8 +24,7 @@ def write_monitoring(
     warehouse: Warehouse, registry: Registry, settings: Settings
 ) -> list[health.HealthCheck]:
     warehouse.write("drift", _drift(warehouse, registry, settings))
-    warehouse.build("null_rates", bundled.sql("marts/null_rates"))
-    warehouse.build("monitoring", bundled.sql("marts/monitoring"))
+    _write_days(warehouse)
     days, now = warehouse.read("monitoring"), clock.now(warehouse)
     whole_days = days.filter(pl.col("day") <= pl.lit(clock.last_whole_day(warehouse), pl.Date))
     age = None if registry.records.is_built_in or days.is_empty() else wall_clock() - now
@@ -45,9 +47,21 @@ def write_monitoring(
 
 
 def write_losses(warehouse: Warehouse) -> None:
-    warehouse.build("loss_details", bundled.sql("marts/loss_details"))
+    details = bundled.sql("marts/loss_details")
+    build_days(warehouse, "loss_details", details, code_digest("losses"), period="month")
     last = clock.last_whole_day(warehouse)
     warehouse.build("losses", bundled.sql("marts/losses"), last_whole_day=last)
+
+
+def _write_days(warehouse: Warehouse) -> None:
+    method, coverage = code_digest("monitoring"), Coverage.read(warehouse)
+    build_days(warehouse, "daily_nulls", bundled.sql("marts/daily_nulls"), method)
+    until = build_days(warehouse, "daily_decisions", bundled.sql("marts/daily_decisions"), method)
+    # The losses say whether each day's labels are in, and may have been built before this.
+    note_change(warehouse, until, only="loss_details")
+    warehouse.build("null_rates", bundled.sql("marts/null_rates"))
+    ends = {"first_at": coverage.first_at, "now_at": coverage.now_at}
+    warehouse.build("monitoring", bundled.sql("marts/monitoring"), None, **ends)
 
 
 def _drift(warehouse: Warehouse, registry: Registry, settings: Settings) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Records each transaction's one decision: its score, and the feature values behind it."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,7 @@ class DecisionRecords:
         self, transaction_id: str, withdrawn: Set[int]
     ) -> tuple[Batch, dict[str, Any], pl.DataFrame] | None:
         """Returns a transaction's batch, its decision and its row of features."""
-        for batch in self._by_precedence():
+        for batch in _by_precedence(self.batches.entries):
             scores = self._scores_in_force(batch, withdrawn).filter(transaction_id=transaction_id)
             if (decision := scores.collect()).height:
                 features = self.batches.scan(batch, "features.parquet")
@@ -62,20 +62,27 @@ class DecisionRecords:
         return self.batches.scan(batch, "scores.parquet").filter(in_force)
 
     def scores(self, withdrawn: Set[int]) -> pl.DataFrame:
+        return self.scores_of(self.batches.entries, withdrawn).drop("batch")
+
+    def scores_of(self, batches: Sequence[Batch], withdrawn: Set[int]) -> pl.DataFrame:
+        """Returns each transaction's decision and its `batch`, in the order of recording."""
         scans = [
             self._scores_in_force(batch, withdrawn)
             .with_columns(
+                batch=pl.lit(batch.number, pl.Int32),
                 model_version=batch.model_version,
                 threshold=batch.threshold,
                 threshold_policy=pl.lit(batch.threshold_policy, pl.String),
                 decided_at=pl.coalesce(pl.col("^decided_at$"), batch.recorded_at),
             )
-            .select(SCORES.names())
-            for batch in self._by_precedence()
+            .select(*SCORES, "batch")
+            for batch in _by_precedence(batches)
         ]
-        every = pl.concat([pl.LazyFrame(schema=SCORES), *scans])
-        return every.unique("transaction_id", keep="first", maintain_order=True).collect()
+        every = pl.concat([pl.LazyFrame(schema=SCORES | {"batch": pl.Int32()}), *scans])
+        decided = every.unique("transaction_id", keep="first", maintain_order=True)
+        return decided.sort("batch", maintain_order=True).collect()
 
-    def _by_precedence(self) -> list[Batch]:
-        """Puts the service's batches first: if a run scored the same row, the answer given wins."""
-        return sorted(self.batches.entries, key=lambda batch: batch.live is None)
+
+def _by_precedence(batches: Sequence[Batch]) -> list[Batch]:
+    """Puts the service's batches first: if a run scored the same row, the answer given wins."""
+    return sorted(batches, key=lambda batch: batch.live is None)

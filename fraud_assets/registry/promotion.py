@@ -6,12 +6,11 @@ import polars as pl
 
 from fraud_assets.evaluation.contenders import CANDIDATE, CHAMPION, Contender, evaluate
 from fraud_assets.evaluation.metrics import Metrics
-from fraud_assets.modeling.training_rows import label_times, training_rows
+from fraud_assets.modeling.training_rows import newest_evaluation_window, training_rows
 from fraud_assets.modeling.windows import (
     IS_COVERED,
     TooLittleData,
     Window,
-    evaluation_window,
     label_at,
 )
 from fraud_assets.records.models import ModelEntry, Promotion
@@ -28,7 +27,7 @@ SCORES_OF = """
 
 def write_evaluation(warehouse: Warehouse, registry: Registry, settings: Settings) -> pl.DataFrame:
     try:
-        window = evaluation_window(label_times(warehouse), clock.now(warehouse), settings)
+        window = newest_evaluation_window(warehouse, settings)
     except TooLittleData:
         window = Window(datetime.min, datetime.min)
     contenders = {

@@ -15,12 +15,11 @@ from fraud_assets.modeling.failures import estimator_failures
 from fraud_assets.modeling.known_rows import LABELLING, known_rows
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.thresholds import WEEK
-from fraud_assets.modeling.training_rows import label_times, training_rows
+from fraud_assets.modeling.training_rows import newest_evaluation_window, training_rows
 from fraud_assets.modeling.windows import (
     INSTANT,
     TooLittleData,
     Window,
-    evaluation_window,
     training_window,
 )
 from fraud_assets.records.models import TWIN, FeatureRecord, ModelEntry
@@ -79,7 +78,7 @@ def _train(warehouse: Warehouse, registry: Registry, settings: Settings, method:
 
     now, trained = clock.now(warehouse), registry.records.models.trained
     as_of = now + INSTANT
-    twin_as_of = evaluation_window(label_times(warehouse), now, settings).start
+    twin_as_of = newest_evaluation_window(warehouse, settings).start
     period = Window(training_window(twin_as_of, settings).start, as_of)
     table = training_rows(warehouse, period, as_of - WEEK)
     labels = table.select(*CONTEXT, *LABELLING)

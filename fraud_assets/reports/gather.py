@@ -1,11 +1,13 @@
 """Gathers from the warehouse and the records what the pages and a run's summary say."""
 
+from datetime import datetime, time
+
 import polars as pl
 
 from fraud_assets.base import bundled
 from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.modeling.model import Manifest
-from fraud_assets.modeling.training_rows import drawn_rows
+from fraud_assets.modeling.training_rows import drawn_from, drawn_rows
 from fraud_assets.monitoring.health import DATA_CHECKS
 from fraud_assets.monitoring.outcomes import DecisionResults, newest_judged
 from fraud_assets.quality.profile import profile_columns
@@ -13,7 +15,9 @@ from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import HELD, Registry, wordings_of
 from fraud_assets.reports.status import Counts, DataStatus, ModelStatus, Note, Status
 from fraud_assets.settings import Settings, ThresholdPolicy
+from fraud_assets.warehouse.built_until import ZONE_SLACK
 from fraud_assets.warehouse.tables import Warehouse
+from fraud_assets.warehouse.views import from_start
 
 NEWEST_ALERTS = 10
 THIS_WEEK = "where recorded_at > now()::timestamp - interval 7 day"
@@ -29,7 +33,7 @@ RANGES = """
         'smallest': min(columns($names)),
         'largest': max(columns($names))
     }
-    from cleaned_transactions
+    from cleaned_transactions where occurred_at >= $start
 """
 
 
@@ -46,11 +50,15 @@ def read_data_status(warehouse: Warehouse, records: Records, settings: Settings)
     # With every file forgotten there are no sources, and the query needs a column.
     mapped = {"amount", *(one["stored_as"] for one in sources)}
     stored = mapped & warehouse.comments("cleaned_transactions").keys()
+    start = drawn_from(warehouse)
     return DataStatus(
         counts=read_counts(warehouse),
-        columns=profile_columns(sources, warehouse.query(RANGES, names=sorted(stored))),
-        rows=drawn_rows(warehouse).with_columns(pl.col(pl.Decimal).cast(pl.Float64)),
-        repeat_gaps=warehouse.query(bundled.sql("marts/repeat_gaps"))["seconds"],
+        start=start,
+        columns=profile_columns(
+            sources, warehouse.query(RANGES, names=sorted(stored), start=start)
+        ),
+        rows=drawn_rows(warehouse, start).with_columns(pl.col(pl.Decimal).cast(pl.Float64)),
+        repeat_gaps=warehouse.query(bundled.sql("marts/repeat_gaps"), start=start)["seconds"],
         settings=settings,
         deliveries=warehouse.read("deliveries"),
     )
@@ -83,9 +91,10 @@ def read_status(warehouse: Warehouse, records: Records, policy: ThresholdPolicy)
 
 
 def _decisions(warehouse: Warehouse, days: pl.DataFrame) -> DecisionResults:
-    judged = warehouse.query(
-        bundled.sql("marts/judged_decisions"), days=newest_judged(days)["day"].to_list()
-    )
+    newest = newest_judged(days)["day"].to_list()
+    start = datetime.combine(min(newest), time.min) - ZONE_SLACK if newest else datetime.max
+    select = from_start(bundled.sql("marts/judged_decisions"))
+    judged = warehouse.query(select, days=newest, start=start)
     return DecisionResults.of(days, Ranking(judged).measure() if judged.height else None)
 
 

@@ -118,6 +118,8 @@ class Status:
 @dataclass(frozen=True)
 class DataStatus:
     counts: Counts
+    start: datetime
+    """The transactions before this time are left out of all but the counts."""
     columns: pl.DataFrame
     rows: pl.DataFrame
     """These are the cleaned transactions, or an even sample, with their labels as of now."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from fraud_assets.decisions.alerts import write_alerts
-from fraud_assets.decisions.batch import write_scores
+from fraud_assets.decisions.scores import write_scores
 from fraud_assets.features.table import write_features, write_training_set
 from fraud_assets.monitoring.tables import write_losses, write_monitoring
 from fraud_assets.records.home import Home

@@ -13,6 +13,7 @@ import polars as pl
 
 from fraud_assets.records.deliveries import DeliveryRecords
 from fraud_assets.warehouse.fingerprints import LOADED, Fingerprints
+from fraud_assets.warehouse.raw import raw_transactions
 from fraud_assets.warehouse.tables import Warehouse
 
 # This finds the earliest row that is corrected or answered, or verdict that was given or undone.
@@ -39,12 +40,11 @@ def take_backlog(
     warehouse: Warehouse,
     fingerprints: Fingerprints,
     records: DeliveryRecords,
-    columns: pl.Schema,
     verdicts: pl.DataFrame,
 ) -> Backlog | None:
     """Returns the backlog if every loaded table is current but for new files and verdicts.
 
-    Call it before any of them changes. `columns` are those of all the delivered transactions.
+    Call it before any of them changes.
     """
     if not all(map(warehouse.has, LOADED)):
         return None
@@ -53,12 +53,14 @@ def take_backlog(
     before = replace(fingerprints, deliveries=loaded)
     if not all(before.is_current(table, warehouse) for table in LOADED):
         return None
-    if warehouse.query("from raw_transactions limit 0").schema != columns:
+    last = max((one.position for one in loaded), default=0)
+    stored = warehouse.query("from raw_transactions limit 0").lazy()
+    widened = pl.concat([stored, raw_transactions(records, last)], how="diagonal_relaxed")
+    if widened.collect_schema() != stored.collect_schema():
         return None
     ids = {"transaction_id": pl.String}
     scans = [records.scan(one, "rows") for one in new if one.kind != "reports"]
     arrived = pl.concat([pl.LazyFrame(schema=ids), *(scan.select(*ids) for scan in scans)])
     with warehouse.seeing(arrived=arrived.collect(), verdicts_now=verdicts):
         moments = [warehouse.value(FIRST_CHANGE), *(one.first_at for one in new)]
-    last = max((one.position for one in loaded), default=0)
     return Backlog(last, min(filter(None, moments), default=datetime.max))

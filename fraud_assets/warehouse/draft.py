@@ -27,6 +27,8 @@ class Draft:
         self.built: set[str] = set()
         self.rebuild_from: datetime | None = None
         """The rows before this moment can stay as they are. Without one, tables are built whole."""
+        self.loaded_before: int | None = None
+        """With such a moment, this is the last delivery that the tables already held."""
         self.pages: dict[str, str] = {}
         """These are published with the tables."""
         self.changes: list[str] = []
@@ -40,11 +42,10 @@ class Draft:
         """Appends only the new files if it can, and notes how far back those reach."""
         # Analysts add verdicts during a run, so they are read only once.
         deliveries, verdicts = self.records.deliveries, self.records.verdicts.table()
-        columns = raw.raw_transactions(deliveries).collect_schema()
-        backlog = take_backlog(self.warehouse, self.fingerprints(), deliveries, columns, verdicts)
-        after, self.rebuild_from = backlog or (None, None)
-        raw.write_transactions(self.warehouse, deliveries, after)
-        raw.write_labels(self.warehouse, deliveries, verdicts, after)
+        backlog = take_backlog(self.warehouse, self.fingerprints(), deliveries, verdicts)
+        self.loaded_before, self.rebuild_from = backlog or (None, None)
+        raw.write_transactions(self.warehouse, deliveries, self.loaded_before)
+        raw.write_labels(self.warehouse, deliveries, verdicts, self.loaded_before)
 
     def require(self, tables: Set[str]) -> None:
         """Raises unless these tables can be built on."""

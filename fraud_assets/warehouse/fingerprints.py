@@ -27,8 +27,23 @@ class Inputs(NamedTuple):
     libraries: Sequence[str] = ()
 
 
-_STORING = ("base/schema.py", "base/database.py", "warehouse/tables.*")
-_CLEANING = ("answered", "cleaned_transactions", "clearings", "matches", "*_movements", "*payments")
+_STORING = (
+    "base/schema.py",
+    "base/database.py",
+    "warehouse/tables.*",
+    "warehouse/built_until.py",
+    "warehouse/views.py",
+)
+_CLEANING = (
+    "answered",
+    "cleaned_transactions",
+    "clearings",
+    "matches",
+    "*_movements",
+    "*payments",
+    "related_rows",
+    "first_relinked",
+)
 _FITTING = ("modeling/**/*.py", "sql/marts/thinned_rows.sql")
 INPUTS = {
     "deliveries": Inputs(
@@ -39,12 +54,21 @@ INPUTS = {
     "cleaned_transactions": Inputs(
         ["raw_transactions"],
         settings=["timezone", "multi_swipe_window"],
-        code=["warehouse/cleaning.py", *(f"sql/cleaned/{name}.sql" for name in _CLEANING)],
+        code=[
+            "warehouse/cleaning.py",
+            "warehouse/rematching.py",
+            *(f"sql/cleaned/{name}.sql" for name in _CLEANING),
+        ],
     ),
     "labels": Inputs(
         ["raw_labels", "cleaned_transactions"],
         settings=["label_delay", "labels.reports_from"],
-        code=["warehouse/labels.py", "warehouse/time_span.py", "sql/cleaned/*", "sql/marts/label*"],
+        code=[
+            "warehouse/labels.py",
+            "warehouse/time_span.py",
+            "sql/cleaned/*",
+            "sql/marts/*label*",
+        ],
     ),
     "profile": Inputs(code=["quality/profile.py", "reports/data_*.py"]),
     "features": Inputs(
@@ -59,7 +83,14 @@ INPUTS = {
     "evaluation": Inputs(code=["evaluation/contenders.py", "evaluation/metrics.py"]),
     "champion": Inputs(code=["registry/gate.py", "registry/promotion.py"]),
     "registry": Inputs(code=["registry/mlflow_*.py"], libraries=["mlflow"]),
-    "scores": Inputs(code=["decisions/batch.py", "decisions/reasons.py"]),
+    "scores": Inputs(
+        code=[
+            "decisions/batch.py",
+            "decisions/scores.py",
+            "records/decisions.py",
+            "decisions/reasons.py",
+        ]
+    ),
     "alerts": Inputs(code=["decisions/alerts.py", "sql/marts/alerts.sql"]),
     "monitoring": Inputs(code=["monitoring/*.py", "sql/marts/*"]),
     "losses": Inputs(code=["sql/marts/loss*.sql", "reports/losses_page.py"]),

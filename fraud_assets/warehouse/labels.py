@@ -9,6 +9,8 @@ from fraud_assets.base import bundled
 from fraud_assets.base.schema import REUSED_ID_SUFFIX
 from fraud_assets.base.zones import to_local
 from fraud_assets.settings import Settings
+from fraud_assets.warehouse.built_until import build_days, note_change
+from fraud_assets.warehouse.fingerprints import code_digest
 from fraud_assets.warehouse.tables import Warehouse
 from fraud_assets.warehouse.time_span import TimeSpan
 
@@ -16,7 +18,7 @@ from fraud_assets.warehouse.time_span import TimeSpan
 RELABELLED_TRANSACTIONS = """
     with cleaned_transactions as (
         from main.cleaned_transactions
-        where occurred_at + $label_delay >= $since or transaction_id in (
+        where occurred_at >= $since::timestamp - $label_delay::interval or transaction_id in (
             select transaction_id from matched_reports union select transaction_id from verdicts
         )
     ),
@@ -41,6 +43,12 @@ FIRST_REMATCHED = """
 FIRST_CHANGED_GAP = """
     select min(gap_from) from (from report_gaps union all from report_gaps_before)
     anti join (from report_gaps intersect from report_gaps_before) using (gap_from, gap_until)
+"""
+STATED_SINCE = """
+    select transaction_id from labels where known_at >= $since and source in ('report', 'verdict')
+"""
+FIRST_STATED = """
+    select min(occurred_at) from cleaned_transactions semi join stated using (transaction_id)
 """
 BESIDE_COVERAGE = ("matched_reports", "report_gaps")
 
@@ -86,26 +94,55 @@ def write_labels(
         covered = _first_change(before, coverage, settings.label_delay)
         since = min(since, rematched, gap_from, covered)
         select = f"{RELABELLED_TRANSACTIONS} from ({select})"
+        # A label also starts or ceases to count when the home's time passes it.
+        known_from = min(since, _earlier_if_moved(before.now_at, coverage.now_at))
+        stated = warehouse.query(STATED_SINCE, since=known_from)
         warehouse.build_from("labels", "known_at", since, select, with_repeats=False, **given)
+        note_change(warehouse, _first_relabelled(warehouse, stated, known_from, settings))
+        note_change(warehouse, _earlier_if_moved(before.first_at, coverage.first_at))
     else:
         warehouse.build("labels", select, {}, with_repeats=False, **given)
-    warehouse.build_view("final_labels", bundled.sql("cleaned/final_labels"), {})
-    warehouse.build_view("label_states", bundled.sql("cleaned/label_states"), {})
-    warehouse.build_view("labels_now", bundled.sql("marts/labels_now"), {})
-    warehouse.build(
-        "label_counts",
-        bundled.sql("marts/label_counts"),
-        label_delay=settings.label_delay,
-        suffix=REUSED_ID_SUFFIX,
-        first_at=coverage.first_at,
-        now_at=coverage.now_at,
-    )
+        warehouse.build_view("final_labels", bundled.sql("cleaned/final_labels"), {})
+        warehouse.build_view("label_states", bundled.sql("cleaned/label_states"), {})
+        warehouse.build_view("labels_now", bundled.sql("marts/labels_now"), {})
+        note_change(warehouse, None)
+    _write_counts(warehouse, settings, coverage)
     return since
 
 
 def labels_query() -> str:
     of_columns, labels = bundled.sql("cleaned/label_columns"), bundled.sql("cleaned/labels")
     return f"with label_columns as ({of_columns}) from ({labels})"
+
+
+def _first_relabelled(
+    warehouse: Warehouse, stated_before: pl.DataFrame, known_from: datetime, settings: Settings
+) -> datetime:
+    """Returns the time of the first transaction that has, or had, a label known from then on."""
+    if known_from == datetime.max:
+        return known_from
+    stated = pl.concat([stated_before, warehouse.query(STATED_SINCE, since=known_from)])
+    by_default = known_from - min(settings.label_delay, known_from - datetime.min)
+    with warehouse.seeing(stated=stated):
+        return min(by_default, warehouse.value(FIRST_STATED) or by_default)
+
+
+def _earlier_if_moved(before: datetime | None, after: datetime | None) -> datetime:
+    return datetime.max if before == after else min(before or datetime.min, after or datetime.min)
+
+
+def _write_counts(warehouse: Warehouse, settings: Settings, coverage: Coverage) -> None:
+    build_days(
+        warehouse,
+        "daily_labels",
+        bundled.sql("marts/daily_labels"),
+        code_digest("labels"),
+        label_delay=settings.label_delay,
+        suffix=REUSED_ID_SUFFIX,
+        now_at=coverage.now_at,
+    )
+    counts = bundled.sql("marts/label_counts")
+    warehouse.build("label_counts", counts, first_at=coverage.first_at, now_at=coverage.now_at)
 
 
 def _measure_coverage(warehouse: Warehouse, settings: Settings) -> Coverage:

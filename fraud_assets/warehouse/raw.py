@@ -28,10 +28,11 @@ def write_transactions(
     if after_delivery is None:
         warehouse.write("raw_transactions", rows.clear().collect(), extra_comments(records))
         warehouse.write("raw_responses", pl.DataFrame(schema=RESPONSES))
+        warehouse.write("rejected_rows", rejected_rows(records).clear().collect())
     _append(warehouse, "raw_transactions", rows)
     _append(warehouse, "raw_responses", raw_responses(records, after_delivery or 0))
+    _append(warehouse, "rejected_rows", rejected_rows(records, after_delivery or 0))
     warehouse.write("deliveries", deliveries(records))
-    warehouse.write("rejected_rows", rejected_rows(records))
     warehouse.write("refused_files", refused_files(records))
 
 
@@ -97,14 +98,14 @@ def raw_labels(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFram
     return pl.concat([pl.LazyFrame(schema=columns), *scans], how="diagonal")
 
 
-def rejected_rows(records: DeliveryRecords) -> pl.DataFrame:
+def rejected_rows(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
     scans = [
         records.scan(delivery, "rejected").with_columns(file=pl.lit(delivery.file))
         for delivery in records.in_force()
-        if delivery.rows_rejected
+        if delivery.rows_rejected and delivery.position > after_delivery
     ]
     empty = pl.LazyFrame(schema={"delivery": pl.Int32(), "file": pl.String(), **REJECTED})
-    return pl.concat([empty, *scans], how="diagonal").collect()
+    return pl.concat([empty, *scans], how="diagonal")
 
 
 def deliveries(records: DeliveryRecords) -> pl.DataFrame:

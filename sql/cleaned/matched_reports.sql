@@ -15,7 +15,7 @@ namesakes as (
     union all
     select regexp_replace(transaction_id, $suffix, '') as given_id, transaction_id, occurred_at
     from cleaned_transactions
-    where regexp_matches(transaction_id, $suffix)
+    where contains(transaction_id, '~') and regexp_matches(transaction_id, $suffix)
     union all
     select given_id_of(clearing_id) as given_id, transaction_id, cleared_at as occurred_at
     from clearings

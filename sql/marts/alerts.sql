@@ -1,8 +1,10 @@
--- One row per card and day with a flagged transaction: its riskiest one. Highest risk first.
+-- One row per card and day from $start on with a flagged transaction: its riskiest one. Highest
+-- risk first.
 
 -- The empty select supplies `merchant_name` to the layouts that have none.
 with transactions as not materialized (
     select * from cleaned_transactions
+    where occurred_at >= $start
     union all by name
     select null::text as merchant_name
     where false

@@ -9,6 +9,7 @@ with first_seen as (
 -- The empty select supplies `category` to the layouts that have none.
 transactions as (
     select * from cleaned_transactions
+    where occurred_at >= $as_of
     union all by name
     select null::text as category
     where false

@@ -1,4 +1,5 @@
--- One row per month, channel, category and country, and by whether the labels of its days are in.
+-- One row per month from $start on, channel, category and country, and by whether the labels of its
+-- days are in.
 
 with frauds as (
     select transaction_id from final_labels
@@ -9,6 +10,7 @@ with frauds as (
 first_clearings as (
     select transaction_id, min(cleared_at) as cleared_at
     from clearings
+    where transaction_id in (select frauds.transaction_id from frauds)
     group by transaction_id
 ),
 
@@ -33,6 +35,7 @@ judged as (
     left join frauds on payments.transaction_id = frauds.transaction_id
     left join first_clearings on payments.transaction_id = first_clearings.transaction_id
     left join decisions on payments.transaction_id = decisions.transaction_id
+    where payments.occurred_at >= $start
 )
 
 select

@@ -1,7 +1,9 @@
--- One row per purchase that repeats the card, merchant and amount of one in the day before it.
+-- One row per purchase from $start on that repeats the card, merchant and amount of one in the day
+-- before it.
 
 with typed as (
     select * from cleaned_transactions
+    where occurred_at >= $start
     union all by name
     select null::text as type
     where false
@@ -11,6 +13,7 @@ with typed as (
 repeated as (
     select hash(card_id, merchant_id, amount) as likeness
     from cleaned_transactions
+    where occurred_at >= $start
     group by likeness
     having count(*) > 1
 ),

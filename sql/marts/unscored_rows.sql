@@ -1,4 +1,4 @@
--- One row per transaction of a window that is not among the `decided`: its features, and the files
+-- One row per transaction of `unscored`, which lie from $start to $end: its features, and the files
 -- that delivered it as it now is.
 
 with files as (
@@ -9,13 +9,13 @@ with files as (
             raw_rows.transaction_id = transactions.transaction_id
             and raw_rows.occurred_at = transactions.occurred_at
             and raw_rows.amount = transactions.amount
-    where raw_rows.occurred_at >= $start
+    where raw_rows.occurred_at between $start and $end
     group by raw_rows.transaction_id
 )
 
 select features.*, files.deliveries
 from features
-anti join decided on features.transaction_id = decided.transaction_id
+semi join unscored on features.transaction_id = unscored.transaction_id
 inner join files on features.transaction_id = files.transaction_id
-where features.occurred_at >= $start and features.occurred_at < $end
+where features.occurred_at between $start and $end
 order by features.occurred_at, features.transaction_id

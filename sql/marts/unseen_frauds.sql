@@ -14,4 +14,4 @@ with named as (
 
 select transaction_id from named
 group by transaction_id
-having not bool_or(list_contains($seen::int[], delivery))
+having not bool_or(delivery in (select unnest($seen::int[])))

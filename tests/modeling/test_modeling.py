@@ -14,7 +14,12 @@ from fraud_assets.modeling.id_columns import holds_ids, id_columns
 from fraud_assets.modeling.known_rows import known_rows
 from fraud_assets.modeling.model import Model
 from fraud_assets.modeling.thresholds import operating_points, pick_threshold
-from fraud_assets.modeling.windows import TooLittleData, evaluation_window, label_at
+from fraud_assets.modeling.windows import (
+    TooLittleData,
+    evaluation_window,
+    label_at,
+    usual_evaluation_window,
+)
 from fraud_assets.settings import Settings, ThresholdPolicy
 from fraud_assets.settings.recipe import Recipe
 from tests.support import day
@@ -177,6 +182,18 @@ def test_the_window_widens_until_it_holds_frauds_on_several_cards(rows):
     burst = rows.with_columns(card_id=pl.col("occurred_at").dt.ordinal_day() // 2)
     frauds = burst.filter(evaluation_window(burst, day(80), Settings()).holds(), "is_fraud")
     assert frauds["card_id"].n_unique() == 8
+
+
+def test_the_newest_weeks_give_the_window_only_if_older_ones_cannot_move_it(rows):
+    def of_newest(rows, first_day):
+        newest = rows.filter(pl.col("occurred_at") >= day(first_day))
+        return usual_evaluation_window(newest, day(80), Settings())
+
+    common = rows.with_columns(is_fraud=pl.int_range(pl.len()) % 10 == 0)
+    assert of_newest(common, 24) == evaluation_window(common, day(80), Settings())
+    assert of_newest(common, 40) is None
+    assert of_newest(common.with_columns(card_id=pl.lit("one")), 24) is None
+    assert of_newest(rows.with_columns(is_fraud=pl.int_range(pl.len()) % 250 == 0), 24) is None
 
 
 def test_reviewed_rows_do_not_pass_for_labels_that_are_in_when_the_feed_has_stalled(rows):
