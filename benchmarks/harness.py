@@ -23,6 +23,16 @@ def output_of(*command: object) -> str:
     return done.stdout
 
 
+def cpu_seconds(*command: object) -> float:
+    """Of a command and the processes that it starts."""
+    before = os.times()
+    output_of(*command)
+    after = os.times()
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+
+
 def megabytes(pid: int) -> float:
     """Resident in a process and its children, by Linux's count; 0 once it has ended."""
     try:

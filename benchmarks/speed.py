@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 import time
@@ -10,19 +11,71 @@ from pathlib import Path
 from statistics import median
 
 import polars as pl
-from harness import FRAUD, PUBLIC_DATA, Cost, costs_of, output_of, print_header, print_row
-from workloads import TIME, capitalone_file, one_key, tenfold
+from harness import (
+    FRAUD,
+    PUBLIC_DATA,
+    Cost,
+    costs_of,
+    cpu_seconds,
+    output_of,
+    print_header,
+    print_row,
+)
+from workloads import TIME, capitalone_file, days_of, deliver, one_key, tenfold
 
 from fraud_assets.features.catalogue import Catalogue
 from fraud_assets.features.history import history_features
 from fraud_assets.settings import Settings
 
 NIGHTS = 7
-CASES = ("first", "nights", "tenfold", "one-key", "json", "commands", "spark")
+HISTORIES, FIRST_MODEL_DAYS, DAILY_FILES = (150, 1_500), 60, 400
+CASES = ("first", "nights", "history", "files", "tenfold", "one-key", "json", "commands", "spark")
 READ_JSON = """
 import duckdb, sys
 duckdb.connect(sys.argv[1]).execute("create table t as from read_json(?)", [sys.argv[2]])
 """
+
+
+def medians(runs: list[dict[str, Cost]]) -> dict[str, Cost]:
+    return {
+        step: Cost(*map(median, zip(*(run[step] for run in runs), strict=True))) for step in runs[0]
+    }
+
+
+def night_after(days: int, handbook: Path, home: Path, settings: str = "") -> dict[str, Cost]:
+    """Each step's median cost in the three nights that follow this many daily files."""
+    stream, runs = days_of(handbook), []
+    home.mkdir()
+    (home / "fraud.toml").write_text(settings)
+    # An early champion scores all the later days, as the nights of a real home would have.
+    for count in (FIRST_MODEL_DAYS, days - FIRST_MODEL_DAYS):
+        deliver(stream, count, home / "inbox")
+        output_of(FRAUD, "run", "--home", home)
+    for _ in range(3):
+        deliver(stream, 1, home / "inbox")
+        runs.append(costs_of(FRAUD, "run", "--home", home))
+    shutil.rmtree(home)
+    return medians(runs)
+
+
+def nights_by_history(
+    handbook: Path, folder: Path, settings: str = ""
+) -> dict[int, dict[str, Cost]]:
+    """The costs of a night after 150 days and after 1,500, with `settings` as fraud.toml."""
+    return {days: night_after(days, handbook, folder / "history", settings) for days in HISTORIES}
+
+
+def loads_by_files(handbook: Path, folder: Path) -> dict[str, float]:
+    """The CPU seconds to load 400 days as daily files, as one file, and then one more row."""
+    stream, daily, whole = days_of(handbook), folder / "daily", folder / "whole"
+    deliver(stream, DAILY_FILES, daily / "inbox")
+    pl.scan_csv(daily / "inbox/*.csv").sink_csv(whole / "inbox/all.csv", mkdir=True)
+    costs = {
+        "daily files": cpu_seconds(FRAUD, "load", "--home", daily),
+        "one file": cpu_seconds(FRAUD, "load", "--home", whole),
+    }
+    next(stream)[1].head(1).write_csv(whole / "inbox/row.csv")
+    return costs | {"one more row": cpu_seconds(FRAUD, "load", "--home", whole)}
 
 
 class Benchmark:
@@ -39,10 +92,7 @@ class Benchmark:
         self.baselines.append(json.loads(timings))
 
     def keep(self, name: str, runs: list[dict[str, Cost]]) -> Cost:
-        self.steps[name] = {
-            step: Cost(*map(median, zip(*(run[step] for run in runs), strict=True)))
-            for step in runs[0]
-        }
+        self.steps[name] = medians(runs)
         return self.steps[name]["total"]
 
     def against_notebook(self, seconds: float, part: str = "total") -> str:
@@ -84,6 +134,18 @@ class Benchmark:
             ),
             ("The home's growth a night, MB", f"{parts}; from {sum(sizes[0].values()):,.0f}", ""),
         ]
+
+    def history(self) -> None:
+        nights = nights_by_history(self.given.handbook, self.folder, self.given.settings)
+        short, long = (self.keep(f"After {days:,} days", [nights[days]]) for days in HISTORIES)
+        ratio = long.seconds / short.seconds
+        result = f"{long.seconds:.1f} s, {ratio:.2f}× the {short.seconds:.1f} s after 150"
+        self.results.append(("A night after 1,500 days", result, "2×"))
+
+    def files(self) -> None:
+        costs = loads_by_files(self.given.handbook, self.folder)
+        result = ", ".join(f"{name} {seconds:.0f} s" for name, seconds in costs.items())
+        self.results.append((f"The CPU time to load {DAILY_FILES} days", result, ""))
 
     def tenfold(self) -> None:
         if "First run" not in self.steps:
@@ -149,6 +211,7 @@ def main() -> None:
     parser.add_argument("--capitalone", default=PUBLIC_DATA / "capitalone/reversal_pairs.jsonl.gz")
     parser.add_argument("--notebook", default=PUBLIC_DATA.parent / "baseline/notebook.py")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--settings", default="", help="The fraud.toml of the case `history`.")
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     given = parser.parse_args()
 

@@ -1,14 +1,18 @@
 """The large inputs of the speed benchmark, made from the public files."""
 
 import gzip
+import itertools
 import re
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 TIME = pl.col("TX_DATETIME")
+CYCLE = timedelta(weeks=22)
+"""This much of the Handbook is repeated. Whole weeks keep each row on its weekday."""
 CAPITALONE_BYTES = 610_000_000
 
 
@@ -19,6 +23,24 @@ def tenfold(handbook: Path, folder: Path) -> Path:
         copies = (pl.scan_parquet(handbook).with_columns(ids * 10 + copy) for copy in range(10))
         pl.concat(copies).sink_parquet(file)
     return file
+
+
+def days_of(handbook: Path) -> Iterator[tuple[date, pl.DataFrame]]:
+    """One portfolio day after day, without end: the same cards and merchants, under new ids."""
+    rows = pl.read_parquet(handbook).filter(TIME.min().dt.truncate("1d") + CYCLE > TIME)
+    for cycle in itertools.count():
+        later = rows.with_columns(
+            TIME + cycle * CYCLE, pl.col("TRANSACTION_ID") + cycle * rows.height
+        )
+        for (day,), of_day in later.group_by(TIME.dt.date(), maintain_order=True):
+            yield day, of_day
+
+
+def deliver(days: Iterator[tuple[date, pl.DataFrame]], count: int, folder: Path) -> None:
+    """Writes the next days, each as a CSV file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for day, rows in itertools.islice(days, count):
+        rows.write_csv(folder / f"{day}.csv")
 
 
 def one_key(count: int) -> tuple[pl.DataFrame, pl.DataFrame]:
