@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -42,7 +43,8 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
     verify_records(records)
     of_it = "where transaction_id = $id"
     transaction = warehouse.query(f"from cleaned_transactions {of_it}", id=transaction_id)
-    found = records.decisions.find(transaction_id, records.deliveries.withdrawn_positions())
+    find = partial(records.decisions.find, transaction_id, records.deliveries.withdrawn_positions())
+    found = find(_likely_batches(warehouse, records, transaction_id)) or find()
     if transaction.is_empty():
         transaction, found = _not_yet_taken_in(records, transaction_id)
     if not found:
@@ -68,6 +70,16 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
         warehouse.query(f"from labels {of_it} order by known_at", id=transaction_id),
         warehouse.query(NAMESAKES, id=transaction_id, suffix=REUSED_ID_SUFFIX)["id"].to_list(),
     )
+
+
+def _likely_batches(warehouse: Warehouse, records: Records, transaction_id: str) -> list[Batch]:
+    """Returns those of the model that `scores` names, and those that it has not taken in yet."""
+    if not warehouse.has("decision_batches"):
+        return []
+    taken = set(warehouse.read("decision_batches")["batch"])
+    query = "select model_version from scores where transaction_id = $id"
+    version, batches = warehouse.value(query, id=transaction_id), records.decisions.batches.entries
+    return [one for one in batches if one.model_version == version or one.number not in taken]
 
 
 def _not_yet_taken_in(

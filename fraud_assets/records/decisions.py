@@ -45,10 +45,10 @@ class DecisionRecords:
         self.batches.append(batch, {"scores.parquet": scores, "features.parquet": features})
 
     def find(
-        self, transaction_id: str, withdrawn: Set[int]
+        self, transaction_id: str, withdrawn: Set[int], among: Sequence[Batch] | None = None
     ) -> tuple[Batch, dict[str, Any], pl.DataFrame] | None:
         """Returns a transaction's batch, its decision and its row of features."""
-        for batch in _by_precedence(self.batches.entries):
+        for batch in _by_precedence(self.batches.entries if among is None else among):
             scores = self._scores_in_force(batch, withdrawn).filter(transaction_id=transaction_id)
             if (decision := scores.collect()).height:
                 features = self.batches.scan(batch, "features.parquet")
