@@ -37,6 +37,7 @@ ENTITIES: dict[str, tuple[str, Definer]] = {
 }
 ALWAYS_THERE = ("card_id", "merchant_id")
 """Every table of transactions has these columns, also if no row has a value."""
+SEPARATOR = "\x1f"
 OTHER_GROUPS = ("row", "extra", "declared")
 
 
@@ -62,7 +63,11 @@ class Pass:
     def key_of(self, rows: pl.DataFrame) -> pl.Series:
         """An empty part is a value like any other, unless all the parts are empty."""
         parts = pl.DataFrame([as_text(rows[name]) for name in self.per])
-        joined = pl.concat_str(pl.all().fill_null(""), separator="\x1f")
+        if rows.height == 1:
+            row = parts.row(0)
+            text = None if set(row) == {None} else SEPARATOR.join(one or "" for one in row)
+            return pl.Series(self.key, [text], pl.String)
+        joined = pl.concat_str(pl.all().fill_null(""), separator=SEPARATOR)
         key = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(joined)
         return parts.select(key.alias(self.key)).to_series()
 

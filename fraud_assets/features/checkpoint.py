@@ -56,7 +56,7 @@ class Checkpoint:
         unchanged_until: datetime = datetime.max,
     ) -> "Checkpoint":
         """Returns the stored checkpoint or, if that does not hold, an empty one."""
-        plans = [(one.key, repr(one.plan)) for one in catalogue.passes]
+        plans = [(one.key, one.plan.digest()) for one in catalogue.passes]
         meaning = digest(plans, [one.digest for one in defined.values()])
         holding = f"from {TABLE} where digest = $meaning and horizon <= $until"
         if not warehouse.has(TABLE):

@@ -44,7 +44,8 @@ class Codes:
 
 def as_text(column: pl.Series) -> pl.Series:
     texts = column.cast(pl.String)
-    return texts.replace("-0.0", "0.0") if column.dtype.is_float() else texts
+    has_signed_zero = column.dtype.is_float() and (texts == "-0.0").any()
+    return texts.replace("-0.0", "0.0") if has_signed_zero else texts
 
 
 def microseconds(times: pl.Series) -> NDArray[np.int64]:

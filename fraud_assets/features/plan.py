@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from fraud_assets.base.digest import digest
 from fraud_assets.features.codes import Floats
 from fraud_assets.features.operators import LabelOperator, Operator
 from fraud_assets.features.terms import Input, Term
@@ -66,6 +67,8 @@ def asking(operator: Operator, of: Term | None = None, within: Term | None = Non
 class Step(NamedTuple):
     function: Callable[..., Any]
     reads: tuple[int, ...]
+    frees: tuple[int, ...] = ()
+    """No later step reads these slots."""
 
 
 class Plan:
@@ -94,20 +97,29 @@ class Plan:
             slot_of[id(term)] = slots[same]
         self._outputs = [slot_of[id(one)] for one in outputs]
         last_use = {slot: at for at, step in enumerate(self._steps) for slot in step.reads}
-        self._freed = [
-            [one for one in step.reads if last_use[one] == at and one not in self._outputs]
+        self._steps = [
+            step._replace(
+                frees=tuple(
+                    one for one in step.reads if last_use[one] == at and one not in self._outputs
+                )
+            )
             for at, step in enumerate(self._steps)
         ]
 
-    def __repr__(self) -> str:
-        return repr((self.inputs, self._constants, self._steps))
+    def digest(self) -> str:
+        """It is the same in every process, so it must hold no function's address."""
+        steps = [
+            (getattr(one.function, "__name__", one.function), one.reads) for one in self._steps
+        ]
+        return digest(self.inputs, list(map(float, self._constants)), steps)
 
     def run(self, rows: Rows, inputs: Sequence[Floats]) -> list[Floats]:
         values: list[Any] = [rows, *inputs, *self._constants]
+        value_of = values.__getitem__
         with np.errstate(all="ignore"):
-            for (function, reads), freed in zip(self._steps, self._freed, strict=True):
-                values.append(function(*[values[slot] for slot in reads]))
-                for slot in freed:
+            for function, reads, frees in self._steps:
+                values.append(function(*map(value_of, reads)))
+                for slot in frees:
                     values[slot] = None
         return [values[slot] for slot in self._outputs]
 

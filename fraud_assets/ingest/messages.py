@@ -221,7 +221,9 @@ def _column(name: str, values: Sequence[Any], decimal_mark: str | None) -> pl.Se
     values = [None if one == "" else one for one in values]
     kinds = set(map(type, values)) - {type(None)}
     if float in kinds and kinds <= {float, int}:
-        return pl.Series(name, [None if one is None else float(str(one)) for one in values])
+        return pl.Series(
+            name, [None if one is None else float(str(one)) for one in values], pl.Float64
+        )
     if float in kinds and (decimal_mark == "," or any("," in str(one) for one in values)):
         raise BadMessage("mixes JSON numbers with text in another notation; send one form", name)
     texts = [str(one).lower() if isinstance(one, bool) else one for one in values]

@@ -120,3 +120,12 @@ def test_the_service_needs_no_old_row_until_one_comes_or_is_judged(log, home, mo
 
     batch = live.select(ID).join(rebuilt(home, monkeypatch), on=ID, maintain_order="left")
     assert_frame_equal(live, batch.drop("occurred_at"), check_exact=True)
+
+
+def test_another_process_starts_from_the_checkpoint(home, log, start):
+    log.transactions.filter(TIME >= LAST_DAY).write_csv(home.inbox / "today.csv")
+    before = horizon(home)
+    # That process has the usual step, with which so few rows would get no new checkpoint.
+    process = start("fraud", "load", "--home", home.root)
+    output = process.communicate()[0]
+    assert (process.returncode, horizon(home)) == (0, before), output

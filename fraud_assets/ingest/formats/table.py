@@ -49,12 +49,18 @@ class Table:
         return dict(zip(map(plain_name, self.headers), shares, strict=True))
 
     def has(self, header: str) -> bool:
-        return plain_name(header) in self.filled
+        return plain_name(header) in self._places
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for at, header in enumerate(self.headers):
+            places.setdefault(plain_name(header), []).append(at)
+        return places
 
     def column(self, header: str) -> pl.Series:
-        found = [i for i, name in enumerate(self.headers) if name == header] or [
-            i for i, name in enumerate(self.headers) if plain_name(name) == plain_name(header)
-        ]
+        alike = self._places[plain_name(header)]
+        found = [at for at in alike if self.headers[at] == header] or alike
         if len(found) > 1:
             raise BadFile(f'it has {len(found)} columns called "{header}". Rename all but one.')
         if not is_plain(column := self.columns[found[0]]):
