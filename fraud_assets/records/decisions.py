@@ -1,6 +1,7 @@
 """Records each transaction's one decision: its score, and the feature values behind it."""
 
 from collections.abc import Sequence, Set
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from fraud_assets.records.journal import Entry, Journal
 
+ID = "transaction_id"
 SCORES = pl.Schema(
     {
         "transaction_id": pl.String(),
@@ -64,7 +66,16 @@ class DecisionRecords:
     def scores(self, withdrawn: Set[int]) -> pl.DataFrame:
         return self.scores_of(self.batches.entries, withdrawn).drop("batch")
 
-    def scores_of(self, batches: Sequence[Batch], withdrawn: Set[int]) -> pl.DataFrame:
+    def scores_since(self, moment: datetime, ids: pl.Series, withdrawn: Set[int]) -> pl.DataFrame:
+        """Returns what has been decided since then on these transactions, or by the service."""
+        batches = [one for one in self.batches.entries if one.recorded_at >= moment]
+        live = (self.batches.scan(one, "scores.parquet") for one in batches if one.live)
+        wanted = pl.concat([ids.to_frame(ID).lazy(), *(one.select(ID) for one in live)])
+        return self.scores_of(batches, withdrawn, wanted).drop("batch")
+
+    def scores_of(
+        self, batches: Sequence[Batch], withdrawn: Set[int], only: pl.LazyFrame | None = None
+    ) -> pl.DataFrame:
         """Returns each transaction's decision and its `batch`, in the order of recording."""
         scans = [
             self._scores_in_force(batch, withdrawn)
@@ -79,6 +90,8 @@ class DecisionRecords:
             for batch in _by_precedence(batches)
         ]
         every = pl.concat([pl.LazyFrame(schema=SCORES | {"batch": pl.Int32()}), *scans])
+        if only is not None:
+            every = every.join(only, on=ID, how="semi", maintain_order="left")
         decided = every.unique("transaction_id", keep="first", maintain_order=True)
         return decided.sort("batch", maintain_order=True).collect()
 

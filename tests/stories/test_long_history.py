@@ -3,6 +3,7 @@
 import json
 import shutil
 from datetime import timedelta
+from itertools import pairwise
 
 import polars as pl
 import pytest
@@ -40,9 +41,11 @@ def log():
 def long_once(log, small_steps, tmp_path_factory):
     home = TestHome(tmp_path_factory.mktemp("long") / "home")
     home.configure(f'label_delay = "3d"\n{DECLARED}')
-    log.transactions.filter(TIME < LAST_DAY).write_csv(home.inbox / "log.csv")
-    log.reports.filter(pl.col("reported_at") < LAST_DAY).write_csv(home.inbox / "reports.csv")
-    assert launch("nightly", home).failure is None
+    for start, end in pairwise([START, START + timedelta(days=150), LAST_DAY]):
+        for rows, time in ((log.transactions, TIME), (log.reports, pl.col("reported_at"))):
+            new = rows.filter(time.is_between(start, end, "left"))
+            new.write_csv(home.inbox / f"{rows.columns[0]} {end:%F}.csv")
+        assert launch("nightly", home).failure is None
     return home
 
 
@@ -100,6 +103,10 @@ def test_the_service_needs_no_old_row_until_one_comes_or_is_judged(log, home, mo
     scorer, today = Scorer(home), attempts(log, TIME >= LAST_DAY)
     assert scorer.snapshot.rows["occurred_at"].min() >= horizon(home)
     old = attempts(log, (START + timedelta(days=60) > TIME) & (pl.col("card") == today[-1]["card"]))
+
+    scored = attempts(log, TIME < START + timedelta(days=160))[-1]
+    first_score = home.value(f"select score from scores where {ID} = '{scored['auth_id']}'")
+    assert scorer.score([scored]).answers[0]["score"] == first_score > 0
 
     # One row comes months late, and another a week. An analyst judges an old row and a recent one.
     week_ago = str(LAST_DAY - timedelta(days=7))

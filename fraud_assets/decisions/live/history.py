@@ -128,6 +128,19 @@ class History:
         taken = (Traits(one, None, None, datetime.min, Decimal(), None) for one in self._old(ids))
         return [*taken, *(row for rows in found if rows.height for row in traits_of(rows))]
 
+    def decisions_on(self, ids: Sequence[str], earliest: datetime) -> pl.DataFrame:
+        """Returns the recorded decisions on transactions, none of which is before `earliest`."""
+        snapshot, records = self.snapshot, self.snapshot.records
+        if earliest >= snapshot.horizon + CORRECTED_WITHIN or not self._old(ids):
+            return snapshot.decisions.find(ids)
+        batches, withdrawn = (
+            records.decisions.batches.entries,
+            records.deliveries.withdrawn_positions(),
+        )
+        return records.decisions.scores_of(batches, withdrawn, pl.LazyFrame({ID: ids})).drop(
+            "batch"
+        )
+
     def now(self, log: LiveLog) -> datetime:
         span = self.snapshot.span
         return span.with_more(log.newest_times(len(span.newest))).last or datetime.min

@@ -202,10 +202,10 @@ class Scorer:
         history, sent = self.state.history, rows[ID].to_list()
         if len(set(sent)) == len(sent) and not history.may_know(sent, recent):
             return rows, {}
-        namesakes = history.namesakes(sent, recent, min(rows["occurred_at"]))
+        namesakes = history.namesakes(sent, recent, earliest := min(rows["occurred_at"]))
         ids = distinct_ids(traits_of(rows), namesakes)
         rows = rows.with_columns(pl.Series(ID, ids))
-        given = [*self.snapshot.decisions.find(ids).rows(named=True)]
+        given = history.decisions_on(ids, earliest).rows(named=True)
         answers = {one[ID]: one for one in (*given, *map(json.loads, log.answers(ids)))}
         # A delivered row without a score may be sent, but its id must not go to another.
         if new := _new_places(rows, answers):

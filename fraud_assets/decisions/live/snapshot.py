@@ -73,7 +73,7 @@ class Snapshot:
     rows: pl.DataFrame
     """These are the transactions from the horizon on. The few requests for older ones can wait."""
     ids: IdFilter
-    """This knows the ids that the `rows` came with, and those of all decisions."""
+    """This knows the ids that the `rows` came with, and those of the `decisions`."""
     older_ids: IdFilter
     by: dict[str, Index]
     """These find rows by their id, and by the key of each entity."""
@@ -113,7 +113,10 @@ class Snapshot:
             rows = labeller.labelled(rows, verdicts).rechunk()
             older_ids = IdFilter(_older_ids(warehouse, checkpoint.horizon))
         keys = [plan.key for plan in catalogue.passes]
-        decisions = records.decisions.scores(records.deliveries.withdrawn_positions())
+        withdrawn = records.deliveries.withdrawn_positions()
+        decisions = records.decisions.scores_since(
+            checkpoint.horizon, rows["transaction_id"], withdrawn
+        )
         needs_key = layout.settings.transactions.needs_key
         key = token_key(home, records.deliveries.key_digest()) if needs_key else None
         reader = _reader(home, records, layout, key, ids)
