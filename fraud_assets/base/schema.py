@@ -97,6 +97,11 @@ IS_REVERSAL = (
 )
 
 
+def payment_id_of(transaction_id: str) -> str:
+    """Returns the id without our suffixes, as the macro `given_id_of` does."""
+    return re.sub(SHARED_ID_SUFFIX, "", re.sub(REUSED_ID_SUFFIX, "", transaction_id))
+
+
 def plain_name(header: str) -> str:
     """Strips a header of what differs between saves: letter case, spacing and punctuation."""
     if header.isascii() and (bare := header.replace("_", "")).isalnum():

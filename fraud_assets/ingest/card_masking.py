@@ -38,6 +38,7 @@ MASKED_WITH_CVV = (
 BESIDE_MASKED = re.compile(
     r"(\*{4}\d{4})(?:(?:[^\w*]|_){1,3}(?i:exp\w*\W{1,3})?\d{1,4}(?![.,]\d\d\b|\d)){1,3}"
 )
+AFTER_A_WORD = r"^[A-Za-z]{1,12}[-_:/]?\d{14,19}$"
 NOT_OF_AN_ID = r"[^\w/.:-]"
 MOST_STRAYS, ENOUGH_IDS = 4, 20
 
@@ -88,7 +89,7 @@ def _without_numbers(values: pl.Series, of_this_file: Set[str], *, is_id: bool) 
 
 def _strays(suspects: pl.Series, ids: pl.Series) -> list[str]:
     """Returns the few card numbers among many ids of which no other is a long number."""
-    bare = suspects.filter(~suspects.str.contains(r"\pL"))
+    bare = suspects.filter(~suspects.str.contains(r"\pL") | suspects.str.contains(AFTER_A_WORD))
     if not 0 < len(bare) <= MOST_STRAYS or ids.n_unique() < ENOUGH_IDS:
         return []
     numbers = bare.str.replace_all(r"\D", "")

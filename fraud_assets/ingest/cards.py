@@ -10,6 +10,7 @@ import polars as pl
 from fraud_assets.base.schema import plain_name
 from fraud_assets.ingest.card_joins import joined_card_number
 from fraud_assets.ingest.card_masking import (
+    AFTER_A_WORD,
     CVV_IN_TEXT,
     CVV_WORDS,
     MASKED_WITH_CVV,
@@ -112,8 +113,9 @@ def holds_card_numbers(
     if known_forms is not None:
         suspects = values.filter(values.str.contains(CARD_NUMBER))
         found = pl.Series([one for one in suspects if has_card_number(one)], dtype=pl.String)
-        # An id with letters in it is masked instead, unless it stands for the card.
-        if long_id_forms(found) - known_forms - (set() if ours == "card_id" else {True}):
+        # A number in prose is masked instead, unless it stands for the card.
+        is_masked = ours != "card_id" and not any_match(found, AFTER_A_WORD)
+        if long_id_forms(found) - known_forms - ({True} if is_masked else set()):
             return True
         if len(sample) < 4 * ENOUGH_VALUES:
             return False

@@ -64,7 +64,7 @@ def _neighbours(records: Records, rows: pl.DataFrame) -> list[Delivery]:
 def _with_free_ids(records: Records, logged: live.LoggedRows) -> live.LoggedRows:
     """Adds a suffix to any id that a file, unseen by the service, has given to another row."""
     earlier = delivered(records.deliveries, _neighbours(records, logged.rows))
-    # The service forgets the clearings that are in the warehouse, so theirs are given anew.
+    # The service knows no clearing from before its horizon, so their ids are given anew.
     is_clearing = GIVEN_ID.str.ends_with("-clearing")
     given = logged.rows.with_columns(pl.when(~is_clearing).then(ID).otherwise(GIVEN_ID))
     rows = with_distinct_ids(given, earlier, logged.reading.mapping_digest)

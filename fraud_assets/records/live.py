@@ -119,10 +119,11 @@ class LiveLog:
         with self.database:
             self.database.executemany(APPEND, zip(ids, times, alerts, shape, *texts, strict=True))
 
-    def append_responses(self, responses: pl.DataFrame) -> None:
+    def append_responses(self, answered: Sequence[pl.DataFrame]) -> None:
         """Logs responses. One that replaces another gets a new number, and so is sealed anew."""
         rows = (
             (own, card, time.isoformat(" ", "microseconds"), *response)
+            for responses in answered
             for own, card, time, *response in responses[RESPONSES.names()].rows()
         )
         with self.database:

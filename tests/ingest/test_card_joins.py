@@ -49,3 +49,8 @@ def test_a_purge_finds_them(home):
         "The record of old.csv holds card numbers in `merchant_id`."
     ]
     assert set(home.table("raw_transactions")["merchant_id"]) == {"PAY ****1881"}
+
+
+def test_a_stray_number_after_a_word_is_masked_among_short_ids():
+    ids = pl.Series([f"REF{VISA}", *(f"U{n}" for n in range(30))])
+    assert masked(ids, set(), is_id=True).to_list() == ["REF****1881", *ids[1:]]

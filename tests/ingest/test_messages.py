@@ -15,7 +15,7 @@ COLUMNS = {"transaction_id": "Id", "occurred_at": "Time", "amount": "Sum", "card
 
 def read(*changes, forms=frozenset(), **mapping):
     settings = validate({"transactions": {"columns": COLUMNS, "extra": ["V"], **mapping}})
-    precedent = Precedent(long_id_forms={"card_id": forms})
+    precedent = Precedent(long_id_forms={"card_id": forms, "transaction_id": frozenset()})
     reader = MessageReader(Layout("own", settings), str, precedent, {})
     row = {"Id": 1, "Time": "2024-03-01 12:00", "Sum": 1, "Card": {"Id": "c"}, "V": 1}
     return reader.read([row | one for one in changes])
@@ -36,3 +36,5 @@ def test_long_digits_are_no_card_number_in_a_fraction_or_where_the_homes_ids_are
     assert read({"Card": {"Id": VISA}}, forms={False}).height == 1
     with pytest.raises(BadMessage, match="looks like card numbers"):
         read({"Card": {"Id": VISA}})
+    with pytest.raises(BadMessage, match="looks like card numbers"):
+        read({"Id": f"REF{VISA}"})

@@ -104,7 +104,7 @@ def test_the_service_needs_no_old_row_until_one_comes_or_is_judged(log, home, mo
     assert scorer.snapshot.rows["occurred_at"].min() >= horizon(home)
     old = attempts(log, (START + timedelta(days=60) > TIME) & (pl.col("card") == today[-1]["card"]))
 
-    scored = attempts(log, TIME < START + timedelta(days=160))[-1]
+    scored = attempts(log, START + timedelta(days=160) > TIME)[-1]
     first_score = home.value(f"select score from scores where {ID} = '{scored['auth_id']}'")
     assert scorer.score([scored]).answers[0]["score"] == first_score > 0
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -200,3 +200,75 @@ def test_a_feature_declared_while_rows_are_in_the_live_log_counts_them(log, load
     scorer.reload()
     client.post("/score", json=[second | {"merchant_country": "NZ"}])
     assert list(scorer.log.batches(after=0))[-1].features["in_country"].to_list() == [2]
+
+
+LOAD, CLEARING, WEEKS_AGO = None, {"type": "clearing", "response": "00"}, -20 * 86_400
+SEQUENCES = {
+    "late authorisation": [("c", 900, CLEARING), ("a", 0, {})],
+    "through an advice": [
+        ("a", 0, {}),
+        ("b", 9, {"type": "authorization.advice", "original_id": "a"}),
+        LOAD,
+        ("c", 900, CLEARING | {"original_id": "b"}),
+    ],
+    "sent again": [("a", 0, {}), ("c", 900, CLEARING), LOAD, ("c", 900, CLEARING), ("c", "00")],
+    "declined after all": [("a", 0, {}), ("c", 900, CLEARING), LOAD, ("a", "51")],
+    "approved after all": [("a", 0, {"response": "51"}), ("c", 900, CLEARING), ("a", "00")],
+    "outbid": [("a", 0, {}), ("b", 900, CLEARING), ("c", 999, CLEARING | {"original_id": "a"})],
+    "alone and failed": [("c", 900, {"type": "clearing"}), LOAD, ("c", "51")],
+    "failed and mended": [("c", 900, CLEARING | {"response": "51"}), ("c", "00")],
+    "shared id": [("a", 900, CLEARING), LOAD, ("a", 0, {})],
+    "increment": [("a", 0, {}), ("a", 9, {"type": "authorization.incremental"}), ("a", "51")],
+    "silence": [("a", WEEKS_AGO, {}), ("a", "00")],
+    "cleared in silence": [("a", WEEKS_AGO, {}), ("c", 0, CLEARING | {"original_id": "a"})],
+    "no repeat": [("a", 0, {}), ("b", 9, {}), ("a", "51")],
+    "late repeat": [("b", 9, {}), ("a", 0, {})],
+    "filed first": [LOAD, ("filed", 0, {})],
+}
+"""Each step is a row, as its id, second and changes, or an outcome, or the night's load."""
+
+
+def test_in_whatever_order_a_payments_steps_come_the_next_row_gets_the_nights_features(log, loaded):
+    scorer, usual = Scorer(loaded), last_day(log)[0]
+
+    def row(case, own, second, changes):
+        named = (
+            {"original_id": f"{case} {changes['original_id']}"} if "original_id" in changes else {}
+        )
+        return (
+            usual
+            | dict.fromkeys(("card", "merchant", "customer", "device"), case)
+            | {
+                "auth_id": f"{case} {own}",
+                "authorised_at": str(LAST_DAY + timedelta(hours=12, seconds=second)),
+            }
+            | {"type": "authorisation", "amount": 50, "original_id": None, "response": None}
+            | changes
+            | named
+        )
+
+    filed = row("filed first", "filed", 0, {"response": "51"})
+    pl.DataFrame([filed]).write_csv(loaded.inbox / "filed.csv")
+    for is_after in (False, True):
+        for case, steps in SEQUENCES.items():
+            load = steps.index(LOAD) if LOAD in steps else -1
+            for own, *step in steps[load + 1 :] if is_after else steps[: max(load, 0)]:
+                if len(step) == 1:
+                    scorer.record_responses([{"auth_id": f"{case} {own}", "response": step[0]}])
+                else:
+                    scorer.score([row(case, own, *step)])
+        if not is_after:
+            assert launch("load", loaded).failure is None
+            scorer.reload()
+    for second, name in ((5_000, "next"), (6_000, "restarted")):
+        scorer.score([row(case, name, second, {"amount": 3}) for case in SEQUENCES])
+        scorer.reload()
+
+    live = pl.concat(one.features for one in scorer.log.batches(after=0)).tail(2 * len(SEQUENCES))
+    assert launch("load", loaded).failure is None
+    batch = live.select("transaction_id").join(
+        loaded.query("from features"), on="transaction_id", maintain_order="left"
+    )
+    assert_frame_equal(live, batch.drop("occurred_at"), check_exact=True)
+    declined = loaded.query("from cleaned_transactions where is_declined and card_id = 'increment'")
+    assert declined["type"].to_list() == ["increment"]

@@ -1,101 +1,52 @@
-"""Decides, with the night's own SQL, whether a clearing joins an authorisation or stands alone."""
+"""Finds clearings and advices, which are no transactions, in the warehouse and among live rows."""
+
+from collections.abc import Iterable
 
 import polars as pl
 
-from fraud_assets.base.columns import Row, distinct
-from fraud_assets.base.database import connect
-from fraud_assets.features.frame_query import FrameQuery
-from fraud_assets.ingest.reused_ids import given_id
-from fraud_assets.ingest.values.numbers import MONEY
-from fraud_assets.warehouse.cleaning import clearings_query
+from fraud_assets.base.columns import distinct
+from fraud_assets.base.schema import payment_id_of
+from fraud_assets.decisions.live.index import Index
+from fraud_assets.decisions.live.recent import RecentRows, replaced
 
-ID, NO_ROWS = "transaction_id", ("clearing", "advice")
+ID, PAYMENT_ID = "transaction_id", "payment_id"
+NO_ROWS = ("clearing", "advice")
 IS_CLEARING = pl.col("type").is_in(NO_ROWS).fill_null(False)
-MOVEMENTS = pl.Schema(
-    {
-        **dict.fromkeys((ID, "original_id", "type", "card_id", "merchant_id"), pl.String()),
-        "occurred_at": pl.Datetime("us"),
-        "amount": MONEY,
-        "is_declined": pl.Boolean(),
-        "line": pl.Int64(),
-    }
-)
-NEAR = [
-    *(name for name in MOVEMENTS if name not in ("original_id", "line")),
-    "is_settled",
-    "stands_in_for",
-]
-FOUND = """
-    with answered as (select *, 0 as delivery from given)
-    select
-        clearing_id as transaction_id,
-        matched_by is null and found.transaction_id is not null as is_alone,
-        if(is_alone, coalesce(original_id, given_id_of(clearing_id)), found.transaction_id)
-            as stands_in_for
-    from ({}) as found
-"""
 
 
 class Clearings:
-    def __init__(self) -> None:
-        (connection := connect()).execute("set threads = 1")
-        self._found = FrameQuery(connection, FOUND.format(clearings_query()))
+    """The rows are as they were mapped. A `payment_id` is an id without our suffixes."""
 
-    def as_in_history(self, new: pl.DataFrame, near: pl.DataFrame) -> pl.DataFrame:
-        """Returns the new rows as later ones see them. `near` has the rows that they may belong to.
+    def __init__(self, loaded: pl.DataFrame) -> None:
+        self._columns = loaded.columns
+        loaded = _with_payment_ids(loaded)
+        self._loaded = {key: Index(loaded, key) for key in (PAYMENT_ID, "card_id")}
+        self._live = RecentRows(loaded.schema, list(self._loaded))
+        self.none = loaded.clear().drop(PAYMENT_ID)
 
-        A clearing that stands alone becomes a purchase. Any other stays a clearing, which no
-        history counts. Each names its authorisation in `stands_in_for`.
-        """
-        earlier, rows = near[NEAR].rows(named=True), new.rows(named=True)
-        cleared = {(row["stands_in_for"], row["occurred_at"]) for row in earlier}
-        taken = {authorisation for authorisation, _ in cleared}
-        # One that has cleared is not taken for another by its amount, as if it were declined.
-        purchases = [
-            row | {"is_declined": row["is_settled"] or row[ID] in taken or row["is_declined"]}
-            for row in earlier
-            if row["stands_in_for"] is None and row["type"] not in NO_ROWS
-        ]
-        if (found := _plainly_named(rows, earlier)) is None:
-            lines = [row | {"line": line} for line, row in enumerate([*purchases, *rows])]
-            found = {one[ID]: one for one in self._found.rows(pl.DataFrame(lines, MOVEMENTS))}
-        types, authorisations = [], []
-        for row in rows:
-            clearing = found.get(row[ID], {})
-            authorisations.append(authorisation := clearing.get("stands_in_for"))
-            is_new = (authorisation, row["occurred_at"]) not in cleared
-            types.append("purchase" if clearing.get("is_alone") and is_new else row["type"])
-        return new.with_columns(
-            pl.Series("type", types, pl.String),
-            pl.Series("stands_in_for", authorisations, pl.String),
-        )
+    def add(self, rows: pl.DataFrame) -> None:
+        if rows.height:
+            self._live.add(_with_payment_ids(rows[self._columns]))
+
+    def of_cards(self, cards: Iterable[str]) -> pl.DataFrame:
+        return self._find("card_id", list(cards))
+
+    def came_with(self, ids: Iterable[str]) -> pl.DataFrame:
+        return self._find(PAYMENT_ID, list(map(payment_id_of, ids)))
+
+    def _find(self, key: str, values: list[str]) -> pl.DataFrame:
+        rows, live = self._loaded[key].find(values), self._live.find(key, values)
+        return (rows if live is None else replaced(rows, live))[self._columns]
 
 
-def _plainly_named(new: list[Row], earlier: list[Row]) -> dict[str, Row] | None:
-    """Spares the query if each clearing names an approved purchase of its card, as most do."""
-    approved = {
-        (row[ID], row["card_id"])
-        for row in earlier
-        if row["type"] == "purchase" and not row["is_declined"] and row["stands_in_for"] is None
-    }
-    clearings = [row for row in new if row["type"] in NO_ROWS]
-    is_plain = (
-        row["type"] == "clearing"
-        and not row["is_declined"]
-        and (row.get("original_id"), row["card_id"]) in approved
-        for row in clearings
-    )
-    # A reused id may mean another of the card's purchases.
-    if not all(is_plain) or any(row[ID] != given_id(row[ID]) for row in earlier):
-        return None
-    return {row[ID]: {"stands_in_for": row["original_id"]} for row in clearings}
+def has_clearings(rows: pl.DataFrame) -> bool:
+    return "type" in rows.columns and not set(NO_ROWS).isdisjoint(distinct(rows["type"]))
 
 
 def without_clearings(rows: pl.DataFrame) -> pl.DataFrame:
-    """Drops the clearings that have an authorisation, and those that stand alone but failed."""
-    if "type" not in rows.columns:
-        return rows
-    if not rows["stands_in_for"].count() and set(NO_ROWS).isdisjoint(distinct(rows["type"])):
-        return rows
-    has_failed = pl.col("stands_in_for").is_not_null() & pl.col("is_declined").fill_null(False)
-    return rows.filter(~IS_CLEARING, ~has_failed)
+    return rows.filter(~IS_CLEARING) if has_clearings(rows) else rows
+
+
+def _with_payment_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    ids = [payment_id_of(one) for one in rows[ID].to_list()]
+    return rows.hstack([pl.Series(PAYMENT_ID, ids, pl.String)])

@@ -1,16 +1,14 @@
 """Keeps every entity's history in step with the rows, responses and verdicts that come."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraud_assets.base.columns import Row, distinct
+from fraud_assets.base.columns import Row
 from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.history import History
-from fraud_assets.decisions.live.recent import RecentRows
 from fraud_assets.features.arrivals import Arrivals
 from fraud_assets.features.checkpoint import Checkpoint
 from fraud_assets.features.codes import Codes, seconds_of_time
@@ -41,8 +39,6 @@ class Entities:
             whole = after(checkpoint.of(entity.plan), rows, entity.plan)
             entity.load(whole, seconds_of_time(self._horizon))
             entity.tape.make_room()
-        self._stand_ins: dict[str, set[str]] = defaultdict(set)
-        self._note_stand_ins(snapshot.rows)
 
     def put(self, rows: pl.DataFrame) -> tuple[list[Row], pl.DataFrame]:
         """Adds or replaces rows. Returns their features, and the rows with the carried ones."""
@@ -63,32 +59,9 @@ class Entities:
             entity.remove(gone)
 
     def take(self, rows: pl.DataFrame) -> None:
-        """Takes in real rows that need no decision: logged ones, clearings, and new responses."""
-        counted = without_clearings(rows)
-        if counted.height:
-            self._withdraw_stand_ins(counted)
-            self.remember(self.put(counted)[1], self._history.real)
-        if counted.height < rows.height:
-            others = rows.filter(~rows[ID].is_in(counted[ID].implode()))
-            if "purchase" in distinct(others["type"]):
-                self.remove(others.filter(pl.col("type") == "purchase"))
-            self.remember(others, self._history.real)
-
-    def remember(self, rows: pl.DataFrame, recent: RecentRows) -> None:
-        recent.add(rows)
-        if recent is self._history.real:
-            self._note_stand_ins(rows)
-
-    def _withdraw_stand_ins(self, new: pl.DataFrame) -> None:
-        """A clearing counts as a purchase only until its authorisation comes."""
-        awaited = (
-            own
-            for own, other in zip(new[ID].to_list(), new["stands_in_for"].to_list(), strict=True)
-            if other is None and own in self._stand_ins
-        )
-        if ids := [one for own in awaited for one in self._stand_ins.pop(own)]:
-            self.remove(rows := self._history.with_ids(ids, [self._history.real]))
-            self.remember(rows.with_columns(type=pl.lit("clearing")), self._history.real)
+        """Takes in real rows that have changed."""
+        if rows.height:
+            self._history.real.add(self.put(self._history.labelled(rows))[1])
 
     def read_verdicts(self) -> None:
         if (changed := self._history.read_verdicts()).height:
@@ -113,13 +86,7 @@ class Entities:
         return Arrivals(rows, self._codes, self._labels)
 
     @contextmanager
-    def adding(self, new: pl.DataFrame) -> Iterator[None]:
-        self._withdraw_stand_ins(new)
-        with self._undone_on_failure(new):
-            yield
-
-    @contextmanager
-    def _undone_on_failure(self, rows: pl.DataFrame) -> Iterator[None]:
+    def undone_on_failure(self, rows: pl.DataFrame) -> Iterator[None]:
         """Rows that were not recorded must count for no later one."""
         try:
             yield
@@ -135,15 +102,9 @@ class Entities:
         found = (drilled.find(key, new[key].drop_nulls().to_list()) for key in self.by_key)
         parts: Sequence[pl.DataFrame] = [one for one in found if one is not None]
         ids = list({own for one in parts for own in one[ID]})
-        earlier = without_clearings(self._history.rows_and_clearings_of(ID, ids, [drilled]))
-        with self._undone_on_failure(both := earlier.vstack(new)):
+        earlier = self._history.find(ID, ids, [drilled])
+        with self.undone_on_failure(both := earlier.vstack(new)):
             self.within_reach(both)
             self.put(earlier)
             yield
             self.remove(both)
-
-    def _note_stand_ins(self, rows: pl.DataFrame) -> None:
-        if rows["stands_in_for"].count() and "purchase" in distinct(rows["type"]):
-            alone = rows.filter(pl.col("stands_in_for").is_not_null(), pl.col("type") == "purchase")
-            for own, authorisation in alone[ID, "stands_in_for"].rows():
-                self._stand_ins[authorisation].add(own)

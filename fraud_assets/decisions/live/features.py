@@ -44,6 +44,8 @@ class LiveFeatures:
 
         Returns their features, and the shaped rows with all that later rows read.
         """
+        if new.is_empty():
+            return [], shaped
         repeating = self._repeating(shaped, recent)
         repeats = pl.Series(
             MULTI_SWIPE, [one in repeating for one in new[ID].to_list()], pl.Boolean
@@ -64,6 +66,18 @@ class LiveFeatures:
             row | of_history[at] | {name: values[at] for name, values in extras.items()}
             for at, row in enumerate(features.values())
         ], shaped
+
+    def mend_repeats(self, rows: pl.DataFrame) -> None:
+        """A late row or a response may change whether later rows repeat a purchase."""
+        cards, recent = self._entities.by_key.get("card_id"), [self._history.real]
+        if not cards or MULTI_SWIPE not in self._snapshot.catalogue.columns:
+            return
+        alike = set(cards.ids_with_same_amount(self._entities.within_reach(rows), 0))
+        if later := list(alike - set(rows[ID].to_list())):
+            found = self._history.with_ids(later, recent)
+            repeats = pl.col(ID).is_in(self._repeating(found, recent))
+            changed = found.filter(repeats != pl.col(MULTI_SWIPE))
+            self._entities.take(changed.with_columns(~pl.col(MULTI_SWIPE)))
 
     def _repeating(self, new: pl.DataFrame, recent: Sequence[RecentRows]) -> set[str]:
         """Finds the repeated purchases. Few rows have another of their amount just before."""

@@ -1,6 +1,5 @@
 """Finds transactions, in the warehouse and among those scored live since."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
@@ -8,14 +7,13 @@ from decimal import Decimal
 
 import polars as pl
 
-from fraud_assets.base.schema import IS_REVERSAL, REUSED_ID_SUFFIX, SHARED_ID_SUFFIX
+from fraud_assets.base.schema import IS_REVERSAL, REUSED_ID_SUFFIX
 from fraud_assets.base.zones import to_local
 from fraud_assets.decisions.live.clearings import (
-    NO_ROWS,
     Clearings,
     without_clearings,
 )
-from fraud_assets.decisions.live.recent import GIVEN_ID, RecentRows
+from fraud_assets.decisions.live.recent import GIVEN_ID, RecentRows, replaced
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.decisions.live.stored import stored_transactions
 from fraud_assets.features.catalogue import Pass
@@ -26,6 +24,7 @@ from fraud_assets.records.live import LiveLog
 from fraud_assets.warehouse.tables import Warehouse
 
 ID = "transaction_id"
+IS_NO_STAND_IN = pl.col("clearing_id").is_null()
 NO_LABELS = pl.Series([[]], dtype=LABELS)
 HAS_WANTED_ID = f"""(
     transaction_id in (from wanted)
@@ -45,10 +44,11 @@ class History:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._blanks = snapshot.rows.clear(1).with_columns(labels=NO_LABELS).get_columns()
+        self.no_rows = snapshot.rows.clear()
         self._dtypes = dict(snapshot.rows.schema)
         stored, keys = snapshot.rows.drop("labels").schema, list(snapshot.by)
         self.real, self.drilled = RecentRows(stored, keys), RecentRows(stored, keys)
-        self._clearings = Clearings()
+        self.clearings = Clearings(snapshot.clearings)
         self.verdicts = snapshot.verdicts
         self._judged: frozenset[str] = frozenset(self.verdicts[ID])
         self._judged_since: frozenset[str] = frozenset()
@@ -64,48 +64,42 @@ class History:
 
     def rows_of(self, key: str, values: Sequence[str]) -> pl.DataFrame:
         """Returns the real transactions of these keys from the horizon on, unsorted."""
-        return without_clearings(self.rows_and_clearings_of(key, values, [self.real]))
+        return without_clearings(self.find(key, values, [self.real]))
 
-    def rows_and_clearings_of(
-        self, key: str, values: Sequence[str], recent: Sequence[RecentRows]
-    ) -> pl.DataFrame:
+    def find(self, key: str, values: Sequence[str], recent: Sequence[RecentRows]) -> pl.DataFrame:
+        """A stand-in that counts no more is found with the type `clearing`."""
         rows = self.snapshot.by[key].find(values)
         if self._judged_since and (is_stale := rows[ID].is_in(self._judged_since)).any():
             rows = rows.filter(~is_stale).vstack(self._relabelled(rows.filter(is_stale)))
         for found in (one.find(key, values) for one in recent):
             if found is not None:
                 newer = found.hstack([NO_LABELS.new_from_index(0, found.height).alias("labels")])
-                rows = _replaced(rows, self._labelled(newer))
+                rows = replaced(rows, self.labelled(newer))
         return rows
 
     def with_ids(self, ids: Sequence[str], recent: Sequence[RecentRows]) -> pl.DataFrame:
-        """Returns these transactions and clearings, however old they are."""
-        rows = self.rows_and_clearings_of(ID, ids, recent)
+        """Returns these transactions, however old they are."""
+        rows = self.find(ID, ids, recent)
         older = self._older_namesakes(list(set(ids) - set(rows[ID])))
         return rows.vstack(older.filter(pl.col(ID).is_in(ids))) if older.height else rows
 
     def whole_keys(self, plan: Pass, like: pl.DataFrame) -> pl.DataFrame:
         """Returns, in order, all the real transactions that share a key with these rows."""
         keys = like[plan.key].unique().to_list()
-        rows = self.rows_and_clearings_of(plan.key, keys, [self.real])
+        rows = self.find(plan.key, keys, [self.real])
         if self.snapshot.horizon > datetime.min:
-            rows = _replaced(self._older(has_wanted_key(plan), like[list(plan.per)].unique()), rows)
-        return without_clearings(rows).sort("occurred_at", ID)
+            rows = replaced(self._older(has_wanted_key(plan), like[list(plan.per)].unique()), rows)
+        # A row that has replaced a stand-in of its id may have another key.
+        return without_clearings(rows).filter(pl.col(plan.key).is_in(keys)).sort("occurred_at", ID)
 
-    def as_in_history(self, new: pl.DataFrame, recent: Sequence[RecentRows]) -> pl.DataFrame:
-        """Returns new rows as later ones will see them, which differs only for clearings."""
-        if "type" not in new.columns or set(NO_ROWS).isdisjoint(new["type"].to_list()):
-            return new
-        clearings = [row for row in new.rows(named=True) if row["type"] in NO_ROWS]
-        originals = [
-            row.get("original_id") or re.sub(SHARED_ID_SUFFIX, "", given_id(row[ID]))
-            for row in clearings
-        ]
-        near = [self.with_ids(originals, recent)]
-        if "card_id" in self.snapshot.by:
-            cards = [row["card_id"] for row in clearings if row["card_id"] is not None]
-            near.append(self.rows_and_clearings_of("card_id", cards, recent))
-        return self._clearings.as_in_history(new, pl.concat(near))
+    def as_stored(self, shaped: pl.DataFrame) -> pl.DataFrame:
+        """A file's version of a row holds, also if the row is sent to be scored afterwards."""
+        ids = shaped[ID].to_list()
+        if not (self.snapshot.ids.among(list(map(given_id, ids))) or self._old(ids)):
+            return shaped
+        stored = without_clearings(self.with_ids(ids, [self.real]))
+        same = stored.join(shaped, [ID, "occurred_at", "amount"], "semi").filter(IS_NO_STAND_IN)
+        return shaped[[ID]].join(replaced(shaped, same), on=ID, maintain_order="left")
 
     def may_know(self, ids: Sequence[str], recent: Sequence[RecentRows]) -> bool:
         """Tells quickly whether a transaction or a decision has come with one of these ids."""
@@ -126,6 +120,10 @@ class History:
         if earliest < self.snapshot.horizon + CORRECTED_WITHIN:
             found, ids = [*found, self._older_namesakes(ids)], []
         taken = (Traits(one, None, None, datetime.min, Decimal(), None) for one in self._old(ids))
+        # A stand-in goes by the id of its clearing, and leaves its own to the authorisation.
+        found = [
+            rows.filter(IS_NO_STAND_IN) if rows["clearing_id"].count() else rows for rows in found
+        ]
         return [*taken, *(row for rows in found if rows.height for row in traits_of(rows))]
 
     def decisions_on(self, ids: Sequence[str], earliest: datetime) -> pl.DataFrame:
@@ -160,9 +158,9 @@ class History:
         if "is_reversal" in self._dtypes:
             is_reversal = pl.sql_expr(IS_REVERSAL) if "type" in given else pl.col("amount") < 0
             rows = rows.with_columns(is_reversal=is_reversal)
-        return self._labelled(self.snapshot.catalogue.with_keys(rows))
+        return self.labelled(self.snapshot.catalogue.with_keys(rows))
 
-    def _labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
         is_judged = not self._judged.isdisjoint(rows[ID].to_list())
         return (
             self._relabelled(rows) if is_judged or self.snapshot.labeller.may_label(rows) else rows
@@ -177,7 +175,7 @@ class History:
 
     def _older_namesakes(self, ids: Sequence[str]) -> pl.DataFrame:
         if not (old := self._old(ids)):
-            return self.snapshot.by[ID].find([])
+            return self.no_rows
         return self._older(HAS_WANTED_ID, pl.DataFrame({ID: old}))
 
     def _older(self, condition: str, wanted: pl.DataFrame) -> pl.DataFrame:
@@ -187,9 +185,3 @@ class History:
                 stored, snapshot.catalogue, condition, horizon=snapshot.horizon
             )
         return self._relabelled(rows)
-
-
-def _replaced(rows: pl.DataFrame, newer: pl.DataFrame) -> pl.DataFrame:
-    if rows.is_empty():
-        return newer
-    return rows.filter(~rows[ID].is_in(newer[ID].implode())).vstack(newer)

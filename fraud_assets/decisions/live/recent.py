@@ -42,6 +42,8 @@ class RecentRows:
 
     def add(self, rows: pl.DataFrame) -> None:
         """Adds rows that have all the `columns`. Each replaces any other of its id."""
+        if rows.is_empty():
+            return
         with self._lock:
             self._unwritten.append(rows)
             self._unwritten_ids.update(map(given_id, rows["transaction_id"].to_list()))
@@ -87,3 +89,10 @@ class RecentRows:
             database.executemany("replace into rows values (null, ?, ?)", texts)
             database.executemany("insert or ignore into keys values (?, ?, ?)", keys)
         self._unwritten, self._unwritten_ids = [], set()
+
+
+def replaced(rows: pl.DataFrame, newer: pl.DataFrame) -> pl.DataFrame:
+    if rows.is_empty():
+        return newer
+    ids = newer["transaction_id"].implode()
+    return rows.filter(~rows["transaction_id"].is_in(ids)).vstack(newer)

@@ -2,44 +2,68 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from fraud_assets.base.schema import payment_id_of
+from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.history import History
 from fraud_assets.ingest.messages import BadMessage
+from fraud_assets.ingest.reused_ids import traits_of
 
-ID = "transaction_id"
+ID, STEPS = "transaction_id", ("", "-increment", "-reversal", "-refund")
+Responses = Mapping[str, tuple[Any, ...]]
+"""These give `response` and `is_declined` by a row's id."""
 
 
-def changed_responses(told: pl.DataFrame, history: History, places: Sequence[int]) -> pl.DataFrame:
-    """Returns the transactions whose response this changes, each with its new one.
+class Answered(NamedTuple):
+    """These rows have a response that they did not have before."""
 
-    A response follows its request within moments, so a reused id means its newest transaction.
-    `places` are those of the responses in their request.
+    payments: pl.DataFrame
+    clearings: pl.DataFrame
+
+
+def responses_by_id(told: pl.DataFrame, history: History, places: Sequence[int]) -> Responses:
+    """A response follows its request at once, so an id means the newest row that came with it.
+
+    A clearing is meant only if nothing else has that id. `places` are those in the request.
     """
     sent = told[ID].to_list()
-    wanted = [*sent, *(f"{one}-clearing" for one in sent)]
+    wanted = [one + step for one in sent for step in STEPS]
     found = history.namesakes(wanted, [history.real])
-    recent = {one.given_id for one in found if one.occurred_at > datetime.min}
-    if any(one.given_id not in recent for one in found):
+    recent = {payment_id_of(one.given_id) for one in found if one.occurred_at > datetime.min}
+    if any(payment_id_of(one.given_id) not in recent for one in found):
         found = history.namesakes(wanted, [history.real], earliest=datetime.min)
-    namesakes = sorted(found, key=lambda one: (one.is_attempt, one.occurred_at))
-    newest = {one.given_id.removesuffix("-clearing"): one.transaction_id for one in namesakes}
-    newest |= {one.transaction_id: one.transaction_id for one in namesakes if one.is_reused}
+    newest: dict[str, str] = {}
+    for rows in (traits_of(history.clearings.came_with(sent)), found):
+        for one in sorted(rows, key=lambda one: (one.occurred_at, not one.is_attempt)):
+            names = (one.transaction_id, one.given_id, payment_id_of(one.given_id))
+            newest |= dict.fromkeys(names, one.transaction_id)
     responses = {}
     for place, row in zip(places, told.rows(named=True), strict=True):
         if (own := newest.get(row[ID])) is None:
             raise BadMessage("is not that of a transaction that was scored or loaded", ID, place)
         responses[own] = row["response"], row["is_declined"]
-    rows = history.with_ids(list(responses), [history.real])
+    return responses
+
+
+def answered(responses: Responses, history: History) -> Answered:
+    payments = without_clearings(history.with_ids(list(responses), [history.real]))
+    if payments["clearing_id"].count():
+        payments = payments.filter(pl.col("clearing_id").is_null())
+    is_all = payments.height == len(responses)
+    clearings = history.clearings.none if is_all else history.clearings.came_with(responses)
+    return Answered(_changed(payments, responses), _changed(clearings, responses))
+
+
+def _changed(rows: pl.DataFrame, responses: Responses) -> pl.DataFrame:
     before = rows[ID, "response", "is_declined"].rows()
-    is_changed = [responses[own] != tuple(old) for own, *old in before]
-    return with_responses(rows.filter(pl.Series(is_changed, dtype=pl.Boolean)), responses)
-
-
-def with_responses(rows: pl.DataFrame, responses: Mapping[str, tuple[str, bool]]) -> pl.DataFrame:
-    own = [responses[one] for one in rows[ID].to_list()]
+    is_changed = [responses.get(own, (*old,)) != (*old,) for own, *old in before]
+    if not any(is_changed):
+        return rows.clear()
+    rows = rows.filter(pl.Series(is_changed)) if not all(is_changed) else rows
+    words, declines = zip(*(responses[one] for one in rows[ID].to_list()), strict=True)
     return rows.with_columns(
-        pl.Series("response", [response for response, _ in own], pl.String),
-        pl.Series("is_declined", [is_declined for _, is_declined in own], pl.Boolean),
+        pl.Series("response", words, pl.String), pl.Series("is_declined", declines, pl.Boolean)
     )

@@ -13,14 +13,14 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from fraud_assets.base.columns import Row, blanks
+from fraud_assets.base.columns import Row
 from fraud_assets.base.errors import FraudError, advice_on
 from fraud_assets.decisions.live.champions import UNSCORED
-from fraud_assets.decisions.live.clearings import IS_CLEARING
+from fraud_assets.decisions.live.clearings import IS_CLEARING, has_clearings
 from fraud_assets.decisions.live.live_state import LiveState
 from fraud_assets.decisions.live.parts import PART_ROWS, Part, Scored, in_parts, joined
 from fraud_assets.decisions.live.recent import RecentRows
-from fraud_assets.decisions.live.responses import changed_responses
+from fraud_assets.decisions.live.responses import answered, responses_by_id
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.ingest.live_log import what_is_loaded
 from fraud_assets.ingest.messages import BadMessage
@@ -165,14 +165,15 @@ class Scorer:
         # One unknown id refuses them all, so the later parts are checked before any is recorded.
         for part, places in _in_turns(parts[1:]):
             with self.locked() as state:
-                changed_responses(part, state.history, places)
+                responses_by_id(part, state.history, places)
         for part, places in _in_turns(parts):
             with self.locked() as state:
-                if (changed := changed_responses(part, state.history, places)).height:
+                changed = answered(responses_by_id(part, state.history, places), state.history)
+                if count := sum(one.height for one in changed):
                     with self._writing():
                         self.log.append_responses(changed)
-                    state.entities.take(changed)
-                recorded += changed.height
+                    state.take_responses(changed)
+                recorded += count
         return recorded
 
     def _score(self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]) -> Scored:
@@ -183,7 +184,7 @@ class Scorer:
         outcomes = ["ignored" if one else "retry" for one in is_ignored]
         if places := _new_places(rows, answers):
             new = rows if len(places) == len(ids) else rows[places]
-            decisions = self._decide_and_log(self._with_every_column(new), log, recent)
+            decisions = self._decide_and_log(new, log)
             for at, one in zip(places, decisions, strict=True):
                 answers[ids[at]] = one
                 outcomes[at] = "unscored" if one["score"] is None else "scored"
@@ -200,63 +201,43 @@ class Scorer:
     ) -> tuple[pl.DataFrame, dict[str, Row]]:
         """Returns the rows with the ids that they go by, and the decisions that those have."""
         history, sent = self.state.history, rows[ID].to_list()
-        if len(set(sent)) == len(sent) and not history.may_know(sent, recent):
+        is_plain = len(set(sent)) == len(sent) and not has_clearings(rows)
+        if is_plain and not history.may_know(sent, recent):
             return rows, {}
+        clearings = history.clearings.came_with(sent)
         namesakes = history.namesakes(sent, recent, earliest := min(rows["occurred_at"]))
-        ids = distinct_ids(traits_of(rows), namesakes)
+        ids = distinct_ids(traits_of(rows), [*namesakes, *traits_of(clearings)])
         rows = rows.with_columns(pl.Series(ID, ids))
+        delivered = history.with_ids(ids, recent=[])
+        stand_ins = {own for own, clearing in delivered[ID, "clearing_id"].rows() if clearing}
         given = history.decisions_on(ids, earliest).rows(named=True)
-        answers = {one[ID]: one for one in (*given, *map(json.loads, log.answers(ids)))}
+        answers = dict.fromkeys(clearings[ID], UNSCORED)
+        answers |= {one[ID]: one for one in given if one[ID] not in stand_ins}
+        answers |= {one[ID]: one for one in map(json.loads, log.answers(ids))}
         # A delivered row without a score may be sent, but its id must not go to another.
-        if new := _new_places(rows, answers):
-            delivered = history.with_ids([ids[at] for at in new], recent=[])
-            for taken in delivered.join(rows[new], [ID, "occurred_at", "amount"], "anti")[ID]:
-                field, index = self.snapshot.reader.id_field, places[ids.index(taken)]
-                raise BadMessage("is that of another, delivered transaction", field, index)
+        if delivered.height:
+            for taken in delivered.join(rows, [ID, "occurred_at", "amount"], "anti")[ID]:
+                if taken not in answers and taken not in stand_ins:
+                    field, index = self.snapshot.reader.id_field, places[ids.index(taken)]
+                    raise BadMessage("is that of another, delivered transaction", field, index)
         return rows, answers
 
-    def _decide_and_log(
-        self, new: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]
-    ) -> list[Row]:
+    def _decide_and_log(self, new: pl.DataFrame, log: LiveLog) -> list[Row]:
         """A clearing is only logged: its money has gone, and it is too late to decide on it."""
-        state, is_drill = self.state, log is self.drills
-        seen, times = state.history.as_in_history(new, recent), new["occurred_at"]
-        counted, shaped = seen, state.history.shaped(seen)
-        clearings = None
-        if seen is not new:
-            times = times.set(new.select(IS_CLEARING).to_series(), None)
-            counted, clearings = seen.filter(~IS_CLEARING), shaped.filter(IS_CLEARING)
-            shaped = shaped.filter(~IS_CLEARING)
-        entities, features = state.entities, list[Row]()
-        with entities.drilling(shaped) if is_drill else entities.adding(shaped):
-            if counted.height:
-                features, shaped = state.features.of(counted, shaped, recent)
-            if seen is not new:
-                found, blank = (
-                    {one[ID]: one for one in features},
-                    dict.fromkeys(state.snapshot.features),
-                )
-                features = [found.get(one) or blank | {ID: one} for one in new[ID]]
-            decisions = state.champions.decide(times.to_list(), features)
+        state, snapshot = self.state, self.snapshot
+        new, times = state.with_every_column(new), new["occurred_at"]
+        with (state.drilling if log is self.drills else state.adding)(new) as features:
+            if has_clearings(new):
+                times = times.set(new.select(IS_CLEARING).to_series(), None)
+            found = {one[ID]: one for one in features}
+            rows = [
+                found.get(one) or dict.fromkeys(snapshot.features) | {ID: one}
+                for one in new[ID].to_list()
+            ]
+            decisions = state.champions.decide(times.to_list(), rows)
             with self._writing():
-                log.append(
-                    state.snapshot.reading, new, state.snapshot.features, features, decisions
-                )
-        for rows in (shaped, clearings):
-            if rows is not None and rows.height:
-                entities.remember(rows, recent[-1])
+                log.append(snapshot.reading, new, snapshot.features, rows, decisions)
         return decisions
-
-    def _with_every_column(self, new: pl.DataFrame) -> pl.DataFrame:
-        """Gives all requests the same columns in one order, so that a run seals them together."""
-        columns, given = self.snapshot.columns, dict(zip(new.columns, new, strict=True))
-        if "response" not in columns:
-            given["is_declined"] = pl.Series("is_declined", [False] * new.height, pl.Boolean)
-        every = [
-            given.pop(name) if name in given else blanks(kind, new.height, name)
-            for name, kind in columns.items()
-        ]
-        return pl.DataFrame([*every, *given.values()])
 
 
 def _in_turns(parts: Iterable[Item]) -> Iterator[Item]:
@@ -271,13 +252,13 @@ def _are_ignored(rows: pl.DataFrame) -> list[bool]:
     return [one == "ignored" for one in types]
 
 
-def _new_places(rows: pl.DataFrame, answered: Container[str]) -> list[int]:
+def _new_places(rows: pl.DataFrame, decided: Container[str]) -> list[int]:
     """Lists the first row of each id that is yet to be decided on."""
     firsts: dict[str, int] = {}
     for at, (own, is_ignored) in enumerate(
         zip(rows[ID].to_list(), _are_ignored(rows), strict=True)
     ):
-        if not is_ignored and own not in answered:
+        if not is_ignored and own not in decided:
             firsts.setdefault(own, at)
     return list(firsts.values())
 

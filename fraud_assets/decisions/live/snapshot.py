@@ -13,7 +13,7 @@ from fraud_assets.base.errors import FraudError
 from fraud_assets.base.schema import CLEANING_COLUMNS, REUSED_ID_SUFFIX
 from fraud_assets.decisions.live.index import IdFilter, Index
 from fraud_assets.decisions.live.labels import Labeller
-from fraud_assets.decisions.live.stored import stored_transactions
+from fraud_assets.decisions.live.stored import stored_clearings, stored_transactions
 from fraud_assets.features.build import Features, build_features
 from fraud_assets.features.catalogue import Catalogue
 from fraud_assets.features.checkpoint import Checkpoint
@@ -78,6 +78,9 @@ class Snapshot:
     by: dict[str, Index]
     """These find rows by their id, and by the key of each entity."""
     decisions: Index
+    clearings: pl.DataFrame
+    unnamed_clearings: pl.DataFrame
+    """These have found no purchase by its id."""
     labeller: Labeller
     verdicts: pl.DataFrame
     """The labels in `rows` take account of these verdicts."""
@@ -111,6 +114,8 @@ class Snapshot:
             recent = "occurred_at >= $horizon"
             rows = stored_transactions(warehouse, catalogue, recent, horizon=checkpoint.horizon)
             rows = labeller.labelled(rows, verdicts).rechunk()
+            columns = few.drop(CLEANING_COLUMNS).schema
+            clearings = stored_clearings(warehouse, columns, checkpoint.horizon)
             older_ids = IdFilter(_older_ids(warehouse, checkpoint.horizon))
         keys = [plan.key for plan in catalogue.passes]
         withdrawn = records.deliveries.withdrawn_positions()
@@ -131,7 +136,7 @@ class Snapshot:
                 mapping_digest=layout.mapping_digest("transactions"),
                 key_digest=digest(key) if key else None,
             ),
-            columns=few.drop(CLEANING_COLUMNS).schema,
+            columns=columns,
             queries=queries,
             feature_digests=digests,
             wordings={one.name: one.wording for one in built.definitions},
@@ -142,6 +147,8 @@ class Snapshot:
             older_ids=older_ids,
             by={key: Index(rows, key) for key in ("transaction_id", *keys)},
             decisions=Index(decisions.rechunk(), "transaction_id"),
+            clearings=clearings.drop("matched_by"),
+            unnamed_clearings=clearings.filter(pl.col("matched_by").ne_missing("id")),
             labeller=labeller,
             verdicts=verdicts,
             span=span,

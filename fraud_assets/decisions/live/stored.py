@@ -1,5 +1,7 @@
 """Reads from the warehouse the transactions that live scoring looks back on."""
 
+from datetime import datetime
+
 import polars as pl
 
 from fraud_assets.base import bundled
@@ -9,14 +11,14 @@ from fraud_assets.warehouse.tables import Warehouse
 
 KEPT = (
     *("transaction_id", "occurred_at", "local_time", "card_id", "merchant_id", "amount"),
-    *("type", "category", "response", "is_declined", "merchant_name"),
+    *("type", "category", "response", "is_declined", "merchant_name", "original_id"),
 )
 """The service and the review pages need these columns, besides those that the features read."""
 MULTI_SWIPE = "is_multi_swipe"
-# A clearing without an authorisation stands in for that, until it comes.
+# A clearing without an authorisation stands in for that, and has its own id in `clearing_id`.
 ROWS = """
     with found as materialized (
-        select {columns}, settled_amount is not null as is_settled
+        select {columns}
         from cleaned_transactions as transactions where {condition}
     ),
     raw_labels as (
@@ -26,16 +28,31 @@ ROWS = """
             select clearing_id from clearings semi join found using (transaction_id)
         )
     )
-    select found.*{carried}, alone.stands_in_for, label_columns.is_fraud as column_label
+    select found.*{carried}, alone.clearing_id, label_columns.is_fraud as column_label
     from found
     inner join features using (transaction_id, occurred_at)
     left join ({label_columns}) as label_columns using (transaction_id)
     left join (
-        select transaction_id, coalesce(original_id, given_id_of(clearing_id)) as stands_in_for
-        from clearings where matched_by is null
+        select transaction_id, clearing_id from clearings where matched_by is null
     ) as alone using (transaction_id)
     order by occurred_at, transaction_id
 """
+CLEARINGS = """
+    select {columns}, clearings.matched_by
+    from ({answered}) as answered
+    inner join clearings on answered.transaction_id = clearings.clearing_id
+    where answered.occurred_at >= $horizon and clearings.cleared_at >= $horizon
+    qualify row_number() over (partition by clearing_id order by delivery desc, line desc) = 1
+"""
+
+
+def stored_clearings(warehouse: Warehouse, columns: pl.Schema, horizon: datetime) -> pl.DataFrame:
+    """Returns the clearings and advices from the horizon on, as mapped and with `matched_by`."""
+    query = CLEARINGS.format(
+        answered=bundled.sql("cleaned/answered"),
+        columns=", ".join(f"answered.{identifier(name)}" for name in columns),
+    )
+    return warehouse.query(query, horizon=horizon).cast(columns)
 
 
 def stored_transactions(
