@@ -108,8 +108,8 @@ def test_the_service_needs_no_old_row_until_one_comes_or_is_judged(log, home, mo
     first_score = home.value(f"select score from scores where {ID} = '{scored['auth_id']}'")
     assert scorer.score([scored]).answers[0]["score"] == first_score > 0
 
-    # One row comes months late, and another a week. An analyst judges an old row and a recent one.
-    week_ago = str(LAST_DAY - timedelta(days=7))
+    # One row comes months late, and another over a week. An old row and that one are judged.
+    week_ago = str(LAST_DAY - timedelta(days=9))
     scorer.score([old[0] | {"auth_id": "months"}])
     scorer.score([today[-2] | {"auth_id": "week", "authorised_at": week_ago}])
     monkeypatch.setattr(verdicts, "wall_clock", lambda: LAST_DAY)

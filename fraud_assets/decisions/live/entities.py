@@ -17,7 +17,7 @@ from fraud_assets.features.history import after
 from fraud_assets.features.live import LiveEntity
 
 ID = "transaction_id"
-USUALLY_LATE_BY = timedelta(days=3)
+USUALLY_LATE_BY = timedelta(days=7)
 """A row that is older than this when it comes has its keys read again, which takes longer."""
 
 
@@ -30,7 +30,7 @@ class Entities:
         self._horizon = max(
             (snapshot.span.last or datetime.max) - USUALLY_LATE_BY, checkpoint.horizon
         )
-        self._labels = LabelLists()
+        self._labels, self._checkpoint = LabelLists(), checkpoint
         self.by_key = {
             plan.key: LiveEntity(plan, self._codes, self._labels) for plan in catalogue.passes
         }
@@ -66,6 +66,8 @@ class Entities:
     def read_verdicts(self) -> None:
         if (changed := self._history.read_verdicts()).height:
             found = self._history.with_ids(changed[ID].unique().to_list(), [self._history.real])
+            # The checkpoint does not know of a verdict on an old row, so that row is kept at hand.
+            self._history.real.add(found.filter(pl.col("occurred_at") < self._checkpoint.horizon))
             since = seconds_of_time(min(changed["judged_at"]))
             judged = self._arrivals(without_clearings(found))
             for entity in self.by_key.values():
@@ -76,11 +78,17 @@ class Entities:
         new = self._arrivals(rows)
         for entity in self.by_key.values():
             if places := entity.out_of_reach(new):
-                wanted = rows[places]
-                whole = self._catalogue.with_sql(self._history.whole_keys(entity.plan, wanted))
-                horizon = min(self._horizon, *wanted["occurred_at"])
-                entity.reload(wanted, after(None, whole, entity.plan), seconds_of_time(horizon))
+                self._reload(entity, rows[places])
         return new
+
+    def _reload(self, entity: LiveEntity, wanted: pl.DataFrame) -> None:
+        plan = entity.plan
+        rows, is_whole = self._history.rows_of_keys(plan, wanted)
+        old = None if is_whole else self._checkpoint.of(plan)
+        if old is not None:
+            old = old.join(wanted, on=plan.key, how="semi", maintain_order="left")
+        horizon = seconds_of_time(min(self._horizon, *wanted["occurred_at"]))
+        entity.reload(wanted, after(old, self._catalogue.with_sql(rows), plan), horizon)
 
     def _arrivals(self, rows: pl.DataFrame) -> Arrivals:
         return Arrivals(rows, self._codes, self._labels)

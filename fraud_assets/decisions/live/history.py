@@ -83,14 +83,19 @@ class History:
         older = self._older_namesakes(list(set(ids) - set(rows[ID])))
         return rows.vstack(older.filter(pl.col(ID).is_in(ids))) if older.height else rows
 
-    def whole_keys(self, plan: Pass, like: pl.DataFrame) -> pl.DataFrame:
-        """Returns, in order, all the real transactions that share a key with these rows."""
+    def rows_of_keys(self, plan: Pass, like: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+        """Returns, in order, the real transactions that share a key with these rows.
+
+        It also tells whether it has read those before the horizon, as it must if one has changed.
+        """
         keys = like[plan.key].unique().to_list()
         rows = self.find(plan.key, keys, [self.real])
-        if self.snapshot.horizon > datetime.min:
+        is_whole = any((one["occurred_at"] < self.snapshot.horizon).any() for one in (rows, like))
+        if is_whole:
             rows = replaced(self._older(has_wanted_key(plan), like[list(plan.per)].unique()), rows)
         # A row that has replaced a stand-in of its id may have another key.
-        return without_clearings(rows).filter(pl.col(plan.key).is_in(keys)).sort("occurred_at", ID)
+        rows = without_clearings(rows).filter(pl.col(plan.key).is_in(keys))
+        return rows.sort("occurred_at", ID), is_whole
 
     def as_stored(self, shaped: pl.DataFrame) -> pl.DataFrame:
         """A file's version of a row holds, also if the row is sent to be scored afterwards."""
