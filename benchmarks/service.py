@@ -1,9 +1,7 @@
 """Times `fraud serve` beside a bare endpoint, and checks its scores against the batch's."""
 
-import argparse
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -13,7 +11,7 @@ import duckdb
 import numpy as np
 import polars as pl
 from clients import CLIENTS, JSON, Server, serving
-from harness import FRAUD, PUBLIC_DATA, output_of, print_header, print_row
+from harness import FRAUD, output_of
 
 from fraud_assets.modeling.model import Model
 
@@ -101,9 +99,7 @@ def on_handbook(file: Path, home: Path) -> Iterator[Result]:
 
         later_theirs, later = in_turns(servers, singles := stream.take(SINGLES))
         later = later[(singles["TERMINAL_ID"] == GIANT).to_numpy()]
-        growth = np.median(later) / np.median(times[at_giant])
-        result = f"{against(later, later_theirs)}; {growth:.2f}× before"
-        yield "The giant after 20,000 live rows there", result, "no slower"
+        yield "The giant after 20,000 live rows there", against(later, later_theirs), "no slower"
 
         with ours.busy_with(lambda client: client.get("/").raise_for_status()):
             times = ours.milliseconds(stream.take(BESIDE))
@@ -163,16 +159,3 @@ def parity(home: Path, scores: dict[str, float]) -> str:
 def results(data: Path, folder: Path) -> Iterator[Result]:
     yield from on_handbook(data / "handbook/transactions.parquet", folder / "giant")
     yield from on_processors_log(data / "processor", folder / "log")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=PUBLIC_DATA)
-    print_header("Work", "Measured", "Target")
-    with tempfile.TemporaryDirectory() as folder:
-        for result in results(parser.parse_args().data, Path(folder)):
-            print_row(result)
-
-
-if __name__ == "__main__":
-    main()

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import polars as pl
+import service
 from harness import (
     FRAUD,
     PUBLIC_DATA,
@@ -29,7 +30,18 @@ from fraud_assets.settings import Settings
 
 NIGHTS = 7
 HISTORIES, FIRST_MODEL_DAYS, DAILY_FILES = (150, 1_500), 60, 400
-CASES = ("first", "nights", "history", "files", "tenfold", "one-key", "json", "commands", "spark")
+CASES = (
+    "service",
+    "history",
+    "first",
+    "nights",
+    "files",
+    "tenfold",
+    "one-key",
+    "json",
+    "commands",
+    "spark",
+)
 READ_JSON = """
 import duckdb, sys
 duckdb.connect(sys.argv[1]).execute("create table t as from read_json(?)", [sys.argv[2]])
@@ -135,6 +147,9 @@ class Benchmark:
             ("The home's growth a night, MB", f"{parts}; from {sum(sizes[0].values()):,.0f}", ""),
         ]
 
+    def service(self) -> None:
+        self.results += service.results(self.given.data, self.folder)
+
     def history(self) -> None:
         nights = nights_by_history(self.given.handbook, self.folder, self.given.settings)
         short, long = (self.keep(f"After {days:,} days", [nights[days]]) for days in HISTORIES)
@@ -207,6 +222,7 @@ def size_of(home: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=PUBLIC_DATA)
     parser.add_argument("--handbook", default=PUBLIC_DATA / "handbook/transactions.parquet")
     parser.add_argument("--capitalone", default=PUBLIC_DATA / "capitalone/reversal_pairs.jsonl.gz")
     parser.add_argument("--notebook", default=PUBLIC_DATA.parent / "baseline/notebook.py")

@@ -12,7 +12,7 @@ from fraud_assets.features.codes import Codes, Floats, microseconds
 from fraud_assets.features.feature_rows import FeatureRows
 from fraud_assets.features.growing import Arrays, LabelLists
 from fraud_assets.features.history import Shard, by_key, over_shards
-from fraud_assets.features.lookback import KEY_SPAN, Integers, ranges
+from fraud_assets.features.lookback import EVER, KEY_SPAN, Integers, ranges
 from fraud_assets.features.tape import NewRows, Tape
 from fraud_assets.features.terms import Input
 from fraud_assets.features.timeline import Timeline
@@ -26,7 +26,7 @@ class LiveEntity:
     """A row may come late, change or go. The key's rows from its time on are then added again."""
 
     def __init__(self, plan: Pass, codes: Codes, labels: LabelLists) -> None:
-        self.plan, self._codes = plan, codes
+        self.plan, self._codes, self._latest_horizon = plan, codes, -EVER
         self._inputs = {f"input:{at}": one for at, one in enumerate(plan.plan.inputs)}
         self._as_rows = FeatureRows(plan.features, codes)
         nothing = np.empty(0, np.int64)
@@ -36,7 +36,7 @@ class LiveEntity:
 
     def load(self, rows: pl.DataFrame, horizon: int) -> None:
         """Takes in all the rows of some keys, in order. Those before `horizon` cannot change."""
-        one_at_a_time = Lock()
+        one_at_a_time, self._latest_horizon = Lock(), max(self._latest_horizon, horizon)
 
         def load(shard: Shard) -> None:
             keys = shard.rows[self.plan.key].gather(shard.timeline.firsts[:-1]).to_list()
@@ -55,6 +55,8 @@ class LiveEntity:
 
     def out_of_reach(self, new: Arrivals) -> list[int]:
         """Lists the places of the rows whose key must be loaded from an earlier horizon first."""
+        if new.seconds.min(initial=OUT_OF_REACH) >= self._latest_horizon:
+            return []
         numbers, horizons = self.tape.numbers, self.tape.keys.arrays["horizon"]
         rows = enumerate(zip(new.rows[self.plan.key].to_list(), new.seconds.tolist(), strict=True))
         return [at for at, (key, now) in rows if key in numbers and now < horizons[numbers[key]]]
@@ -62,7 +64,7 @@ class LiveEntity:
     def forget(self, new: Arrivals) -> None:
         """Puts every row of these keys out of reach."""
         _, numbers = self._keyed(new)
-        self.tape.keys.arrays["horizon"][numbers] = OUT_OF_REACH
+        self.tape.keys.arrays["horizon"][numbers] = self._latest_horizon = OUT_OF_REACH
 
     def put(self, new: Arrivals) -> list[Row]:
         """Adds rows, or replaces those of their ids, and returns their features."""
@@ -90,7 +92,7 @@ class LiveEntity:
             labels = {name: values[at] for name, values in judged.labels.items()}
             is_kept = self.tape.relabel(number, judged.seconds[at], judged.ids[at], labels, since)
             if not is_kept or since < horizons[number]:
-                horizons[number] = OUT_OF_REACH
+                horizons[number] = self._latest_horizon = OUT_OF_REACH
         numbers = numbers[horizons[numbers] < OUT_OF_REACH]
         if later := self._cut(numbers, np.full(len(numbers), since), set()):
             self._add(later)

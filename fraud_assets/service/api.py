@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from fraud_assets.decisions.live.scorer import Scorer, Unavailable
 from fraud_assets.ingest.messages import BadMessage
@@ -72,7 +73,7 @@ def api_routes(scorer: Scorer) -> APIRouter:
                 metrics.count(scored.counts)
                 answers = scored.answers
             status = 200
-            return JSONResponse(answers)
+            return Response(to_json(answers), media_type=JSONResponse.media_type)
         except (HTTPException, BadMessage, Unavailable) as error:
             status = (response := problem(request, error)).status_code
             return response

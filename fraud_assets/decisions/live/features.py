@@ -53,19 +53,24 @@ class LiveFeatures:
         if MULTI_SWIPE in self._snapshot.catalogue.columns:
             shaped = shaped.with_columns(repeats)
         rows = pl.DataFrame([*map(new.get_column, self._columns), shaped["local_time"], repeats])
-        features: dict[str, Row] = {one: {ID: one} for one in new[ID].to_list()}
+        features = self._row_features(rows)
+        of_history, shaped = self._entities.put(shaped)
+        for row, more in zip(features, of_history, strict=True):
+            row |= more
+        for column, name in self._extras.items():
+            for row, value in zip(features, new[column].to_list(), strict=True):
+                row[name] = value
+        return features, shaped
+
+    def _row_features(self, rows: pl.DataFrame) -> list[Row]:
+        features: dict[str, Row] = {one: {ID: one} for one in rows[ID].to_list()}
         for query in self._snapshot.queries:
             found = query.rows(rows, self._as_cleaned)
             if sorted(row[ID] for row in found) != sorted(features):
                 raise FraudError(NOT_ROW_FOR_ROW.format(query.file))
             for row in found:
                 features[row[ID]] |= row
-        of_history, shaped = self._entities.put(shaped)
-        extras = {name: new[one].to_list() for one, name in self._extras.items()}
-        return [
-            row | of_history[at] | {name: values[at] for name, values in extras.items()}
-            for at, row in enumerate(features.values())
-        ], shaped
+        return list(features.values())
 
     def mend_repeats(self, rows: pl.DataFrame) -> None:
         """A late row or a response may change whether later rows repeat a purchase."""

@@ -10,7 +10,7 @@ import polars as pl
 from fraud_assets.ingest.reused_ids import given_id
 from fraud_assets.records.live import parse, texts_of
 
-GIVEN_ID, WRITTEN_TOGETHER = "given_id", 32
+ID, GIVEN_ID, WRITTEN_TOGETHER = "transaction_id", "given_id", 32
 TABLES = """
     pragma journal_mode = off;
     create table rows (number integer primary key, transaction_id text unique, row text);
@@ -23,6 +23,9 @@ FIND = """
     cross join keys on keys.key = ?1 and keys.value = wanted.value
     cross join rows using (transaction_id)
 """
+BY_ID = "select row from json_each(?2) as wanted cross join rows on transaction_id = wanted.value"
+QUERIES = {ID: BY_ID, GIVEN_ID: f"{BY_ID} union all {FIND}"}
+"""Only an id with a suffix is among the keys, as the id that it came with."""
 
 
 class RecentRows:
@@ -56,13 +59,13 @@ class RecentRows:
             return None
         with self._lock:
             self._write()
-            found = self._database.execute(FIND, [key, json.dumps(list(set(values)))]).fetchall()
+            found = self._found(key, values)
         return parse([text for (text,) in found], self.columns) if found else None
 
     def has_any(self, given_ids: Sequence[str]) -> bool:
         with self._lock:
-            found = self._database.execute(f"{FIND} limit 1", [GIVEN_ID, json.dumps(given_ids)])
-            return bool(found.fetchall()) or not self._unwritten_ids.isdisjoint(given_ids)
+            is_unwritten = not self._unwritten_ids.isdisjoint(given_ids)
+            return is_unwritten or bool(self._found(GIVEN_ID, given_ids))
 
     def keep_newest(self, count: int) -> None:
         with self._lock, self._database as database:
@@ -72,15 +75,20 @@ class RecentRows:
                     "delete from keys where transaction_id not in (select transaction_id from rows)"
                 )
 
+    def _found(self, key: str, values: Sequence[str]) -> list[tuple[str]]:
+        wanted = json.dumps(list(set(values)))
+        return self._database.execute(QUERIES.get(key, FIND), [key, wanted]).fetchall()
+
     def _write(self) -> None:
         if not self._unwritten:
             return
         rows = pl.concat([one[self.columns.names()] for one in self._unwritten], rechunk=True)
         ids = rows["transaction_id"].to_list()
-        values = {key: rows[key].to_list() for key in self.keys}
+        values = {key: rows[key].to_list() for key in self.keys if key != ID}
+        values[GIVEN_ID] = [None if (given := given_id(one)) == one else given for one in ids]
         keys = (
             (key, value, own)
-            for key, column in (values | {GIVEN_ID: list(map(given_id, ids))}).items()
+            for key, column in values.items()
             for value, own in zip(column, ids, strict=True)
             if value is not None
         )
