@@ -24,6 +24,7 @@ LEAK = "{} looks at other rows. A row feature may use its own row only."
     specs=asset_specs(
         "features",
         "feature_definitions",
+        "feature_checkpoint",
         deps=["cleaned_transactions", "labels"],
         group="features",
         kinds=["polars", "duckdb"],

@@ -29,6 +29,9 @@ from fraud_assets.warehouse.labels import Coverage
 from fraud_assets.warehouse.tables import Warehouse
 
 TABLE, ID = "feature_checkpoint", "transaction_id"
+COLUMNS = pl.Schema(
+    {"key": pl.String(), "rows": pl.Binary(), "horizon": pl.Datetime("us"), "digest": pl.String()}
+)
 DISPUTES_END = timedelta(days=120)
 """Few rows are reported later than this, and only their keys have to be read again."""
 LEAST_STEP_ROWS, MOST_STEP_ROWS = 500_000, 1_500_000
@@ -67,14 +70,11 @@ class Checkpoint:
         return cls(catalogue, meaning, stored["horizon"][0], rows)
 
     def write(self, warehouse: Warehouse) -> None:
-        if not self.rows:
-            return warehouse.drop(TABLE)
-        contents = {key: io.BytesIO() for key in self.rows}
-        for key, rows in self.rows.items():
-            rows.write_parquet(contents[key])
-        stored = {"key": list(contents), "rows": [one.getvalue() for one in contents.values()]}
-        table = pl.DataFrame(stored).with_columns(horizon=self.horizon, digest=pl.lit(self.meaning))
-        return warehouse.write(TABLE, table)
+        stored = []
+        for key, rows in (self.rows or {}).items():
+            rows.write_parquet(content := io.BytesIO())
+            stored.append((key, content.getvalue(), self.horizon, self.meaning))
+        warehouse.write(TABLE, pl.DataFrame(stored, COLUMNS, orient="row"))
 
     def with_new_labels(self, warehouse: Warehouse) -> "Checkpoint":
         """Takes in the old rows' labels that became known after the horizon.

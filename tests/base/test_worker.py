@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from fraud_assets.base import worker
+from fraud_assets.quality import suites
 from tests.support import HEADER, MAPPING, purchases, wait_for
 
 
@@ -61,7 +62,8 @@ def lengths_of_tables():
     return [len(one) for one in gc.get_objects() if type(one).__name__ == "DataFrame"]
 
 
-def test_it_keeps_no_rows_of_a_checked_file(home):
+def test_it_keeps_no_rows_of_a_large_file(home, monkeypatch):
+    monkeypatch.setattr(suites, "FREED_BYTES", 0)
     home.configure(MAPPING)
     home.deliver("export.csv", HEADER, *purchases(37))
     assert home.accept().accepted
