@@ -53,6 +53,8 @@ def _warm_up() -> None:
     # Its default lock is a system semaphore, which would be left behind when the worker is ended.
     tqdm.set_lock(RLock())
     _batches()
+    # This context is frozen below, and so would never let go of a file's rows.
+    _batches.cache_clear()
     # Otherwise each `_free_rows` would search the library's million objects, for half a second.
     gc.freeze()
 
