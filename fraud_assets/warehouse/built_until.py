@@ -5,6 +5,7 @@ purchase's time in the table `built_until`, where it waits for the next run that
 """
 
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Literal
 
 import polars as pl
@@ -18,7 +19,12 @@ COLUMNS = pl.Schema(
 )
 ZONE_SLACK = timedelta(days=1)
 """No time zone is this far from UTC."""
-EARLIEST = datetime(1, 3, 1)
+EARLIEST, LATEST = datetime(1, 3, 1), datetime(9999, 1, 1)
+STEP_ROWS = 2_000_000
+CUTS = """
+    select distinct date_trunc('day', occurred_at)::timestamp as cut from cleaned_transactions
+    where rowid % $rows = $rows - 1 and cut > $first order by cut
+"""
 
 
 def note_change(
@@ -60,15 +66,24 @@ def build_days(
 ) -> datetime | None:
     """Builds the periods that have changed, and returns until when the table was current.
 
-    `select` gives the table's rows for the transactions from `$start` on.
+    `select` gives the table's rows for the transactions from `$start` on. If it also ends them at
+    `$end`, it is run on a few million at a time, since several joins of all may not fit in memory.
     """
     until, select = current_until(warehouse, table, method), from_start(select)
-    if until is None:
-        warehouse.build(table, select, None, start=datetime.min, **parameters)
-    elif until < datetime.max:
-        day = datetime.combine(until - ZONE_SLACK, datetime.min.time())
-        first = day.replace(day=1) if period == "month" else day
-        warehouse.build_from(table, period, first, select, start=first - ZONE_SLACK, **parameters)
+    if until != datetime.max:
+        first = datetime.combine(until - ZONE_SLACK, datetime.min.time()) if until else EARLIEST
+        first = first.replace(day=1) if period == "month" else first
+        is_in_steps = "$end" in select
+        cuts = warehouse.query(CUTS, first=first, rows=STEP_ROWS)["cut"].to_list()
+        for start, end in pairwise([first, *(cuts if is_in_steps else []), LATEST]):
+            query, given = select, {"start": start - ZONE_SLACK, **parameters}
+            if is_in_steps:
+                query = f"from ({select}) where {period} < $until"
+                given |= {"end": end + ZONE_SLACK, "until": end}
+            if start == EARLIEST:
+                warehouse.build(table, query, None, **given)
+            else:
+                warehouse.build_from(table, period, start, query, **given)
     mark_current(warehouse, table, method)
     return until
 

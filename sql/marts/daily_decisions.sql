@@ -1,4 +1,4 @@
--- One row per day from $start on: its transactions and decisions, by the labels known now.
+-- One row per day from $start until $end: its transactions and decisions, by the labels known now.
 
 with reports as (
     select transaction_id, min(known_at) as reported_at
@@ -22,7 +22,7 @@ decided as (
     left join labels_now on payments.transaction_id = labels_now.transaction_id
     left join reports on payments.transaction_id = reports.transaction_id
     left join scores on payments.transaction_id = scores.transaction_id
-    where payments.occurred_at >= $start
+    where payments.occurred_at >= $start and payments.occurred_at < $end
 )
 
 select

@@ -14,7 +14,7 @@ from fraud_assets.monitoring.tables import write_losses, write_monitoring
 from fraud_assets.records.decisions import Batch
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry
-from fraud_assets.warehouse import raw
+from fraud_assets.warehouse import built_until, raw
 from fraud_assets.warehouse.cleaning import write_cleaned
 from fraud_assets.warehouse.draft import Draft
 from fraud_assets.warehouse.fingerprints import STAMPED
@@ -126,7 +126,8 @@ def test_scores_follow_late_answers_and_transactions_that_come_and_go(home, nigh
     assert scores() == {"late": 0.6, "p2": 0.8, "p1": 0.9, "p3": 0.9}
 
 
-def test_nights_of_a_random_log_in_another_zone(home, night):
+def test_nights_of_a_random_log_in_another_zone(home, night, monkeypatch):
+    monkeypatch.setattr(built_until, "STEP_ROWS", 17)
     home.configure('timezone = "Pacific/Auckland"\n' + home.settings_file.read_text())
     random, files = Random(0), [[] for _ in range(5)]
     for n in range(200):
