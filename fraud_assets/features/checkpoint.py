@@ -6,7 +6,7 @@ the others add up to. The same passes then run over it and the rows that came af
 
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -98,7 +98,7 @@ class Checkpoint:
                 whole = self._of_keys(warehouse, plan, missed)
                 others = rows[plan.key].join(missed, on=plan.key, how="anti", maintain_order="left")
                 rows[plan.key] = pl.concat([others, summed_up(whole, plan, self.horizon)])
-        return Checkpoint(self.catalogue, self.meaning, self.horizon, rows)
+        return replace(self, rows=rows)
 
     def moved_on(self, warehouse: Warehouse, settings: Settings) -> "Checkpoint":
         """Returns the checkpoint as near to the newest transaction as late reports allow."""
@@ -120,7 +120,7 @@ class Checkpoint:
             plan.key: summed_up(after(self.of(plan), new, plan), plan, end)
             for plan in self.catalogue.passes
         }
-        return Checkpoint(self.catalogue, self.meaning, end, rows)
+        return replace(self, horizon=end, rows=rows)
 
     def of(self, plan: Pass) -> pl.DataFrame | None:
         return self.rows[plan.key] if self.rows else None

@@ -63,8 +63,8 @@ class DecisionRecords:
         in_force = pl.col("deliveries").list.eval(~pl.element().is_in(list(withdrawn))).list.any()
         return self.batches.scan(batch, "scores.parquet").filter(in_force)
 
-    def scores(self, withdrawn: Set[int]) -> pl.DataFrame:
-        return self.scores_of(self.batches.entries, withdrawn).drop("batch")
+    def scores(self, withdrawn: Set[int], only: pl.LazyFrame | None = None) -> pl.DataFrame:
+        return self.scores_of(self.batches.entries, withdrawn, only).drop("batch")
 
     def scores_since(self, moment: datetime, ids: pl.Series, withdrawn: Set[int]) -> pl.DataFrame:
         """Returns what has been decided since then on these transactions, or by the service."""

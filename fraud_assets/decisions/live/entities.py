@@ -10,7 +10,6 @@ from fraud_assets.base.columns import Row
 from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.history import History
 from fraud_assets.features.arrivals import Arrivals
-from fraud_assets.features.checkpoint import Checkpoint
 from fraud_assets.features.codes import Codes, seconds_of_time
 from fraud_assets.features.growing import LabelLists
 from fraud_assets.features.history import after
@@ -24,13 +23,14 @@ USUALLY_LATE_BY = timedelta(days=7)
 class Entities:
     """All methods take rows as `History.shaped` gives them."""
 
-    def __init__(self, history: History, checkpoint: Checkpoint) -> None:
+    def __init__(self, history: History) -> None:
         self._history, self._codes, snapshot = history, Codes(), history.snapshot
         self._catalogue = catalogue = snapshot.catalogue
+        self._checkpoint = checkpoint = snapshot.checkpoint
         self._horizon = max(
             (snapshot.span.last or datetime.max) - USUALLY_LATE_BY, checkpoint.horizon
         )
-        self._labels, self._checkpoint = LabelLists(), checkpoint
+        self._labels = LabelLists()
         self.by_key = {
             plan.key: LiveEntity(plan, self._codes, self._labels) for plan in catalogue.passes
         }

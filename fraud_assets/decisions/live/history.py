@@ -9,10 +9,7 @@ import polars as pl
 
 from fraud_assets.base.schema import IS_REVERSAL, REUSED_ID_SUFFIX
 from fraud_assets.base.zones import to_local
-from fraud_assets.decisions.live.clearings import (
-    Clearings,
-    without_clearings,
-)
+from fraud_assets.decisions.live.clearings import Clearings, without_clearings
 from fraud_assets.decisions.live.recent import GIVEN_ID, RecentRows, replaced
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.decisions.live.stored import stored_transactions
@@ -100,7 +97,7 @@ class History:
     def as_stored(self, shaped: pl.DataFrame) -> pl.DataFrame:
         """A file's version of a row holds, also if the row is sent to be scored afterwards."""
         ids = shaped[ID].to_list()
-        if not (self.snapshot.ids.among(list(map(given_id, ids))) or self._old(ids)):
+        if not self.may_know(ids, recent=[]):
             return shaped
         stored = without_clearings(self.with_ids(ids, [self.real]))
         same = stored.join(shaped, [ID, "occurred_at", "amount"], "semi").filter(IS_NO_STAND_IN)
@@ -136,13 +133,8 @@ class History:
         snapshot, records = self.snapshot, self.snapshot.records
         if earliest >= snapshot.horizon + CORRECTED_WITHIN or not self._old(ids):
             return snapshot.decisions.find(ids)
-        batches, withdrawn = (
-            records.decisions.batches.entries,
-            records.deliveries.withdrawn_positions(),
-        )
-        return records.decisions.scores_of(batches, withdrawn, pl.LazyFrame({ID: ids})).drop(
-            "batch"
-        )
+        withdrawn = records.deliveries.withdrawn_positions()
+        return records.decisions.scores(withdrawn, only=pl.LazyFrame({ID: ids}))
 
     def now(self, log: LiveLog) -> datetime:
         span = self.snapshot.span

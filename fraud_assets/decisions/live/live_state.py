@@ -23,9 +23,9 @@ ID = "transaction_id"
 
 class LiveState:
     def __init__(self, home: Home) -> None:
-        self.snapshot, checkpoint = Snapshot.load(home)
+        self.snapshot = Snapshot.load(home)
         self.history = History(self.snapshot)
-        self.entities = Entities(self.history, checkpoint)
+        self.entities = Entities(self.history)
         self.features = LiveFeatures(self.history, self.entities)
         self.matching = Matching(self.history)
         self.champions = Champions(self.snapshot)

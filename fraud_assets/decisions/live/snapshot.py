@@ -69,7 +69,8 @@ class Snapshot:
     feature_digests: dict[str, str]
     wordings: dict[str, Wording]
     catalogue: Catalogue
-    horizon: datetime
+    checkpoint: Checkpoint
+    """This stands for the transactions before the horizon."""
     rows: pl.DataFrame
     """These are the transactions from the horizon on. The few requests for older ones can wait."""
     ids: IdFilter
@@ -91,9 +92,12 @@ class Snapshot:
     reused: Index
     """This finds the rows whose id has a suffix by the id that they came with."""
 
+    @property
+    def horizon(self) -> datetime:
+        return self.checkpoint.horizon
+
     @classmethod
-    def load(cls, home: Home) -> tuple["Snapshot", Checkpoint]:
-        """The checkpoint stands for the transactions before the horizon."""
+    def load(cls, home: Home) -> "Snapshot":
         generation = newest_name(home)
         with closing(Warehouse.published(home, needs="features")) as warehouse:
             verify_records(records := Records(home))
@@ -125,7 +129,7 @@ class Snapshot:
         needs_key = layout.settings.transactions.needs_key
         key = token_key(home, records.deliveries.key_digest()) if needs_key else None
         reader = _reader(home, records, layout, key, ids)
-        snapshot = cls(
+        return cls(
             generation=generation,
             home=home,
             records=records,
@@ -141,7 +145,7 @@ class Snapshot:
             feature_digests=digests,
             wordings={one.name: one.wording for one in built.definitions},
             catalogue=catalogue,
-            horizon=checkpoint.horizon,
+            checkpoint=checkpoint,
             rows=rows,
             ids=IdFilter([rows["transaction_id"], decisions["transaction_id"]]),
             older_ids=older_ids,
@@ -156,7 +160,6 @@ class Snapshot:
             features=built.table.drop("occurred_at").schema,
             reused=Index(rows.filter(IS_REUSED).with_columns(GIVEN_ID), "given_id"),
         )
-        return snapshot, checkpoint
 
 
 def _check_can_score(built: Features, registry: Registry) -> None:
