@@ -78,7 +78,8 @@ def materialize(start, home):
 
 def test_features_plus_selects_the_whole_nightly_path_and_no_study():
     selected = dg.AssetSelection.from_string("features+").resolve(pipeline().resolve_asset_graph())
-    assert {key.path[-1] for key in selected} == NIGHTLY_PATH | {"feature_definitions"}
+    beside_features = {"feature_definitions", "feature_checkpoint"}
+    assert {key.path[-1] for key in selected} == NIGHTLY_PATH | beside_features
 
 
 @pytest.mark.slow
