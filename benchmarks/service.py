@@ -65,7 +65,14 @@ def footprint(server: Server) -> str:
     return f"{server.start_seconds:.1f} s; {server.megabytes * 2**20 / 1e9:.1f} GB"
 
 
-def on_handbook(file: Path, home: Path) -> Iterator[Result]:
+def released_rate(command: str, history: Path, rows: pl.DataFrame, home: Path) -> float:
+    output_of(command, "run", "--home", home, history)
+    with serving(command, "serve", "--home", home, "--port") as server:
+        server.rate(rows[:BATCH], BATCH)
+        return server.rate(rows[BATCH:], BATCH)
+
+
+def on_handbook(file: Path, home: Path, released: str | None) -> Iterator[Result]:
     is_moved, time = pl.col("TRANSACTION_ID") % 3 == 0, pl.col("TX_DATETIME")
     rows = pl.read_parquet(file).with_columns(
         TERMINAL_ID=pl.when(is_moved).then(GIANT).otherwise("TERMINAL_ID")
@@ -92,10 +99,13 @@ def on_handbook(file: Path, home: Path) -> Iterator[Result]:
         yield "`/health` meanwhile, median", f"{health:.0f} ms", ""
 
         batches = stream.take(28 * BATCH)
-        result = (
-            f"{ours.rate(batches, BATCH):,.0f}; the bare endpoint {bare.rate(batches, BATCH):,.0f}"
-        )
-        yield f"Batches of {BATCH:,}, rows a second", result, "7,500"
+        rate = ours.rate(batches, BATCH)
+        result = f"{rate:,.0f}; the bare endpoint {bare.rate(batches, BATCH):,.0f}"
+        if released:
+            history, folder = home / "inbox/history.parquet", home.with_name("released")
+            before = released_rate(released, history, batches[: 11 * BATCH], folder)
+            result += f"; {rate / before:.1f}× the release's {before:,.0f}"
+        yield f"Batches of {BATCH:,}, rows a second", result, "5× the release's"
 
         later_theirs, later = in_turns(servers, singles := stream.take(SINGLES))
         later = later[(singles["TERMINAL_ID"] == GIANT).to_numpy()]
@@ -156,6 +166,6 @@ def parity(home: Path, scores: dict[str, float]) -> str:
     return f"{same:,} of {len(scores):,}"
 
 
-def results(data: Path, folder: Path) -> Iterator[Result]:
-    yield from on_handbook(data / "handbook/transactions.parquet", folder / "giant")
+def results(data: Path, folder: Path, released: str | None) -> Iterator[Result]:
+    yield from on_handbook(data / "handbook/transactions.parquet", folder / "giant", released)
     yield from on_processors_log(data / "processor", folder / "log")

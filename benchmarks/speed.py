@@ -148,7 +148,7 @@ class Benchmark:
         ]
 
     def service(self) -> None:
-        self.results += service.results(self.given.data, self.folder)
+        self.results += service.results(self.given.data, self.folder, self.given.released)
 
     def history(self) -> None:
         nights = nights_by_history(self.given.handbook, self.folder, self.given.settings)
@@ -228,6 +228,7 @@ def main() -> None:
     parser.add_argument("--notebook", default=PUBLIC_DATA.parent / "baseline/notebook.py")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--settings", default="", help="The fraud.toml of the case `history`.")
+    parser.add_argument("--released", help="The last release's `fraud`, to time its batches too.")
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     given = parser.parse_args()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-FEW_VALUES = 64
+FEW_VALUES = 256
 Row = dict[str, Any]
 DType = pl.DataType | type[pl.DataType]
 

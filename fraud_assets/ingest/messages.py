@@ -66,7 +66,7 @@ class MessageReader:
     def read(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         """Returns one row for each object, in order, or refuses the whole request."""
         blanks = dict.fromkeys(map(plain_name, self.optional_fields))
-        flat = [blanks | _by_plain_name(one) for one in objects]
+        flat = [blanks | one for one in _by_plain_names(objects)]
         columns = {name: _values(name, flat) for name in self.fields}
         layout, given_ids = self.layout, None
         if not self.has_ids and any(one.get(plain_name(ID)) is not None for one in flat):
@@ -120,7 +120,7 @@ class MessageReader:
         mapping = self.layout.settings.transactions
         if not (headers := mapping.columns.get("response")):
             raise BadMessage("This home has no responses. Map `response` in fraud.toml, and run.")
-        flat = list(map(_by_plain_name, objects))
+        flat = _by_plain_names(objects)
         fields = {ID: self.id_field, "response": headers[0]}
         # Each field may have our name for it, as in an answer, or that of the home's files.
         for one in flat:
@@ -188,10 +188,10 @@ def _spelt_clearly(given: pl.Series, decimal_mark: str) -> pl.Series:
     return given if is_marked or numbers.currency_of(given).count() else read
 
 
-def _by_plain_name(transaction: Mapping[str, Any]) -> dict[str, Any]:
-    is_flat = dict not in map(type, transaction.values())
-    items = transaction.items() if is_flat else _flattened(transaction)
-    return {plain_name(key): value for key, value in items}
+def _by_plain_names(objects: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    flat = [dict(_flattened(one)) if dict in map(type, one.values()) else one for one in objects]
+    names = {key: plain_name(key) for key in set().union(*flat)}
+    return [dict(zip(map(names.__getitem__, one), one.values(), strict=True)) for one in flat]
 
 
 def _flattened(value: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -206,11 +206,11 @@ def _values(field: str, objects: Sequence[Mapping[str, Any]]) -> list[Any]:
     for index, one in enumerate(objects):
         if name not in one:
             raise BadMessage("is missing; send null if it has no value", field, index)
-        if isinstance(value := one[name], dict | list):
+        if isinstance(value := one[name], (dict, list)):
             raise BadMessage("must be text, a number, true, false or null", field, index)
-        if len(str(value)) > MAX_VALUE_LENGTH:
+        if len(text := str(value)) > MAX_VALUE_LENGTH:
             raise BadMessage(f"is longer than {MAX_VALUE_LENGTH:,} characters", field, index)
-        if "\0" in str(value):
+        if "\0" in text:
             raise BadMessage("holds a NUL character", field, index)
         values.append(value)
     return values

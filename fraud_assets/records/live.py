@@ -10,12 +10,13 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import polars as pl
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from fraud_assets.base.columns import Row
 from fraud_assets.records.damage import mark_in_use, verify_database
@@ -114,7 +115,9 @@ class LiveLog:
         """Logs rows with their features and their decisions, which have the columns of `SCORES`."""
         shape = [self._shape(reading, rows, feature_columns)] * rows.height
         ids, times = rows["transaction_id"].to_list(), map(str, rows["occurred_at"].to_list())
-        texts = texts_of(rows), map(_as_json, features), map(_as_json, decisions)
+        # The features' names would take most of the log, and the shape has them.
+        values = map(itemgetter(*feature_columns), features)
+        texts = texts_of(rows), map(_as_json, values), map(_as_json, decisions)
         alerts = (one["is_alert"] for one in decisions)
         with self.database:
             self.database.executemany(APPEND, zip(ids, times, alerts, shape, *texts, strict=True))
@@ -169,14 +172,16 @@ class LiveLog:
         found = self.database.execute(f"{query} order by number", [value]).fetchall()
         starts = [at for at in range(len(found)) if not at or found[at][0] != found[at - 1][0]]
         for start, end in zip(starts, [*starts[1:], len(found)], strict=False):
-            shapes, numbers, *texts = zip(*found[start:end], strict=True)
+            shapes, numbers, rows, features, decisions = zip(*found[start:end], strict=True)
             query = "select reading, row, features from shapes where shape = ?"
             reading, *blobs = self.database.execute(query, shapes[:1]).fetchone()
-            schemas = [*(pl.read_parquet(blob).schema for blob in blobs), SCORES]
+            row_columns, feature_columns = (pl.read_parquet(blob).schema for blob in blobs)
             yield LoggedRows(
                 (numbers[0], numbers[-1]),
                 Reading.model_validate_json(reading),
-                *map(parse, texts, schemas),
+                parse(rows, row_columns),
+                _features_in(features, feature_columns),
+                parse(decisions, SCORES),
             )
 
     def ids_until(self, number: int) -> set[str]:
@@ -219,13 +224,22 @@ def opened(folder: Path) -> Iterator[LiveLog]:
         yield log
 
 
-def _as_json(row: Row) -> str:
+def _as_json(row: object) -> str:
     return to_json(row, inf_nan_mode="null").decode()
 
 
 def texts_of(rows: pl.DataFrame) -> list[str]:
-    # The writer of lines takes longer to start than one row takes to write.
-    return [rows.write_json()[1:-1]] if rows.height == 1 else rows.write_ndjson().split("\n")[:-1]
+    # A query takes longer to start than one row takes to write.
+    if rows.height == 1:
+        return [rows.write_json()[1:-1]]
+    return rows.to_struct().struct.json_encode().to_list()
+
+
+def _features_in(texts: Sequence[str], columns: pl.Schema) -> pl.DataFrame:
+    """Format 1 logged each row's features as an object."""
+    given = map(from_json, texts)
+    rows = [list(map(one.get, columns)) if isinstance(one, dict) else one for one in given]
+    return pl.DataFrame(rows, columns, orient="row")
 
 
 def parse(texts: Sequence[str], columns: Mapping[str, pl.DataType]) -> pl.DataFrame:
