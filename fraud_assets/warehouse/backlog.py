@@ -17,10 +17,15 @@ from fraud_assets.warehouse.raw import raw_transactions
 from fraud_assets.warehouse.tables import Warehouse
 
 # This finds the earliest row that is corrected or answered, or verdict that was given or undone.
+# A corrected clearing may change only its label, which is that of its purchase.
 FIRST_CHANGE = """
     select min(moment) from (
         select occurred_at as moment
         from cleaned_transactions semi join arrived using (transaction_id)
+        union all
+        select occurred_at from cleaned_transactions where transaction_id in (
+            select transaction_id from clearings where clearing_id in (from arrived)
+        )
         union all
         select judged_at from (from verdicts_now except from verdicts)
         union all

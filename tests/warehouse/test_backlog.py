@@ -16,6 +16,7 @@ from fraud_assets.ingest.forget import forget
 from fraud_assets.records import verdicts
 from fraud_assets.records.records import Records
 from fraud_assets.settings import Settings
+from tests import logs
 from tests.support import HEADER, MAPPING, add_feature, day, purchases
 
 TABLES = ("raw_transactions", "raw_labels", "cleaned_transactions", "labels")
@@ -73,6 +74,19 @@ def test_each_kind_of_change_is_built_from_the_first_moment_it_speaks_of(home, l
     assert load() == day(4)
 
     assert load().year == 9999, "with nothing new, nothing is built"
+
+
+def test_a_late_clearings_corrected_label_reaches_its_purchase(home):
+    logs.configure(home)
+    rows = [logs.auth("purchase", 0, 14), logs.auth("other", 20, 5)]
+    clearing, header = logs.clearing("late", 15, 14, of="purchase"), f"{logs.HEADER},Fraud"
+    home.deliver("0.csv", header, *(f"{row},0" for row in (*rows, clearing)))
+    home.accept()
+    home.load()
+    home.deliver("1.csv", header, f"{clearing},1")
+    home.accept()
+    assert home.load().rebuild_from == day(0)
+    assert home.value("select is_fraud from labels where transaction_id = 'purchase'")
 
 
 def test_any_other_change_has_all_built(home, load):
