@@ -13,6 +13,7 @@ TOKEN = r"^card_[0-9a-f]{20}$"
 CONTENT_HASH = r"^[0-9a-f]{20}-\d+$"
 MANY_DIGITS = r"(?:\d[\W_]{0,3}){12}"
 IDS = ("transaction_id", "card_id", "merchant_id")
+LINKING_IDS = ("original_id", "customer_id", "device_id")
 # A number that was padded this far was taken for a quantity.
 SMALLEST_PADDED_FLOAT = 1e19
 ENOUGH_TO_JUDGE = 4 * cards.ENOUGH_VALUES
@@ -37,7 +38,9 @@ def exposed_in(column: pl.Series, peers: Callable[[], Iterable[pl.Series]]) -> E
     if 0 < len(long_values) < ENOUGH_TO_JUDGE:
         others = (_distinct_raw_values(one) for one in peers() if one.dtype == pl.String)
         evidence = pl.concat([values, *others]).unique(maintain_order=True)
-    strays = values.filter(cards.masked(values, set(), is_id=column.name in IDS) != values)
+    is_link = column.name in LINKING_IDS
+    safe = cards.without_strays(values, evidence) if is_link else values
+    strays = values.filter(cards.masked(safe, set(), is_id=is_link or column.name in IDS) != values)
     if len(long_values) and cards.holds_card_numbers(column.name, "", _without_tracks(evidence)):
         found = values if column.name == "card_id" else pl.concat([long_values, strays]).unique()
         return Exposed("card numbers", found, is_whole_column=True)

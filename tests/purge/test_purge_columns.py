@@ -10,6 +10,7 @@ from fraud_assets.ingest import cards
 from fraud_assets.ingest.card_numbers import passes_luhn
 from fraud_assets.ingest.mapped import MappedFile
 from fraud_assets.ingest.transactions import content_ids
+from fraud_assets.purge.columns import exposed_in
 from fraud_assets.purge.search import find_card_data
 from fraud_assets.purge.steps import purge
 from fraud_assets.records.records import Records
@@ -185,3 +186,10 @@ def test_a_padded_number_keeps_the_token_that_format_1_gave_it(home, ids):
     deliver(home, "new.csv", PADDED * 2)
     rows = home.table("cleaned_transactions")
     assert rows.group_by("card_id").agg(pl.len())["len"].to_list() == [2] * len(PADDED)
+
+
+@pytest.mark.parametrize("name", ["original_id", "customer_id", "device_id"])
+def test_an_id_with_groups_of_digits_is_no_card_number_but_a_stray_one_is(name):
+    ids = ["29ca1680-8271-4219-8583-990b8e317fad", "a1", "a2"]
+    assert exposed_in(pl.Series(name, ids), list) is None
+    assert exposed_in(pl.Series(name, [*ids, VISA]), list).values.to_list() == [VISA]
