@@ -15,6 +15,7 @@ from fraud_assets.modeling.imbalance import TREATMENTS
 from fraud_assets.modeling.selection import SELECTIONS
 from fraud_assets.settings.declarations import Declaration
 from fraud_assets.settings.mappings import FileMapping, ReportMapping, TransactionMapping
+from fraud_assets.settings.policy import Rule, ScoreBands
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.settings.section import spell_duration
 from fraud_assets.warehouse.tables import SHARED_COLUMNS, TABLES
@@ -39,6 +40,8 @@ def settings_reference():
         "[model]": Recipe,
         "[features.NAME]": Declaration,
         "[threshold]": settings.ThresholdPolicy,
+        "[actions]": ScoreBands,
+        "[rules.NAME]": Rule,
         "[spark]": settings.SparkSettings,
         "[transactions]": TransactionMapping,
         "[labels]": ReportMapping,

@@ -124,6 +124,7 @@ class TestHome(Home):
             with warehouse.seeing(
                 raw_transactions=transactions,
                 raw_responses=raw.raw_responses(records.deliveries).collect(),
+                raw_actions=raw.raw_actions(records.deliveries).collect(),
                 raw_labels=raw.raw_labels(records.deliveries).collect(),
                 verdicts=records.verdicts.table(),
             ):

@@ -6,7 +6,7 @@ import pytest
 
 from fraud_assets.features.build import build_features
 from fraud_assets.features.rows import parse_queries
-from fraud_assets.settings import Settings, validate
+from fraud_assets.settings import Settings, read_policy, validate
 from tests.histories import tables
 from tests.support import ROOT
 
@@ -28,7 +28,8 @@ def test_the_reference_tables_are_current():
 
 @pytest.mark.parametrize("example", examples("toml"))
 def test_each_example_of_settings_is_valid(example):
-    assert validate(tomllib.loads(example)) != Settings()
+    assert validate(given := tomllib.loads(example)) != Settings()
+    assert read_policy(given).rules.keys() == given.get("rules", {}).keys()
 
 
 def test_the_example_feature_works():

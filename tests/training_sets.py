@@ -40,6 +40,7 @@ def training_set(count=24_000, days=80, boost=0):
     beliefs = pl.List(pl.Struct({"is_fraud": pl.Boolean, "known_at": pl.Datetime("us")}))
     return rows.with_columns(
         weight=1.0,
+        control_weight=1.0,
         label_certainty=1.0,
         is_covered=True,
         awaits_reports=False,

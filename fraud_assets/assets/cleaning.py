@@ -40,7 +40,7 @@ def _count_ids(tables: Warehouse, loaded_before: int | None) -> int:
 @dg.multi_asset(
     specs=asset_specs(
         "cleaned_transactions",
-        *("clearings", "links", "raw_payments", "payments", "built_until"),
+        *("clearings", "links", "raw_payments", "built_until"),
         deps=["raw_transactions", "raw_responses"],
         group="cleaning",
     ),
@@ -67,8 +67,8 @@ def cleaned_transactions(
     specs=asset_specs(
         "labels",
         *("coverage", "matched_reports", "report_gaps", "daily_labels", "label_counts"),
-        *("labels_now", "final_labels", "label_states"),
-        deps=["raw_labels", "cleaned_transactions"],
+        *("labels_now", "final_labels", "label_states", "interventions", "payments"),
+        deps=["raw_labels", "raw_actions", "cleaned_transactions"],
         group="cleaning",
     ),
     can_subset=True,

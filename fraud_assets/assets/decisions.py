@@ -7,31 +7,46 @@ from fraud_assets.assets.results import Results, page_path, results
 from fraud_assets.assets.specs import EVERY_NIGHT, Check, asset_specs
 from fraud_assets.decisions.alerts import alerts_csv, newest_alerts, write_alerts
 from fraud_assets.decisions.batch import score_new_rows
+from fraud_assets.decisions.policy.stored import policy_of
+from fraud_assets.monitoring.webhook import Event
 from fraud_assets.quality.schemas import check_scores
 from fraud_assets.registry.champions import Registry
 
 SCHEMA = Check("scores", "schema", "Has its pandera schema's types and ranges.", is_blocking=True)
+POLICY_ACCEPTED = Check(
+    "scores", "policy_accepted", "The actions and rules of fraud.toml are valid."
+)
 
 
 @dg.multi_asset(
     specs=asset_specs(
         "scores",
-        "decision_batches",
+        *("decision_batches", "policies", "list_entries"),
         deps=["features", "champion"],
         group="decisions",
         kinds=["xgboost", "duckdb"],
         freshness_policy=EVERY_NIGHT,
     ),
-    check_specs=[SCHEMA.spec()],
+    check_specs=[SCHEMA.spec(), POLICY_ACCEPTED.spec()],
     can_subset=True,
 )
 def scores(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> Results:
     with warehouse.draft(context) as draft:
         models = Registry.of(draft.warehouse, draft.records)
-        new, rows = score_new_rows(draft.warehouse, models, draft.settings.threshold)
+        policy = policy_of(draft.home, draft.records, draft.warehouse)
+        if policy.refusal:
+            warehouse.notify(Event("policy_refused", policy.refusal))
+        new, rows = score_new_rows(
+            draft.warehouse, models, draft.settings.threshold, policy.decider
+        )
         if new:
             draft.changes.append(f"Scored {new:,} transactions.")
-        checks = [SCHEMA.result(check_scores(rows), "Valid.", rows=rows.height)]
+        refusals = [policy.refusal] if policy.refusal else []
+        draft.changes += refusals
+        checks = [
+            SCHEMA.result(check_scores(rows), "Valid.", rows=rows.height),
+            POLICY_ACCEPTED.result(refusals, "Valid.", version=policy.decider.version),
+        ]
         summary = f"{new:,} new, {draft.warehouse.count('scores'):,} in all"
         yield from results(context, draft, summary, checks, new_scores=new)
 

@@ -18,7 +18,7 @@ from fraud_assets.records.records import Records
 from fraud_assets.simulation.built_in import own_or_built_in
 
 RAW_TABLES = (
-    *("raw_transactions", "raw_responses", "raw_labels"),
+    *("raw_transactions", "raw_responses", "raw_actions", "raw_labels"),
     *("rejected_rows", "refused_files", "verdicts"),
 )
 ROWS_RECONCILED = Check(
@@ -57,7 +57,7 @@ def accept_files(
             progress.warning("The warehouse was damaged, so it is rebuilt from the records.")
         draft.write_raw_tables()
         if forgotten:
-            draft.warehouse.drop("backtest", "backtest_scores", "leaderboard")
+            draft.warehouse.drop("backtest", "backtest_scores", "backtest_policy", "leaderboard")
             shutil.rmtree(home.lab, ignore_errors=True)
         for one in receipt.accepted[-5:]:
             draft.changes.append(f"Loaded {one.file}: {one.rows_accepted:,} rows.")

@@ -6,7 +6,12 @@ from fraud_assets.assets.resources import WarehouseResource
 from fraud_assets.assets.results import Results, page_path, results
 from fraud_assets.assets.specs import EVERY_NIGHT, Check, asset_specs
 from fraud_assets.monitoring.health import DESCRIPTIONS
-from fraud_assets.monitoring.tables import VIEWS, write_losses, write_monitoring
+from fraud_assets.monitoring.tables import (
+    VIEWS,
+    write_losses,
+    write_monitoring,
+    write_prevented_losses,
+)
 from fraud_assets.monitoring.webhook import Event
 from fraud_assets.records.journal import wall_clock
 from fraud_assets.registry.champions import Registry
@@ -55,6 +60,7 @@ def monitoring(context: dg.AssetExecutionContext, warehouse: WarehouseResource) 
     specs=asset_specs(
         "losses",
         "loss_details",
+        "prevented_losses",
         deps=["features", "monitoring"],
         group="monitoring",
         page="losses.html",
@@ -69,7 +75,8 @@ def losses(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> R
         write_losses(tables := draft.warehouse)
         months, details = tables.read("losses"), tables.read("loss_details")
         days = tables.query("select day from monitoring where caught is not null").to_series()
-        page = render_losses_page(months, details, days, read_counts(tables), draft.settings)
+        prevented, counts = write_prevented_losses(tables), read_counts(tables)
+        page = render_losses_page(months, details, days, prevented, counts, draft.settings)
         draft.pages["losses.html"] = page
         summary = f"{months.height} months, {months['is_complete'].sum()} complete"
         yield from results(context, draft, summary, path=page_path(draft, "losses.html"))

@@ -16,6 +16,8 @@ from fraud_assets.assets.resources import WarehouseResource, progress
 from fraud_assets.assets.results import Results, page_path, results
 from fraud_assets.assets.specs import asset_specs
 from fraud_assets.base.errors import FraudError
+from fraud_assets.decisions.policy.backtest import decided, policy_figures
+from fraud_assets.decisions.policy.stored import policy_of, with_columns
 from fraud_assets.evaluation import backtest as backtesting
 from fraud_assets.features.table import feature_groups
 from fraud_assets.ingest.layouts import settings_of
@@ -89,7 +91,12 @@ def skipped_on_little_data(context: dg.AssetExecutionContext, asset: str) -> Ite
 
 @dg.multi_asset(
     specs=asset_specs(
-        "backtest", "backtest_scores", deps=["training_set"], group="studies", page="backtest.html"
+        "backtest",
+        "backtest_scores",
+        "backtest_policy",
+        deps=["training_set"],
+        group="studies",
+        page="backtest.html",
     ),
     can_subset=True,
     op_tags=LAST,
@@ -103,11 +110,15 @@ def backtest(
         _, _, settings, folds = study = Study.of(tables, warehouse, config)
         rows = study_rows(tables, backtesting.rows_needed(folds, settings), folds[0].start)
         features, parts = feature_groups(tables), []
+        policy = policy_of(warehouse.home, Records(warehouse.home), tables)
+        if policy.fault:
+            raise FraudError(policy.fault)
         for part in backtesting.score_folds(rows, features, folds, settings, config.refit_days):
             parts.append(part)
             progress.info(f"fold {len(parts)} of {len(folds)}: {part.height:,} rows scored")
         summary = backtesting.summarise(scored := pl.concat(parts), folds, config.top_k)
-        page = render_backtest_page(summary, scored)
+        scored = decided(scored, with_columns(tables, scored, policy.decider.reads), policy.decider)
+        page = render_backtest_page(summary, scored, of_policy := policy_figures(scored, folds))
         overall = summary.filter(
             pl.col("fold").is_null(), population=backtesting.ALL_ROWS, scorer=backtesting.MODEL
         )
@@ -116,6 +127,7 @@ def backtest(
             study.check_files_remain(draft)
             draft.warehouse.write("backtest", summary)
             draft.warehouse.write("backtest_scores", scored)
+            draft.warehouse.write("backtest_policy", of_policy)
             draft.pages["backtest.html"] = page
             text = f"{len(folds)} folds from {folds[0].start:%Y-%m-%d %H:%M} UTC"
             built = [

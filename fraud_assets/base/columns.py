@@ -1,13 +1,19 @@
 """Works on a column in Python if it is as short as a request's. A query would take far longer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 FEW_VALUES = 256
 Row = dict[str, Any]
+Rows = pl.DataFrame | Sequence[Row]
+"""A request's few rows come as Python's values, since a frame takes long to build."""
 DType = pl.DataType | type[pl.DataType]
+
+
+def values_of(rows: Rows, name: str) -> list[Any]:
+    return rows[name].to_list() if isinstance(rows, pl.DataFrame) else [row[name] for row in rows]
 
 
 def distinct(column: pl.Series) -> list[Any]:

@@ -97,6 +97,11 @@ IS_REVERSAL = (
 )
 
 
+def reverses(kind: str | None, amount: float) -> bool:
+    """Tells of one payment what `IS_REVERSAL` does."""
+    return kind == "reversal" or (amount < 0 and kind != "refund")
+
+
 def payment_id_of(transaction_id: str) -> str:
     """Returns the id without our suffixes, as the macro `given_id_of` does."""
     return re.sub(SHARED_ID_SUFFIX, "", re.sub(REUSED_ID_SUFFIX, "", transaction_id))

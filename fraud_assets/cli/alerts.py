@@ -16,7 +16,7 @@ def explain(
     transaction_id: Annotated[str, typer.Argument(help="As in the table `scores`.")],
     home: HomeOption = None,
 ) -> None:
-    """Show one past decision: its model, score and reasons, and the features as they were."""
+    """Show one past decision: its action, score and reasons, and the features as they were."""
     from fraud_assets.decisions import explanation
     from fraud_assets.records.records import Records
     from fraud_assets.warehouse.tables import Warehouse
@@ -37,13 +37,18 @@ def explain(
     if (settled := row.get("settled_amount")) is not None:
         print_section("Outcome", f"settled for {settled:,.2f}")
     print_section("Same id", *found.namesakes)
+    print_section("Action", *found.action)
     policy = f" ({batch.threshold_policy})" if batch.threshold_policy else ""
     decision = "flagged" if found.is_alert else "not flagged"
-    print_section(
-        "Score",
-        f"{found.score:.6f}: {decision}, at a threshold of {batch.threshold:.6f}{policy}",
-        f"by model version {batch.model_version}, on {found.decided_at:%Y-%m-%d %H:%M} UTC",
-    )
+    decided_on = f"on {found.decided_at:%Y-%m-%d %H:%M} UTC"
+    if found.score is None:
+        print_section("Score", f"none: no model could score it {decided_on}")
+    else:
+        print_section(
+            "Score",
+            f"{found.score:.6f}: {decision}, at a threshold of {batch.threshold:.6f}{policy}",
+            f"by model version {batch.model_version}, {decided_on}",
+        )
     print_section("Reasons", *found.reasons)
     labels = [
         f"{'fraud' if is_fraud else 'genuine'} from {known_at:%Y-%m-%d %H:%M} UTC ({source})"

@@ -60,10 +60,12 @@ def backtest(
     }
     run_job("run_backtest", place, steps={"backtest": config})
     with closing(Warehouse.published(place)) as warehouse:
-        results = warehouse.read("backtest")
+        results, of_policy = warehouse.read("backtest"), warehouse.read("backtest_policy")
     for population in results.partition_by("population"):
         console.print()
         console.print(_table(population), soft_wrap=False)
+    console.print()
+    console.print(_policy_table(of_policy), soft_wrap=False)
     query = command_for(place, 'sql "from backtest"')
     console.print(
         "Overall is the mean of the folds, but for the last two rows, which pool them."
@@ -93,6 +95,14 @@ def _table(results: "pl.DataFrame") -> Table:
             f"{spelt(row['low'])}–{spelt(row['high'])}",
             spelt(by_rule[place]),
         )
+    return table
+
+
+def _policy_table(figures: "pl.DataFrame") -> Table:
+    table = table_of_figures("The policy, without its lists", "", "all folds", "interval")
+    for metric, *values in figures.rows():
+        value, low, high = (f"{one:,.{1 if metric.endswith('_day') else 0}f}" for one in values)
+        table.add_row(metric.replace("_", " "), value, f"{low}–{high}")
     return table
 
 

@@ -16,10 +16,12 @@ from fraud_assets.cli import (
     compare,
     fetch,
     init,
+    lists,
     lookup,
     models,
     purge,
     replay,
+    rules,
     run,
     serve,
     simulate,
@@ -50,6 +52,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     models.rollback,
     alerts.explain,
     alerts.alerts,
+    lists.block,
+    lists.allow,
+    lists.lists,
+    lists.unlist,
     serve.serve,
     replay.replay,
     sql.sql,
@@ -60,6 +66,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 )
 for command in COMMANDS:
     app.command()(command)
+app.add_typer(rules.app, name="rules")
 
 
 def main() -> None:

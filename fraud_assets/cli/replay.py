@@ -66,6 +66,7 @@ def _view(progress: "Progress", total: int) -> Text:
     lines = [
         f"Sent     {progress.sent:,} of {total:,}, at {progress.rate():,.0f} a second",
         f"Latency  median {median:.0f} ms, 99th percentile {slowest:.0f} ms, for each request",
+        f"Actions  {', '.join(f'{n:,} {name}' for name, n in progress.actions.most_common())}",
         f"Alerts   {progress.alerts:,} ({progress.alerts / progress.sent:.2%})",
         *(
             f"         {one['score']:.3f}  {one['transaction_id']}  {one['reasons'][0]}"

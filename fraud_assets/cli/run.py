@@ -12,7 +12,7 @@ from fraud_assets.records.home import Home
 
 FILES_HELP = "Files, archives or folders of transactions or fraud reports."
 Files = Annotated[list[Path] | None, typer.Argument(help=FILES_HELP, show_default=False)]
-FINAL_CHECKS = ("files_accepted", "training_succeeded")
+FINAL_CHECKS = ("files_accepted", "training_succeeded", "policy_accepted")
 
 
 def run(files: Files = None, home: HomeOption = None) -> None:

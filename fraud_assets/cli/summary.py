@@ -87,7 +87,7 @@ def _print_model(status: Status) -> None:
 
 def _print_alerts(status: Status) -> None:
     top = [
-        f"{alert['day']}  score {alert['score']:.3f}  {alert['amount']:>9,.2f}  "
+        f"{alert['day']}  score {figure(alert['score'])}  {alert['amount']:>9,.2f}  "
         f"{alert['card_id'] or alert['transaction_id']}: {alert['reasons'][0]}"
         for alert in status.alerts.head(TOP_ALERTS).rows(named=True)
     ]

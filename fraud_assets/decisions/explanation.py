@@ -9,12 +9,14 @@ import polars as pl
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.base.schema import REUSED_ID_SUFFIX
+from fraud_assets.decisions.policy.lists import describe
 from fraud_assets.decisions.reasons import reasons
 from fraud_assets.records import live
-from fraud_assets.records.decisions import BATCHED, Batch
+from fraud_assets.records.decisions import BATCHED, Batch, with_actions
 from fraud_assets.records.integrity import verify_records
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import load_model, wordings_of
+from fraud_assets.settings.policy import HOLDING_UP
 from fraud_assets.warehouse.tables import Warehouse
 
 NAMESAKES = """
@@ -29,8 +31,10 @@ class Explanation:
     transaction: dict[str, Any]
     batch: Batch
     decided_at: datetime
-    score: float
+    score: float | None
     is_alert: bool
+    action: list[str]
+    """These sentences say what the action was, and what decided it."""
     reasons: list[str]
     features: dict[str, Any]
     """These are the values that the features had when the transaction was scored."""
@@ -53,23 +57,53 @@ def explain(warehouse: Warehouse, records: Records, transaction_id: str) -> Expl
             "last run with a champion. `fraud backtest` scores older ones."
         )
     batch, decision, features = found
-    if (given := decision["reasons"]) is None:
+    given = decision["reasons"] if decision["is_alert"] else []
+    if not given and (entry := records.models.entry(batch.model_version or 0)):
         # Reasons are recorded only for alerts. The same model and values give the others.
-        given = []
-        if entry := records.models.entry(batch.model_version):
-            wordings = wordings_of(entry)
-            given = reasons(load_model(records, entry.number), features, wordings)[0].to_list()
+        model = load_model(records, entry.number)
+        given = reasons(model, features, wordings_of(entry))[0].to_list()
     return Explanation(
         transaction.row(0, named=True),
         batch,
         decision.get("decided_at", batch.recorded_at),
         decision["score"],
         decision["is_alert"],
+        _what_decided(records, decision, is_live=batch.live is not None),
         given,
         features.drop("transaction_id").row(0, named=True),
         warehouse.query(f"from labels {of_it} order by known_at", id=transaction_id),
         warehouse.query(NAMESAKES, id=transaction_id, suffix=REUSED_ID_SUFFIX)["id"].to_list(),
     )
+
+
+def _what_decided(records: Records, decision: dict[str, Any], *, is_live: bool) -> list[str]:
+    version = records.policies.versions().get(number := decision["policy_version"])
+    action, source = decision["action"], decision["decided_by"]
+    rules = version.policy.rules if version else {}
+    live = [name for name in decision["rules"] if name in rules and not rules[name].shadow]
+    deciding = [name for name in live if rules[name].action == action and source == "rule"]
+    cause = {
+        "rule": f"the rule {', '.join(deciding)}",
+        "list": "a list",
+        "default": "default",
+        "reversal": "exception",
+    }
+    lines = [f"{action}, by {cause.get(source, f'the {source}')}, under policy {number}"]
+    if source == "reversal":
+        lines.append("it would have been held up, but a reversal only gives money back")
+    if source == "list" and (entry := records.lists.entry(decision["list_entry"])):
+        lines.append(describe(entry))
+    if version and source in ("score", "control group"):
+        lines.append(version.policy.actions.describe())
+    if chance := decision["control_chance"]:
+        lines.append(f"it had a chance of {chance:g} of being let through in the control group")
+    for name in decision["rules"]:
+        rule = rules.get(name)
+        said = f" ({'shadow ' * rule.shadow}{rule.action}): {rule.when}" if rule else ""
+        lines.append(f"the rule {name} fired{said}")
+    if not is_live and action in HOLDING_UP:
+        lines.append("a run decided this afterwards, and so stopped nothing")
+    return lines
 
 
 def _likely_batches(warehouse: Warehouse, records: Records, transaction_id: str) -> list[Batch]:
@@ -91,8 +125,8 @@ def _not_yet_taken_in(
             raise FraudError(
                 "There is no such transaction. The table `scores` lists the scored ones."
             )
-    decision = one.decisions.row(0, named=True)
-    if decision["score"] is None:
+    if one.decisions.select(pl.all_horizontal(pl.col("score", "action").is_null())).item():
         return one.rows, None
-    batch = Batch(**{name: decision[name] for name in BATCHED})
+    decision = with_actions(one.decisions.lazy()).collect().row(0, named=True)
+    batch = Batch(**{name: decision[name] for name in BATCHED}, live=one.numbers)
     return one.rows, (batch, decision, one.features)

@@ -58,7 +58,7 @@ class FirstFrauds:
 
     def __init__(self, frauds: pl.DataFrame) -> None:
         self.card = frauds["card"].to_numpy()
-        self.is_first = frauds["is_first_fraud"].to_numpy()
+        self.is_first = (frauds["is_first_fraud"] * frauds["control_weight"]).to_numpy()
         self.is_alert = frauds["is_alert"].to_numpy()
         self.lost = frauds["lost"].to_numpy()
 

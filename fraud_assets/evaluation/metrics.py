@@ -8,7 +8,15 @@ import polars as pl
 from fraud_assets.modeling.examples import Floats
 
 RULE = "largest amounts first"
-CONTEXT = ("transaction_id", "occurred_at", "card_id", "day", "amount", "is_fraud")
+CONTEXT = (
+    "transaction_id",
+    "occurred_at",
+    "card_id",
+    "day",
+    "amount",
+    "is_fraud",
+    "control_weight",
+)
 """A tested row keeps these columns beside its score."""
 FALSE_POSITIVE_RATE = 0.01
 
@@ -37,6 +45,7 @@ class Ranking:
     """Sorts the rows once, so that a bootstrap can measure them again under other weights.
 
     Rows fall into steps: one for each score that a fraud has, and one for each gap between those.
+    A row of the control group counts for all the declines that it stands for.
     """
 
     def __init__(self, rows: pl.DataFrame) -> None:
@@ -49,13 +58,15 @@ class Ranking:
         self.frauds = np.flatnonzero(is_fraud)
         self.fraud_money = rows["amount"].abs().to_numpy()[self.frauds]
         self.is_caught = is_alert[self.frauds]
+        self.weights = rows["control_weight"].to_numpy()
 
-    def measure(self, weights: Floats | None = None) -> Metrics:
+    def measure(self, copies: Floats | float = 1) -> Metrics:
+        weights = self.weights * copies
         counts = np.bincount(self.cell, weights, 4 * self.steps).reshape(-1, 2, 2).astype(float)
         (tn, fn), (fp, tp) = counts.sum(axis=0)
         genuine, frauds = counts.sum(axis=1).T
         caught, false_alarms = frauds.cumsum(), genuine.cumsum()
-        money = self.fraud_money * (1 if weights is None else weights[self.frauds])
+        money = self.fraud_money * weights[self.frauds]
         within_budget = caught[false_alarms <= FALSE_POSITIVE_RATE * (fp + tn)]
         with np.errstate(divide="ignore", invalid="ignore"):
             f1 = 2 * tp / (2 * tp + fp + fn)
@@ -71,10 +82,10 @@ class Ranking:
                 money_caught_share=money[self.is_caught].sum() / money.sum(),
                 accuracy=(tp + tn) / counts.sum(),
                 all_genuine_accuracy=(fp + tn) / counts.sum(),
-                true_positives=tp,
-                false_positives=fp,
-                false_negatives=fn,
-                true_negatives=tn,
+                true_positives=round(tp),
+                false_positives=round(fp),
+                false_negatives=round(fn),
+                true_negatives=round(tn),
             )
 
 

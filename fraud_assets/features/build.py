@@ -29,6 +29,7 @@ RESERVED = (
     "is_covered",
     "fraud_reported_at",
     "awaits_reports",
+    "control_weight",
     "label_certainty",
     "is_first_fraud",
     "weight",

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import duckdb
 import polars as pl
 
 from fraud_assets.base.database import connect
 from fraud_assets.base.errors import did_you_mean
-from fraud_assets.base.schema import OUTCOME_COLUMNS, TOKEN_COLUMNS, extra_name, plain_name
+from fraud_assets.base.schema import OUTCOME_COLUMNS, extra_name, plain_name
 from fraud_assets.features.aggregates import aggregate
 from fraud_assets.features.entity import Entity
 from fraud_assets.features.feature import Feature
 from fraud_assets.features.lookback import EVER
 from fraud_assets.features.meaning import split_select
+from fraud_assets.features.one_row import columns_read
 from fraud_assets.features.row_values import Sql, row_values
-from fraud_assets.features.syntax import Node, columns_in, parsed, walk
 from fraud_assets.features.terms import number, text
 from fraud_assets.features.wording import Wording, spell_window, title_of
 from fraud_assets.settings.declarations import Declaration
@@ -29,11 +28,6 @@ NEVER_READ = {
     "repeats_purchase": "use is_multi_swipe, which means the same in a feature",
     "reverses_id": "a reversal's match may lie in the future",
 }
-AGGREGATES = "select function_name from duckdb_functions() where function_type = 'aggregate'"
-UNSTEADY = """
-    select function_name from duckdb_functions()
-    group by function_name having bool_and(stability != 'CONSISTENT') or function_name = 'age'
-"""
 SAYS = {
     "count": "{this} has {{}} transactions{scope}",
     "sum": "{of} adds up to {{}} for {this}{scope}",
@@ -147,25 +141,7 @@ def _row_value(given: str, place: str, names: Names) -> RowValue:
         name = names.of(given, place)
         return RowValue(Sql(name, (name,)), names.columns[name])
     with connect() as connection:
-        try:
-            # The brackets keep it to one expression.
-            tree = parsed(connection, f"select (\n{given}\n)")
-        except ValueError as error:
-            raise BadSetting(place, f"it is not SQL over one row: {error}") from None
-    nodes = list(walk(tree))
-    is_one_value = len(tree.get("select_list", ())) == 1 and tree["from_table"]["type"] == "EMPTY"
-    if not is_one_value or any(
-        node.get("class") in ("WINDOW", "SUBQUERY", "STAR") for node in nodes
-    ):
-        raise BadSetting(place, "it may look at one row only")
-    functions = {node.get("function_name") for node in nodes}
-    if functions & _function_names(AGGREGATES):
-        raise BadSetting(place, "it may look at one row only; `aggregate` combines the rows")
-    if any(map(_compares_token_with_text, nodes)):
-        raise BadSetting(place, "addresses are stored as tokens, so no text would ever match one")
-    for function in functions & _function_names(UNSTEADY):
-        raise BadSetting(place, f"{function}() would give another value each time")
-    columns = sorted(columns_in(tree))
+        columns = columns_read(connection, given, place)
     for column in columns:
         if (ours := names.of(column, place)) != column:
             raise BadSetting(place, f'in SQL, call "{column}" by our name for it: {ours}')
@@ -175,19 +151,6 @@ def _row_value(given: str, place: str, names: Names) -> RowValue:
     except duckdb.Error as error:
         raise BadSetting(place, str(error).splitlines()[0]) from None
     return RowValue(sql, values.dtype)
-
-
-@cache
-def _function_names(query: str) -> frozenset[str]:
-    with connect() as connection:
-        return frozenset(connection.sql(query).pl()["function_name"])
-
-
-def _compares_token_with_text(node: Node) -> bool:
-    columns = columns_in(node)
-    is_test = node.get("class") in ("COMPARISON", "OPERATOR", "FUNCTION")
-    has_constant = any(one.get("class") == "CONSTANT" for one in walk(node))
-    return is_test and has_constant and bool(columns) and columns <= set(TOKEN_COLUMNS)
 
 
 def _wording(name: str, declared: Declaration, entity: Entity, seconds: int) -> Wording:

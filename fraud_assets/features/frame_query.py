@@ -1,9 +1,11 @@
 """Runs one query over one frame after another."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_json
 
 from fraud_assets.base.columns import Row
 from fraud_assets.base.database import Connection, literal
@@ -32,11 +34,21 @@ class FrameQuery:
             return self.run(rows).rows(named=True)
         return [dict(zip(self._columns, row, strict=True)) for row in self._executed(rows)]
 
+    def tuples(self, rows: Sequence[Row], columns: pl.Schema) -> list[tuple[Any, ...]]:
+        """Runs it on Python's values. NaN and infinity count as null, as they do in JSON."""
+        if self._prepared_for is not columns:
+            self._prepare(columns.to_frame())
+            self._prepared_for = columns
+        return self._on_json(to_json(rows, inf_nan_mode="null").decode())
+
     def _executed(self, rows: pl.DataFrame) -> list[tuple[Any, ...]]:
         if self._prepared_for != (shape := (rows.columns, rows.dtypes)):
             self._prepare(rows.clear())
             self._prepared_for = shape
-        return self._connection.execute(f"execute few({literal(rows.write_json())})").fetchall()
+        return self._on_json(rows.write_json())
+
+    def _on_json(self, rows: str) -> list[tuple[Any, ...]]:
+        return self._connection.execute(f"execute few({literal(rows)})").fetchall()
 
     def _prepare(self, no_rows: pl.DataFrame) -> None:
         self._columns = self._registered(no_rows, self._query).schema

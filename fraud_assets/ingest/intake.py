@@ -247,7 +247,7 @@ class Intake:
         return self._outdated[delivery.number]
 
     def _would_read_otherwise(self, delivery: Delivery) -> bool:
-        if delivery.kind == "responses":
+        if delivery.kind in ("responses", "actions"):
             return False
         layout = self.layouts.get(delivery.layout) or self.layouts.get(OWN)
         if layout is None or layout.mapping_digest(delivery.kind) != delivery.mapping_digest:

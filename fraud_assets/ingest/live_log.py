@@ -15,8 +15,18 @@ from fraud_assets.records import live
 from fraud_assets.records.decisions import BATCHED, Batch
 from fraud_assets.records.deliveries import Delivery
 from fraud_assets.records.records import Records
+from fraud_assets.settings.policy import HOLDING_UP
 
 TIME = pl.col("occurred_at")
+IS_DECIDED = pl.any_horizontal(pl.col("action", "model_version").is_not_null())
+INTERVENES = pl.col("action").is_in(HOLDING_UP) | pl.col("control_chance").is_not_null()
+UNMAPPED: dict[str, Any] = {
+    "layout": "",
+    "mapping_digest": "",
+    "key_digest": None,
+    "total_amount": None,
+    "extra_is_number": {},
+}
 
 
 def sealed_until(records: Records, kind: str = "transactions") -> int:
@@ -77,10 +87,11 @@ def _with_free_ids(records: Records, logged: live.LoggedRows) -> live.LoggedRows
 
 
 def _seal(records: Records, logged: live.LoggedRows) -> None:
+    _seal_actions(records, logged)
     position = records.deliveries.accepted.next_number()
     # A crash before the delivery is written repeats these decisions, and the first copy counts.
     decided = logged.decisions.with_columns(deliveries=pl.lit([position]))
-    scored = decided.with_row_index("place").drop_nulls("model_version")
+    scored = decided.with_row_index("place").filter(IS_DECIDED)
     for shared, scores in scored.partition_by(BATCHED, as_dict=True, include_key=False).items():
         batch = Batch(**dict(zip(BATCHED, shared, strict=True)), live=logged.numbers)
         records.decisions.append(batch, scores.drop("place"), logged.features[scores["place"]])
@@ -96,6 +107,15 @@ def _seal(records: Records, logged: live.LoggedRows) -> None:
         first_at=rows["occurred_at"].min(),
         extra_is_number=numeric_extras(rows, lambda name: is_unreserved(name) or name in extras),
     )
+
+
+def _seal_actions(records: Records, logged: live.LoggedRows) -> None:
+    """Labels depend on what the service has held up, so that is a delivery of its own."""
+    decided = logged.decisions.with_columns(logged.rows["occurred_at"]).filter(INTERVENES)
+    if decided.height:
+        rows = decided.select(ID, "action", "control_chance", line=pl.int_range(pl.len()) + 1)
+        first_at = decided["occurred_at"].min()
+        _deliver(records, "actions", logged.numbers, rows, first_at=first_at, **UNMAPPED)
 
 
 def _seal_responses(records: Records, logged: pl.DataFrame) -> None:
@@ -121,12 +141,8 @@ def _seal_responses(records: Records, logged: pl.DataFrame) -> None:
             line=pl.int_range(pl.len()) + 1,
             transaction_id=pl.coalesce("sealed_as", ID),
         ),
-        layout="",
-        mapping_digest="",
-        key_digest=None,
-        total_amount=None,
         first_at=logged["occurred_at"].min(),
-        extra_is_number={},
+        **UNMAPPED,
     )
 
 

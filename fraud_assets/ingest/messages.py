@@ -25,6 +25,7 @@ from fraud_assets.settings import validate
 MAX_VALUE_LENGTH = 1_000
 CENTURY = timedelta(days=36_500)
 ID = "transaction_id"
+ANSWER, DENIES = "challenge_answer", {"confirmed": False, "denied": True}
 
 
 class BadMessage(FraudError):
@@ -115,23 +116,27 @@ class MessageReader:
         )
         return reader.read([dict.fromkeys(reader.fields) | dict(one) for one in objects])
 
-    def read_responses(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-        """Returns `transaction_id`, `response` and `is_declined`, one row for each object."""
-        mapping = self.layout.settings.transactions
-        if not (headers := mapping.columns.get("response")):
-            raise BadMessage("This home has no responses. Map `response` in fraud.toml, and run.")
-        flat = _by_plain_names(objects)
-        fields = {ID: self.id_field, "response": headers[0]}
+    def read_outcomes(self, objects: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+        """Returns `transaction_id`, `response`, `is_declined` and `is_denied` for each object."""
+        mapping, flat = self.layout.settings.transactions, _by_plain_names(objects)
+        denials = [_is_denied(one, index) for index, one in enumerate(flat)]
+        headers = mapping.columns.get("response")
+        if not headers and (None in denials or any(one.get("response") for one in flat)):
+            raise BadMessage(
+                f"This home has no responses, so only a `{ANSWER}` can be sent. For responses, map "
+                "`response` in fraud.toml, and run."
+            )
+        fields = {ID: self.id_field, "response": headers[0] if headers else "response"}
         # Each field may have our name for it, as in an answer, or that of the home's files.
         for one in flat:
             for ours, theirs in fields.items():
                 one.setdefault(plain_name(theirs), one.get(plain_name(ours)))
             one[plain_name(self.id_field)] = one.get(plain_name(ID), one[plain_name(self.id_field)])
         cells = pl.DataFrame([_column(name, _values(name, flat), None) for name in fields.values()])
-        for ours, column in zip(fields, cells, strict=True):
-            if column.has_nulls():
-                field, index = ID if ours == ID else column.name, column.to_list().index(None)
-                raise BadMessage("is missing", field, index)
+        for index, ((own, response), denial) in enumerate(zip(cells.rows(), denials, strict=True)):
+            if own is None or (response is None and denial is None):
+                raise BadMessage("is missing", fields["response"] if own else ID, index)
+        is_denied = pl.Series("is_denied", denials, pl.Boolean)
         columns = {ours: [theirs] for ours, theirs in fields.items()}
         table = Table.of(cells.columns, cells, pl.Series(np.arange(cells.height)))
         try:
@@ -145,12 +150,17 @@ class MessageReader:
         except BadFile as cause:
             raise BadMessage(str(cause)) from None
         file.keep(ID, file.given[ID])
-        keep_response(file, mapping)
-        file.require(*fields)
+        with_response = mapping.columns | {"response": columns["response"]}
+        keep_response(file, mapping.model_copy(update={"columns": with_response}))
+        file.require(ID)
+        if file.given["response"].has_nulls():
+            file.reject(
+                file.given["response"].is_null() & is_denied.is_null(), "response", "is empty"
+            )
         file.mask_secrets()
         for index, field, reason in file.rejected().rows():
             raise BadMessage(reason, field, index)
-        return pl.DataFrame(list(file.typed.values()))
+        return pl.DataFrame([*file.typed.values(), is_denied])
 
     def _mapped(self, cells: pl.DataFrame, layout: Layout) -> MappedFile | BadFile:
         table = Table.of(cells.columns, cells, pl.Series(np.arange(cells.height)))
@@ -186,6 +196,14 @@ def _spelt_clearly(given: pl.Series, decimal_mark: str) -> pl.Series:
     read = numbers.read_number(given, decimal_mark)
     is_marked = read.has_nulls() and numbers.read_marked(given, decimal_mark).count()
     return given if is_marked or numbers.currency_of(given).count() else read
+
+
+def _is_denied(outcome: Mapping[str, Any], index: int) -> bool | None:
+    if (answer := outcome.get(plain_name(ANSWER))) is None:
+        return None
+    if (word := str(answer).strip().lower()) not in DENIES:
+        raise BadMessage("must be confirmed or denied; without an answer, send null", ANSWER, index)
+    return DENIES[word]
 
 
 def _by_plain_names(objects: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

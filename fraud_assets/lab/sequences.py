@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from fraud_assets.base.columns import Rows
 from fraud_assets.base.errors import FraudError
 from fraud_assets.modeling.blend import Blend, without_dropped
-from fraud_assets.modeling.encoding import Rows
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import SLICE_ROWS, Member, fit_member, treated_examples
 from fraud_assets.settings.recipe import Parameters, Recipe

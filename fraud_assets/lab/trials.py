@@ -157,7 +157,9 @@ def card_groups(rows: pl.DataFrame) -> pl.Series:
 
 def _curves(scored: pl.DataFrame) -> tuple[Floats, Floats]:
     """Returns precision and false positive rate at the strictest score that reaches each recall."""
-    steps = scored.group_by("score").agg(IS_FRAUD.sum(), pl.len()).sort("score", descending=True)
+    weight = pl.col("control_weight")
+    steps = scored.group_by("score").agg((IS_FRAUD * weight).sum(), len=weight.sum())
+    steps = steps.sort("score", descending=True)
     caught, flagged = (steps[name].cum_sum().to_numpy() for name in ("is_fraud", "len"))
     at = np.searchsorted(caught / caught[-1], RECALLS)
     return caught[at] / flagged[at], (flagged - caught)[at] / max(flagged[-1] - caught[-1], 1)

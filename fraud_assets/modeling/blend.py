@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from fraud_assets.base.columns import Rows
 from fraud_assets.base.errors import FraudError
-from fraud_assets.modeling.encoding import Rows
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import Member, Value, fit_member
 from fraud_assets.modeling.windows import IS_FRAUD

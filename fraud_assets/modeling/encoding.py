@@ -9,14 +9,12 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from fraud_assets.base.columns import Row, looked_up
+from fraud_assets.base.columns import Rows, looked_up
 from fraud_assets.modeling.examples import Floats, Matrix
 from fraud_assets.modeling.scaling import Scale
 from fraud_assets.modeling.selection import Projection, select
 from fraud_assets.settings.recipe import Encoding, Scaling, Selection
 
-Rows = pl.DataFrame | Sequence[Row]
-"""A request's few rows come as Python's values, since a frame takes long to build."""
 MAX_CATEGORIES, MAX_ONE_HOT = 200, 30
 TARGET_FOLDS = 5
 LARGEST = float(np.finfo(np.float32).max)

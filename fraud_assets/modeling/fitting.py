@@ -77,7 +77,9 @@ def draw_sample(
         id_columns=id_columns(known.select(list(features)), settings),
     )
     growth = Growth.of(training.train_frauds, len(features))
-    weighted = known.with_columns(pl.col("weight") * pl.col("label_certainty"))
+    weighted = known.with_columns(
+        pl.col("weight") * pl.col("label_certainty") * pl.col("control_weight")
+    )
     learnt = [name for name in features if name not in training.id_columns]
     sampled = informative_sample(weighted, learnt, growth.genuine_rows)
     return Sample(sampled, features, training, newest_week(rows, as_of), growth)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fraud_assets.modeling.encoding import Encoder, Rows
+from fraud_assets.base.columns import Rows
+from fraud_assets.modeling.encoding import Encoder
 from fraud_assets.modeling.estimators import ESTIMATORS, fit_estimator
 from fraud_assets.modeling.estimators.boosted import Boosted
 from fraud_assets.modeling.examples import Columns, Examples, Floats, Matrix, Predictor

@@ -11,9 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from fraud_assets.base.columns import Rows
 from fraud_assets.modeling.blend import Blend
 from fraud_assets.modeling.calibration import Calibration
-from fraud_assets.modeling.encoding import Encoder, Rows
+from fraud_assets.modeling.encoding import Encoder
 from fraud_assets.modeling.estimators import load_predictor
 from fraud_assets.modeling.examples import Floats
 from fraud_assets.modeling.member import Member, Value

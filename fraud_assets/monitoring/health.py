@@ -26,6 +26,8 @@ DESCRIPTIONS = {
 DATA_CHECKS = ("freshness", "volume", "null_rates", "label_delay", "label_feed", "report_gaps")
 DAY = timedelta(days=1)
 MOST_OVERDUE_DAYS = 7
+MOST_UNSEEN = 0.25
+"""With more stopped payments for each known flag, the known ones say too little of the whole."""
 
 
 class HealthCheck(NamedTuple):
@@ -152,6 +154,13 @@ def performance(days: pl.DataFrame, settings: Settings) -> HealthCheck:
             "performance", True, "Performance cannot be judged while labels are overdue."
         )
     judged = judged_days(days).tail(70)
+    if judged.tail(14).select(pl.sum("stopped_unseen") > MOST_UNSEEN * pl.sum("flagged")).item():
+        return HealthCheck(
+            "performance",
+            True,
+            "Performance cannot be judged, since many payments were stopped outside any control "
+            "group (see `control_share`).",
+        )
     totals = [
         part.select(pl.sum("caught", "missed", "flagged")).row(0)
         for part in (judged.tail(14), judged.head(-14))

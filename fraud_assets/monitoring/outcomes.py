@@ -10,7 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from fraud_assets.evaluation.metrics import Metrics
+from fraud_assets.evaluation.metrics import Metrics, Ranking
+from fraud_assets.monitoring.control import Flags, flags_of
 
 JUDGED_DAYS, JUDGED_WEEKS = 28, 12
 FEWEST_FRAUDS = 5
@@ -25,6 +26,7 @@ class DecisionResults:
     judged: dict[str, Any] | None
     """This period is the newest days whose labels are in."""
     metrics: Metrics | None
+    flags: Flags
     pending: dict[str, Any] | None
     """This period is the days after those, whose labels are still to come."""
     weeks: pl.DataFrame
@@ -35,8 +37,8 @@ class DecisionResults:
     """
 
     @classmethod
-    def of(cls, days: pl.DataFrame, metrics: Metrics | None) -> "DecisionResults":
-        """Summarises the `days` of `monitoring`. `metrics` cover their `newest_judged`."""
+    def of(cls, days: pl.DataFrame, decisions: pl.DataFrame) -> "DecisionResults":
+        """Summarises the `days` of `monitoring`. `decisions` are those of the `newest_judged`."""
         judged, pending = judged_days(days).tail(7 * JUDGED_WEEKS), pending_days(days)
         # Weeks are counted from the last judged day, so that none is judged only in part.
         weeks = pl.concat(
@@ -57,7 +59,9 @@ class DecisionResults:
             totals(one).row(0, named=True) if one.height else None
             for one in (newest_judged(days), pending)
         )
-        return cls(newest, metrics, later, weeks, errors.row(0, named=True))
+        flags = flags_of(decisions)
+        metrics = Ranking(flags.rows).measure() if flags.rows["control_weight"].sum() else None
+        return cls(newest, metrics, flags, later, weeks, errors.row(0, named=True))
 
 
 def judged_days(days: pl.DataFrame) -> pl.DataFrame:
@@ -82,6 +86,7 @@ def totals(days: pl.DataFrame) -> pl.DataFrame:
         last_day=DAY.max(),
         scored=pl.sum("scored"),
         flagged=flagged,
+        stopped_unseen=pl.sum("stopped_unseen"),
         frauds=caught + missed,
         precision=caught / flagged,
         recall=caught / (caught + missed),

@@ -7,6 +7,7 @@ import polars as pl
 from fraud_assets.base import bundled
 from fraud_assets.features.table import definitions
 from fraud_assets.monitoring import drift, health
+from fraud_assets.monitoring.control import PreventedLosses, prevented_losses
 from fraud_assets.records.journal import wall_clock
 from fraud_assets.registry.champions import Registry, load_as_of
 from fraud_assets.settings import Settings
@@ -15,9 +16,15 @@ from fraud_assets.warehouse.built_until import build_days, note_change
 from fraud_assets.warehouse.fingerprints import code_digest
 from fraud_assets.warehouse.labels import Coverage
 from fraud_assets.warehouse.tables import Warehouse
+from fraud_assets.warehouse.views import from_start
 
 VIEWS = ("transaction_details", "daily_fraud", "riskiest_merchants")
-RECENT_DAYS = timedelta(days=60)
+RECENT_DAYS, YEAR = timedelta(days=60), timedelta(days=365)
+PREVENTED_LOSSES = pl.Schema(
+    dict.fromkeys(PreventedLosses._fields, pl.Float64)
+    | dict.fromkeys(("first_day", "last_day"), pl.Date)
+    | dict.fromkeys(("stopped", "unseen", "control_payments", "control_frauds"), pl.Int64)
+)
 
 
 def write_monitoring(
@@ -51,6 +58,16 @@ def write_losses(warehouse: Warehouse) -> None:
     build_days(warehouse, "loss_details", details, code_digest("losses"), period="month")
     last = clock.last_whole_day(warehouse)
     warehouse.build("losses", bundled.sql("marts/losses"), last_whole_day=last)
+
+
+def write_prevented_losses(warehouse: Warehouse) -> PreventedLosses | None:
+    """Returns the table's row, or None if the service has never held up a payment."""
+    year_ago = max(clock.now(warehouse), datetime.min + YEAR) - YEAR
+    first = warehouse.value("select min(occurred_at) from interventions") or datetime.max
+    select = from_start(bundled.sql("marts/judged_interventions"))
+    found = prevented_losses(warehouse.query(select, start=max(first, year_ago)))
+    warehouse.write("prevented_losses", pl.DataFrame([found], PREVENTED_LOSSES, orient="row"))
+    return found if first < datetime.max else None
 
 
 def _write_days(warehouse: Warehouse) -> None:

@@ -20,7 +20,13 @@ _resting_until: dict[str, float] = {}
 
 class Event(NamedTuple):
     event: Literal[
-        "run_failed", "file_refused", "drift", "performance", "promotion", "model_rejected"
+        "run_failed",
+        "file_refused",
+        "drift",
+        "performance",
+        "promotion",
+        "model_rejected",
+        "policy_refused",
     ]
     text: str
 

@@ -62,6 +62,7 @@ def purge(home: Home, tell: Callable[[str], object]) -> Purged | None:
         removed = _remove_models(records, plan.replacements)
         _rewrite_decisions(records, plan.replacements)
         _rewrite_verdicts(records, plan.replacements)
+        _rewrite_lists(records, plan.replacements)
         _compact(records.folder / live.NAME, "delete from log; delete from responses")
         plan.rewrite_deliveries()
         for journal, entry in list(masked_names(records.deliveries)):
@@ -126,6 +127,18 @@ def _rewrite_verdicts(records: Records, replacements: Replacements) -> None:
         database.create_function("new_id", 1, lambda old: ids.get(old, old))
         database.executescript(VERDICT_UPDATES)
     _compact(records.verdicts.path)
+
+
+def _rewrite_lists(records: Records, replacements: Replacements) -> None:
+    """An entry may name a card by an id that the purge replaces, and must still hold after it."""
+    if not (file := records.lists.database).path.exists():
+        return
+    with file.writing() as database:
+        database.create_function(
+            "new", 2, lambda name, old: replacements.columns.get(name, {}).get(old, old)
+        )
+        database.execute("update entries set value = new(column_name, value)")
+    _compact(file.path)
 
 
 def _compact(path: Path, first: str = "") -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from fraud_assets.settings.policy import ACTIONS
+
 
 def check_features(features: pl.DataFrame) -> list[str]:
     import pandera.polars as pa
@@ -37,9 +39,10 @@ def check_scores(scores: pl.DataFrame) -> list[str]:
 
     columns = {
         "transaction_id": _id_column(),
-        "score": pa.Column(pl.Float64, pa.Check.in_range(0, 1)),
+        "score": pa.Column(pl.Float64, pa.Check.in_range(0, 1), nullable=True),
         "is_alert": pa.Column(pl.Boolean),
-        "model_version": pa.Column(pl.Int32, pa.Check.ge(1)),
+        "model_version": pa.Column(pl.Int32, pa.Check.ge(1), nullable=True),
+        "action": pa.Column(pl.String, pa.Check.isin(ACTIONS)),
     }
     return _violations(pa.DataFrameSchema(columns), scores)
 

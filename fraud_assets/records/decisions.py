@@ -1,4 +1,4 @@
-"""Records each transaction's one decision: its score, and the feature values behind it."""
+"""Records each transaction's one decision: its score, its action, and the values behind them."""
 
 from collections.abc import Sequence, Set
 from datetime import datetime
@@ -10,6 +10,25 @@ import polars as pl
 from fraud_assets.records.journal import Entry, Journal
 
 ID = "transaction_id"
+RULINGS = pl.Schema(
+    {
+        "action": pl.String(),
+        "rules": pl.List(pl.String),
+        "decided_by": pl.String(),
+        "list_entry": pl.Int64(),
+        "control_chance": pl.Float64(),
+        "needs_review": pl.Boolean(),
+        "policy_version": pl.Int32(),
+    }
+)
+BEFORE_POLICIES = {
+    "action": pl.when("is_alert").then(pl.lit("review")).otherwise(pl.lit("approve")),
+    "rules": pl.lit([]),
+    "decided_by": pl.lit("score"),
+    "needs_review": pl.col("is_alert"),
+    "policy_version": pl.lit(0),
+}
+"""Format 1 recorded no action. Its decisions had those of a home with nothing configured."""
 SCORES = pl.Schema(
     {
         "transaction_id": pl.String(),
@@ -20,6 +39,8 @@ SCORES = pl.Schema(
         "threshold": pl.Float64(),
         "threshold_policy": pl.String(),
         "decided_at": pl.Datetime("us"),
+        **RULINGS,
+        "is_live": pl.Boolean(),
     }
 )
 BATCHED = ("model_version", "threshold", "threshold_policy")
@@ -29,8 +50,9 @@ BATCHED = ("model_version", "threshold", "threshold_policy")
 class Batch(Entry, frozen=True):
     """A batch's folder also holds scores.parquet and features.parquet, row for row."""
 
-    model_version: int
-    threshold: float
+    model_version: int | None
+    """Without a model, only the lists and the rules have decided."""
+    threshold: float | None
     threshold_policy: str | None = None
     live: tuple[int, int] | None = None
     """If the service made the decisions, these are their first and last numbers in its log."""
@@ -61,7 +83,7 @@ class DecisionRecords:
     def _scores_in_force(self, batch: Batch, withdrawn: Set[int]) -> pl.LazyFrame:
         """Skips decisions on rows that only forgotten files held: the right row is to come."""
         in_force = pl.col("deliveries").list.eval(~pl.element().is_in(list(withdrawn))).list.any()
-        return self.batches.scan(batch, "scores.parquet").filter(in_force)
+        return with_actions(self.batches.scan(batch, "scores.parquet").filter(in_force))
 
     def scores(self, withdrawn: Set[int], only: pl.LazyFrame | None = None) -> pl.DataFrame:
         return self.scores_of(self.batches.entries, withdrawn, only).drop("batch")
@@ -81,8 +103,9 @@ class DecisionRecords:
             self._scores_in_force(batch, withdrawn)
             .with_columns(
                 batch=pl.lit(batch.number, pl.Int32),
-                model_version=batch.model_version,
-                threshold=batch.threshold,
+                model_version=pl.lit(batch.model_version, pl.Int32),
+                threshold=pl.lit(batch.threshold, pl.Float64),
+                is_live=batch.live is not None,
                 threshold_policy=pl.lit(batch.threshold_policy, pl.String),
                 decided_at=pl.coalesce(pl.col("^decided_at$"), batch.recorded_at),
             )
@@ -96,6 +119,16 @@ class DecisionRecords:
         return decided.sort("batch", maintain_order=True).collect()
 
 
+def with_actions(decisions: pl.LazyFrame) -> pl.LazyFrame:
+    """Gives the columns of `RULINGS` to the decisions that lack them."""
+    return decisions.with_columns(
+        pl.coalesce(pl.col(f"^{name}$"), BEFORE_POLICIES.get(name, pl.lit(None)).cast(dtype)).alias(
+            name
+        )
+        for name, dtype in RULINGS.items()
+    )
+
+
 def _by_precedence(batches: Sequence[Batch]) -> list[Batch]:
-    """Puts the service's batches first: if a run scored the same row, the answer given wins."""
-    return sorted(batches, key=lambda batch: batch.live is None)
+    """An answer that the service gave outranks a run's decision, and a model's outranks none."""
+    return sorted(batches, key=lambda batch: (batch.live is None, batch.model_version is None))

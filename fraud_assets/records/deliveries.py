@@ -32,8 +32,8 @@ class Delivery(Entry, frozen=True):
     path: str
     """The file is sought here if the mapping changes. Inside the home, the path is relative."""
     sha256: str
-    kind: FileKind | Literal["responses"]
-    """Responses are those that the service was told of after it had scored."""
+    kind: FileKind | Literal["responses", "actions"]
+    """The service makes the last two: of the responses that it was told, and of its own actions."""
     layout: str
     mapping_digest: str
     key_digest: str | None

@@ -20,7 +20,7 @@ from pydantic_core import from_json, to_json
 
 from fraud_assets.base.columns import Row
 from fraud_assets.records.damage import mark_in_use, verify_database
-from fraud_assets.records.decisions import SCORES
+from fraud_assets.records.decisions import SCORES, with_actions
 
 NAME = "live.sqlite"
 LOSS = "what the service took since the last run is then gone until an export brings it"
@@ -118,7 +118,7 @@ class LiveLog:
         # The features' names would take most of the log, and the shape has them.
         values = map(itemgetter(*feature_columns), features)
         texts = texts_of(rows), map(_as_json, values), map(_as_json, decisions)
-        alerts = (one["is_alert"] for one in decisions)
+        alerts = (one["needs_review"] for one in decisions)
         with self.database:
             self.database.executemany(APPEND, zip(ids, times, alerts, shape, *texts, strict=True))
 
@@ -150,7 +150,16 @@ class LiveLog:
         return self._texts(f"select decision from log where transaction_id {AMONG}", ids)
 
     def alerts(self) -> pl.DataFrame:
-        return parse(self._texts("select decision from log where is_alert"), SCORES)
+        """Returns the decisions that need a review."""
+        logged = parse(self._texts("select decision from log where is_alert"), SCORES)
+        return with_actions(logged.lazy()).collect()
+
+    def decisions_beside(self, columns: pl.Schema) -> pl.DataFrame:
+        """Returns every decision, with these columns of its row. A clearing has none."""
+        query = "select row, decision from log where json_extract(decision, '$.action') not null"
+        found = self.database.execute(query).fetchall()
+        rows, decisions = ([one[at] for one in found] for at in (0, 1))
+        return parse(decisions, SCORES).hstack(parse(rows, columns))
 
     def newest_times(self, count: int) -> list[datetime]:
         query = "select occurred_at from log order by occurred_at desc limit ?"

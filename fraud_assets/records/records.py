@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from fraud_assets.records import live, verdicts
+from fraud_assets.records import live
 from fraud_assets.records.damage import verify_database
 from fraud_assets.records.decisions import DecisionRecords
 from fraud_assets.records.deliveries import DeliveryRecords
 from fraud_assets.records.home import Home
 from fraud_assets.records.journal import Journal
+from fraud_assets.records.lists import ListRecords
 from fraud_assets.records.models import ModelRecords
+from fraud_assets.records.policies import PolicyRecords
+from fraud_assets.records.verdicts import VerdictRecords
 
 
 class Records:
@@ -18,7 +21,9 @@ class Records:
         self.deliveries = DeliveryRecords(self.folder)
         self.models = ModelRecords(self.folder)
         self.decisions = DecisionRecords(self.folder)
-        self.verdicts = verdicts.VerdictRecords(self.folder)
+        self.verdicts = VerdictRecords(self.folder)
+        self.policies = PolicyRecords(self.folder)
+        self.lists = ListRecords(self.folder)
 
     def journals(self) -> dict[Journal[Any], tuple[str, ...]]:
         """Returns each journal, with the tables that its records must have."""
@@ -44,5 +49,6 @@ class Records:
             journal.verify_none_missing(self.models.ever_promoted() if is_pruned else None)
             for entry in journal.entries:
                 journal.verify(entry, *tables, changed_since=changed_since)
-        verify_database(self.verdicts.path, verdicts.LOSS)
+        for one in (self.verdicts, self.policies, self.lists):
+            one.database.verify()
         verify_database(self.folder / live.NAME, live.LOSS)

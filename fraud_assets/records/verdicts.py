@@ -1,29 +1,37 @@
-"""Records the analysts' verdicts in SQLite, so that they can be added during a run."""
+"""Records the analysts' verdicts, and the cardholders' answers to challenges."""
 
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 
-from fraud_assets.records.damage import mark_in_use, verify_database
+from fraud_assets.records.database import Database, stamp
 from fraud_assets.records.journal import wall_clock
 
 LOSS = "the verdicts are then gone"
 TABLES = """
-    pragma fullfsync = on;
     create table if not exists verdicts (
         verdict integer primary key, is_fraud integer, analyst text, note text, judged_at text
     );
     create table if not exists judged (verdict integer, transaction_id text);
     create table if not exists undone (verdict integer primary key, undone_by text, undone_at text);
     create table if not exists twins (transaction_id text primary key, filed_as text);
+    create table if not exists answers (verdict integer primary key);
 """
 JUDGED = """
-    select verdict, transaction_id from judged
-    union select verdict, filed_as from judged join twins using (transaction_id)
+    select verdict, transaction_id, is_fraud, analyst, note, judged_at, undone_at, undone_by,
+        iif(verdict in answers, 'challenge', 'verdict')
+    from verdicts
+    join (
+        select verdict, transaction_id from judged where verdict > ?1
+        union select verdict, filed_as from judged join twins using (transaction_id)
+        where verdict > ?1
+    ) using (verdict)
+    left join undone using (verdict)
+    order by verdict, transaction_id
 """
+ADD = "insert into verdicts values (null, ?, ?, ?, ?)"
 COLUMNS = pl.Schema(
     {
         "verdict": pl.Int64(),
@@ -34,55 +42,44 @@ COLUMNS = pl.Schema(
         "judged_at": pl.String(),
         "undone_at": pl.String(),
         "undone_by": pl.String(),
+        "source": pl.String(),
     }
 )
 
 
 class VerdictRecords:
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "verdicts.sqlite"
+        self.database = Database(folder / "verdicts.sqlite", TABLES, LOSS)
+        self.path = self.database.path
 
     def add(self, ids: Sequence[str], is_fraud: bool, analyst: str, note: str | None) -> int:
-        with self._opened() as database:
-            number = database.execute(
-                "insert into verdicts values (null, ?, ?, ?, ?)", (is_fraud, analyst, note, _now())
-            ).lastrowid
+        with self.database.writing() as database:
+            number = database.execute(ADD, (is_fraud, analyst, note, stamp(wall_clock()))).lastrowid
             database.executemany("insert into judged values (?, ?)", ((number, one) for one in ids))
         return number or 0
+
+    def add_answers(self, is_denied: Mapping[str, bool], moment: datetime) -> None:
+        """Records, by transaction, whether the cardholder has denied making it."""
+        with self.database.writing() as database:
+            for own, is_fraud in is_denied.items():
+                number = database.execute(ADD, (is_fraud, None, None, stamp(moment))).lastrowid
+                database.execute("insert into judged values (?, ?)", (number, own))
+                database.execute("insert into answers values (?)", (number,))
 
     def add_twins(self, filed_as: Mapping[str, str]) -> None:
         """Makes any verdict on a sender's id, past or future, apply to the file's id too."""
         if filed_as:
-            with self._opened() as database:
+            with self.database.writing() as database:
                 database.executemany("replace into twins values (?, ?)", filed_as.items())
 
     def undo(self, verdict: int, analyst: str) -> None:
-        with self._opened() as database:
+        with self.database.writing() as database:
             database.execute(
                 "insert or ignore into undone select verdict, ?, ? from verdicts where verdict = ?",
-                (analyst, _now(), verdict),
+                (analyst, stamp(wall_clock()), verdict),
             )
 
-    def table(self) -> pl.DataFrame:
-        rows = []
-        verify_database(self.path, LOSS, thoroughly=False)
-        if self.path.exists():
-            with self._opened() as database:
-                rows = database.execute(
-                    f"select {', '.join(COLUMNS)} from verdicts join ({JUDGED}) using (verdict) "
-                    "left join undone using (verdict) order by verdict, transaction_id"
-                ).fetchall()
+    def table(self, after: int = 0) -> pl.DataFrame:
         times = pl.col("judged_at", "undone_at").str.to_datetime("%F %T%.f", time_unit="us")
+        rows = self.database.rows(JUDGED, after)
         return pl.DataFrame(rows, COLUMNS, orient="row").with_columns(times)
-
-    @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        verify_database(self.path, LOSS, thoroughly=False)
-        with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
-            database.executescript(TABLES)
-            mark_in_use(self.path)
-            yield database
-
-
-def _now() -> str:
-    return wall_clock().isoformat(" ", "microseconds")

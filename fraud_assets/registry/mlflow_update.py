@@ -14,7 +14,7 @@ from fraud_assets.registry.champions import Registry
 from fraud_assets.settings import ThresholdPolicy
 from fraud_assets.warehouse.tables import Warehouse
 
-SCORED = "select model_version, is_fraud, amount, score, is_alert from evaluation_scores"
+SCORED = "select * exclude (transaction_id, card_id) from evaluation_scores"
 Draw = Callable[[pl.DataFrame], Mapping[str, str]]
 """Such a function draws the charts of one model's scored rows, as SVG."""
 

@@ -17,7 +17,7 @@ TITLES = {
 }
 
 
-def render_backtest_page(summary: pl.DataFrame, scored: pl.DataFrame) -> str:
+def render_backtest_page(summary: pl.DataFrame, scored: pl.DataFrame, policy: pl.DataFrame) -> str:
     model, rule = (summary.filter(scorer=name) for name in (MODEL, RULE))
     both = model.hstack(rule.select(pl.col("value", "low", "high").name.prefix("rule_")))
     folds = both.filter(FOLD.is_not_null(), population=ALL_ROWS)
@@ -33,7 +33,9 @@ def render_backtest_page(summary: pl.DataFrame, scored: pl.DataFrame) -> str:
             **{TITLES[name]: svg for name, svg in curves(scored).items()},
         },
         first_frauds=scored["is_first_fraud"].sum(),
-        predicted=scored["score"].sum(),
+        predicted=scored["score"].dot(scored["control_weight"]),
+        frauds=scored.filter("is_fraud")["control_weight"].sum(),
+        policy=policy.rows(named=True),
     )
 
 

@@ -5,7 +5,6 @@ from datetime import datetime, time
 import polars as pl
 
 from fraud_assets.base import bundled
-from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.modeling.model import Manifest
 from fraud_assets.modeling.training_rows import drawn_from, drawn_rows
 from fraud_assets.monitoring.health import DATA_CHECKS
@@ -94,8 +93,7 @@ def _decisions(warehouse: Warehouse, days: pl.DataFrame) -> DecisionResults:
     newest = newest_judged(days)["day"].to_list()
     start = datetime.combine(min(newest), time.min) - ZONE_SLACK if newest else datetime.max
     select = from_start(bundled.sql("marts/judged_decisions"))
-    judged = warehouse.query(select, days=newest, start=start)
-    return DecisionResults.of(days, Ranking(judged).measure() if judged.height else None)
+    return DecisionResults.of(days, warehouse.query(select, days=newest, start=start))
 
 
 def _file_notes(warehouse: Warehouse, counts: Counts) -> list[Note]:

@@ -5,6 +5,7 @@ import polars as pl
 import polars.selectors as cs
 from markupsafe import Markup
 
+from fraud_assets.monitoring.control import PreventedLosses
 from fraud_assets.reports.charts import BLUE, PALE, chart
 from fraud_assets.reports.render import render
 from fraud_assets.reports.status import Counts
@@ -22,7 +23,12 @@ SUMS = cs.numeric().sum()
 
 
 def render_losses_page(
-    months: pl.DataFrame, details: pl.DataFrame, days: pl.Series, counts: Counts, settings: Settings
+    months: pl.DataFrame,
+    details: pl.DataFrame,
+    days: pl.Series,
+    prevented: PreventedLosses | None,
+    counts: Counts,
+    settings: Settings,
 ) -> str:
     """The totals and splits are of the `days` whose labels are in, so no rate is flattered."""
     as_floats = cs.decimal().cast(pl.Float64)
@@ -35,6 +41,7 @@ def render_losses_page(
     return render(
         "losses.html",
         counts=counts,
+        prevented=prevented,
         label_delay=spell_duration(settings.label_delay),
         months=months.reverse().rows(named=True),
         totalled=days.filter(days.dt.month_start().is_in(newest.implode())).to_list(),

@@ -5,9 +5,11 @@ import polars as pl
 from markupsafe import Markup
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from fraud_assets.evaluation.metrics import Ranking
 from fraud_assets.reports.charts import BLUE, GREY, RED, chart
 
 RANKINGS = (("score", "Model", BLUE), ("amount", "Largest first", GREY))
+WEIGHT = "control_weight"
 SCORE_BANDS = (0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
 
 
@@ -23,14 +25,15 @@ def curves(scored: pl.DataFrame) -> dict[str, Markup]:
 
 
 def _precision_recall(scored: pl.DataFrame) -> Markup:
-    is_fraud, is_alert = pl.col("is_fraud"), pl.col("is_alert")
-    point = scored.select(
-        is_alert.filter(is_fraud).mean(), is_fraud.filter(is_alert).mean().fill_null(0)
-    ).row(0)
+    metrics = Ranking(scored).measure()
+    point = metrics.recall, np.nan_to_num(metrics.precision)
     with chart("Recall", "Precision") as drawing:
         for column, label, colour in RANKINGS:
             precisions, recalls, _ = precision_recall_curve(
-                scored["is_fraud"], scored[column], drop_intermediate=True
+                scored["is_fraud"],
+                scored[column],
+                sample_weight=scored[WEIGHT],
+                drop_intermediate=True,
             )
             drawing.axes.step(recalls, precisions, where="post", color=colour, label=label)
         drawing.axes.plot(*point, "o", color=RED, label="Threshold")
@@ -41,7 +44,9 @@ def _precision_recall(scored: pl.DataFrame) -> Markup:
 def _roc(scored: pl.DataFrame) -> Markup:
     with chart("False positive rate", "Recall") as drawing:
         for column, label, colour in RANKINGS:
-            false_rates, recalls, _ = roc_curve(scored["is_fraud"], scored[column])
+            false_rates, recalls, _ = roc_curve(
+                scored["is_fraud"], scored[column], sample_weight=scored[WEIGHT]
+            )
             drawing.axes.plot(false_rates, recalls, color=colour, label=label)
         drawing.axes.set(xlim=(-0.01, 1), ylim=(0, 1.04))
     return drawing.svg
@@ -49,9 +54,10 @@ def _roc(scored: pl.DataFrame) -> Markup:
 
 def _calibration(scored: pl.DataFrame) -> Markup:
     band = pl.Series("band", np.searchsorted(SCORE_BANDS, scored["score"]))
-    bands = (
-        scored.with_columns(band).group_by("band").agg(pl.mean("score", "is_fraud")).sort("band")
+    means = (
+        (pl.col(name) * pl.col(WEIGHT)).sum() / pl.sum(WEIGHT) for name in ("score", "is_fraud")
     )
+    bands = scored.with_columns(band).group_by("band").agg(means).sort("band")
     with chart("Mean score", "Share that was fraud") as drawing:
         drawing.axes.plot((0, 1), (0, 1), color=GREY, linestyle="--", linewidth=1, label="Perfect")
         drawing.axes.plot(bands["score"], bands["is_fraud"], "o-", color=BLUE, label="Model")

@@ -30,7 +30,7 @@ def read_queue(scorer: Scorer) -> ReviewQueue:
     with scorer.locked() as state:
         snapshot, history = state.snapshot, state.history
         now, logged = history.now(scorer.log), scorer.log.alerts()
-    flagged = pl.concat([snapshot.decisions.rows.filter("is_alert"), logged])
+    flagged = pl.concat([snapshot.decisions.rows.filter("needs_review"), logged])
     rows = history.rows_of(ID, flagged[ID].to_list())
     rows = rows.filter(pl.col("occurred_at") >= now - RECENT)
     if "card_id" in snapshot.by:
@@ -39,7 +39,9 @@ def read_queue(scorer: Scorer) -> ReviewQueue:
         rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
     rows, verdicts = rows.unique(ID, keep="last").drop("labels"), history.verdicts
     labels = snapshot.labeller.labels(rows, verdicts, with_repeats=True)
-    decisions = flagged.unique(ID, keep="last").select(ID, "score", "is_alert", "reasons")
+    decisions = flagged.unique(ID, keep="last").select(
+        ID, "score", "reasons", "action", "rules", "decided_by", is_alert="needs_review"
+    )
     rows = with_labels(rows.join(decisions, on=ID, how="left"), labels, verdicts, now)
     return ReviewQueue(rows.sort("occurred_at", ID), open_alerts(rows, now), verdicts, now)
 

@@ -30,7 +30,7 @@ def with_labels(
         "transaction_id",
         "is_fraud",
         pl.when(source == "verdict").then("note"),
-        settled_by=source.replace("verdict", "analyst"),
+        settled_by=source.replace({"verdict": "analyst", "challenge": "the cardholder"}),
     )
     return rows.join(settled, on="transaction_id", how="left", maintain_order="left")
 
@@ -53,7 +53,12 @@ def open_alerts(rows: pl.DataFrame, now: datetime) -> pl.DataFrame:
         alerts.with_columns(CASE, is_suggested=pl.col("fraud_at").is_not_null())
         .with_columns(case_score=pl.max("score").over("case"))
         .sort(
-            "case_score", "case", "score", "transaction_id", descending=[True, False, True, False]
+            "case_score",
+            "case",
+            "score",
+            "transaction_id",
+            descending=[True, False, True, False],
+            nulls_last=True,
         )
     )
 

@@ -16,20 +16,24 @@ from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.service.bodies import read_body, transactions_in
 from fraud_assets.service.metrics import Metrics
 from fraud_assets.service.waiting import WaitingRequests
+from fraud_assets.settings.policy import Action
 
 
 class Answer(BaseModel):
     transaction_id: str = Field(description="The one sent or, without ids, a hash of the row.")
     score: float | None = Field(
-        description="The probability of fraud; null for a clearing, or if older than every model."
+        description="The probability of fraud; null for a clearing, or where no model can score it."
     )
     is_alert: bool = Field(description="Whether the score reaches the model's threshold.")
     reasons: list[str] = Field(description="The three features that raised it most, for an alert.")
     model_version: int | None = Field(description="The model that scored it.")
+    action: Action = Field(description="`approve`, `review`, `challenge` or `decline`.")
+    rules: list[str] = Field(description="The rules that fired, shadow rules included.")
+    policy_version: int | None = Field(description="The policy that decided; null for a clearing.")
 
 
 class Recorded(BaseModel):
-    recorded: int = Field(description="The responses that were new, or corrected an earlier one.")
+    recorded: int = Field(description="The outcomes that were new, or corrected an earlier one.")
     unchanged: int = Field(description="Those that were known already.")
 
 
@@ -70,7 +74,7 @@ def api_routes(scorer: Scorer) -> APIRouter:
             answers = []
             if objects:
                 scored = await asyncio.wrap_future(waiting.join(objects))
-                metrics.count(scored.counts)
+                metrics.count(scored.counts, scored.decided)
                 answers = scored.answers
             status = 200
             return Response(to_json(answers), media_type=JSONResponse.media_type)
@@ -83,13 +87,14 @@ def api_routes(scorer: Scorer) -> APIRouter:
 
     @router.post("/outcomes", response_model=Recorded, responses=PROBLEMS)
     async def outcomes(request: Request) -> Response:
-        """Records the responses that transactions got after they were scored.
+        """Records what became of transactions after they were scored.
 
-        It takes an array of `transaction_id` and the home's response column, and records them
-        before the reply. The same response again changes nothing, and another one corrects it.
+        It takes an array of `transaction_id` with the home's response column, `challenge_answer`
+        or both, and records them before the reply. The same outcome again changes nothing, and
+        another one corrects it.
         """
         objects = transactions_in(await read_body(request))
-        recorded = await run_in_threadpool(scorer.record_responses, objects) if objects else 0
+        recorded = await run_in_threadpool(scorer.record_outcomes, objects) if objects else 0
         metrics.responses.inc(recorded)
         return JSONResponse({"recorded": recorded, "unchanged": len(objects) - recorded})
 
@@ -105,15 +110,22 @@ def api_routes(scorer: Scorer) -> APIRouter:
     def health() -> dict[str, Any]:
         """200 while it can score and record. It needs no token."""
         scorer.check_health()
-        return {"model_version": scorer.champion(), "warehouse": scorer.snapshot.generation}
+        policy = scorer.state.policy
+        return {
+            "model_version": scorer.champion(),
+            "warehouse": scorer.snapshot.generation,
+            "policy_version": policy.decider.version,
+            "policy_refused": policy.fault is not None,
+        }
 
     @router.get("/metrics", response_class=Response)
     def prometheus() -> Response:
-        """Counts, latencies and the alert rate, for Prometheus."""
+        """Counts, latencies, actions and rule hits, for Prometheus."""
         try:
-            metrics.champion.set(health()["model_version"])
+            metrics.champion.set(health()["model_version"] or 0)
         except Unavailable:
             metrics.champion.set(0)
+        metrics.show_policy(scorer.state.policy)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router

@@ -5,7 +5,6 @@ import gc
 import logging
 import socket
 import sys
-import time
 from collections.abc import Callable
 from importlib.metadata import version
 from threading import Thread
@@ -20,13 +19,15 @@ from filelock import FileLock, Timeout
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.decisions.live.scorer import Scorer, Unavailable
-from fraud_assets.ingest.messages import BadMessage, MessageReader
+from fraud_assets.ingest.messages import ANSWER, BadMessage, MessageReader
 from fraud_assets.records.home import Home
 from fraud_assets.reports.render import render
 from fraud_assets.service.access import Guard, is_loopback
 from fraud_assets.service.api import api_routes, problem
 from fraud_assets.service.bodies import MAX_BYTES, MAX_TRANSACTIONS
 from fraud_assets.service.pages import page_routes
+from fraud_assets.service.policy_pages import policy_routes
+from fraud_assets.service.watching import follow_warehouse, report_policy, who_decides
 from fraud_assets.upgrades import upgraded
 from fraud_assets.warehouse.generations import newest_name
 from fraud_assets.warehouse.tables import NOTHING_LOADED
@@ -35,7 +36,6 @@ MIN_TOKEN_LENGTH = 16
 SHUTDOWN_SECONDS = 5
 """After SIGTERM, requests get this long to end. A stalled client would otherwise get for ever."""
 SWITCH_SECONDS = 0.0002
-WATCH_SECONDS, RETRY_SECONDS = 0.2, 30
 
 
 def create_app(scorer: Scorer, token: str | None) -> FastAPI:
@@ -43,6 +43,7 @@ def create_app(scorer: Scorer, token: str | None) -> FastAPI:
     app = FastAPI(title="fraud-assets", docs_url=None, redoc_url=None)
     app.include_router(api_routes(scorer))
     app.include_router(page_routes(scorer), include_in_schema=False)
+    app.include_router(policy_routes(scorer), include_in_schema=False)
     app.add_middleware(Guard, token=token)
     for kind in (BadMessage, Unavailable):
         app.add_exception_handler(kind, problem)
@@ -57,14 +58,8 @@ def create_app(scorer: Scorer, token: str | None) -> FastAPI:
         spec = get_openapi(title=app.title, version=version("fraud-assets"), routes=app.routes)
         content = {"application/json": {"schema": _request_schema(scorer.snapshot.reader)}}
         spec["paths"]["/score"]["post"]["requestBody"] = {"required": True, "content": content}
-        reader = scorer.snapshot.reader
-        if headers := reader.layout.settings.transactions.columns.get("response"):
-            told = {"transaction_id": "As in the answer.", headers[0]: "Read as `response`."}
-            content = {"application/json": {"schema": _array_of(told, list(told))}}
-            spec["paths"]["/outcomes"]["post"]["requestBody"] = {
-                "required": True,
-                "content": content,
-            }
+        content = {"application/json": {"schema": _outcome_schema(scorer.snapshot.reader)}}
+        spec["paths"]["/outcomes"]["post"]["requestBody"] = {"required": True, "content": content}
         return spec
 
     @app.get("/docs", include_in_schema=False)
@@ -82,6 +77,15 @@ def _request_schema(reader: MessageReader) -> dict[str, Any]:
     if not reader.has_ids:
         fields["transaction_id"] = "Optional. Without it, an identical request is a retry."
     return _array_of(fields, [one for one in reader.fields if one not in reader.optional_fields])
+
+
+def _outcome_schema(reader: MessageReader) -> dict[str, Any]:
+    headers = reader.layout.settings.transactions.columns.get("response", [])
+    fields = {"transaction_id": "As in the answer."} | dict.fromkeys(
+        headers[:1], "Read as `response`."
+    )
+    fields[ANSWER] = "The cardholder's answer to a challenge: `confirmed` or `denied`."
+    return _array_of(fields, ["transaction_id"])
 
 
 def _array_of(fields: dict[str, str], required: list[str]) -> dict[str, Any]:
@@ -106,11 +110,10 @@ def serve(home: Home, host: str, port: int, token: str | None, tell: Callable[[s
         with FileLock(home.root / ".serve.lock", timeout=0):
             scorer = Scorer(upgraded(home, tell))
             listener = _listen(host, port)
-            Thread(target=_follow, args=(scorer, tell), daemon=True).start()
             address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-            tell(
-                f"Model {scorer.champion()} scores at {address}/score. Review alerts at {address}/"
-            )
+            tell(f"{who_decides(scorer)} scores at {address}/score. Review alerts at {address}/")
+            for watch in (follow_warehouse, report_policy):
+                Thread(target=watch, args=(scorer, tell), daemon=True).start()
             _run(create_app(scorer, token), listener)
     except Timeout:
         raise FraudError("This home is already being served. Stop that service first.") from None
@@ -146,20 +149,3 @@ def _run(app: FastAPI, listener: socket.socket) -> None:
 def _is_no_cancellation(record: logging.LogRecord) -> bool:
     """Uvicorn says how many stalled requests it ends at a shutdown. Their traces add nothing."""
     return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
-
-
-def _follow(scorer: Scorer, tell: Callable[[str], None]) -> None:
-    failed, retry_at = None, 0.0
-    while True:
-        time.sleep(WATCH_SECONDS)
-        newest = newest_name(scorer.home)
-        is_behind = newest != scorer.snapshot.generation
-        if is_behind and (newest != failed or time.monotonic() > retry_at):
-            try:
-                scorer.reload()
-                tell(f"Picked up the new warehouse, with model {scorer.champion()}.")
-            except Exception as error:
-                if newest != failed:
-                    cause = error if isinstance(error, FraudError) else type(error).__name__
-                    tell(f"The new warehouse cannot be used, so the last one stays: {cause}")
-                failed, retry_at = newest, time.monotonic() + RETRY_SECONDS

@@ -1,13 +1,11 @@
 """Defines the routes that analysts use."""
 
-import getpass
-from contextlib import suppress
-from typing import Annotated, Any
-from urllib.parse import parse_qs, quote, unquote, urlencode
+from typing import Any
+from urllib.parse import quote
 
 import polars as pl
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse
 
 from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.reports.card_chart import card_chart
@@ -15,39 +13,18 @@ from fraud_assets.reports.render import render
 from fraud_assets.review import desk
 from fraud_assets.review.attacks import suspected_attacks
 from fraud_assets.review.queue import CASE, cases
-from fraud_assets.service.access import credentials
-from fraud_assets.service.bodies import read_body
+from fraud_assets.service.forms import COOKIE, Form, analyst_of, go
 
 ID = "transaction_id"
 SHOWN_CASES, SHOWN_ATTACKS, SHOWN_HISTORY = 200, 50, 40
-COOKIE, YEAR = "analyst", 365 * 86_400
-
-
-async def _form(request: Request) -> dict[str, list[str]]:
-    return parse_qs((await read_body(request)).decode(errors="replace"))
-
-
-Form = Annotated[dict[str, list[str]], Depends(_form)]
-
-
-def _analyst(request: Request) -> str:
-    """Returns the name that the analyst gave, or else that of the user who runs the service."""
-    name = credentials(request.headers)[0] or unquote(request.cookies.get(COOKIE, ""))
-    with suppress(OSError, KeyError):
-        return name or getpass.getuser()
-    return "unnamed"
-
-
-def _go(path: str, **query: object) -> RedirectResponse:
-    given = {name: value for name, value in query.items() if value is not None}
-    return RedirectResponse(f"{path}?{urlencode(given)}" if given else path, 303)
+YEAR = 365 * 86_400
 
 
 def page_routes(scorer: Scorer) -> APIRouter:
     router = APIRouter()
 
     def page(name: str, request: Request, queue: desk.ReviewQueue, **content: Any) -> HTMLResponse:
-        analyst = _analyst(request)
+        analyst = analyst_of(request)
         own = queue.verdicts.filter(pl.col("undone_at").is_null(), analyst=analyst)
         last = own.filter(pl.col("verdict") == pl.max("verdict"))
         shared = {"analyst": analyst, "last": last.rows(named=True), "queue": queue}
@@ -71,7 +48,7 @@ def page_routes(scorer: Scorer) -> APIRouter:
         queue = desk.read_queue(scorer)
         rows = queue.rows.with_columns(CASE)
         if not (found := rows.filter(transaction_id=transaction).rows(named=True)):
-            return _go("/")
+            return go("/")
         focus, order = found[0], queue.alerts[ID].to_list()
         of_card = rows.filter(case=focus["case"]).join(
             queue.alerts.select(ID, "is_suggested"), on=ID, how="left", maintain_order="left"
@@ -96,7 +73,7 @@ def page_routes(scorer: Scorer) -> APIRouter:
         for one in suspected_attacks(queue.alerts):
             if one.key == key:
                 return page("attack", request, queue, attack=one)
-        return _go("/")
+        return go("/")
 
     @router.post("/verdicts")
     def give_verdict(request: Request, form: Form) -> Response:
@@ -106,25 +83,25 @@ def page_routes(scorer: Scorer) -> APIRouter:
             raise HTTPException(422, '"verdict" must be fraud or genuine.')
         if len(note) > desk.MAX_NOTE_LENGTH:
             raise HTTPException(422, f'"note" is over {desk.MAX_NOTE_LENGTH:,} characters.')
-        if ids and not desk.judge(scorer, ids, verdict != "genuine", _analyst(request), note):
+        if ids and not desk.judge(scorer, ids, verdict != "genuine", analyst_of(request), note):
             raise HTTPException(404, '"transaction" names one that this home does not have.')
         if "following" not in form:
-            return _go("/")
+            return go("/")
         # The next alert may just have been judged with this one, or by someone else.
         order = desk.read_queue(scorer).alerts[ID].to_list()
         following = [one for one in form["following"] if one in order] or order
-        return _go("/case", transaction=following[0]) if following else _go("/")
+        return go("/case", transaction=following[0]) if following else go("/")
 
     @router.post("/verdicts/{number}/undo")
     def undo_verdict(request: Request, number: int) -> Response:
-        if not (ids := desk.undo(scorer, min(abs(number), 2**62), _analyst(request))):
+        if not (ids := desk.undo(scorer, min(abs(number), 2**62), analyst_of(request))):
             raise HTTPException(404, "There is no such verdict.")
-        return _go("/case", transaction=ids[0]) if len(ids) == 1 else _go("/")
+        return go("/case", transaction=ids[0]) if len(ids) == 1 else go("/")
 
     @router.post("/analyst")
     def name_analyst(form: Form) -> Response:
         name = " ".join(form.get("name", [""])[0].split())[: desk.MAX_NAME_LENGTH]
-        response = _go("/")
+        response = go("/")
         response.set_cookie(COOKIE, quote(name), YEAR, httponly=True, samesite="strict")
         return response
 

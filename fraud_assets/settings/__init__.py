@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -14,6 +15,7 @@ from fraud_assets.settings.chat_services import PLAIN_SCHEMES, service_at
 from fraud_assets.settings.declarations import Columns, Declaration, Name
 from fraud_assets.settings.mappings import ReportMapping, TransactionMapping
 from fraud_assets.settings.mistakes import BadSetting
+from fraud_assets.settings.policy import Policy
 from fraud_assets.settings.recipe import Recipe
 from fraud_assets.settings.section import Duration, Section
 
@@ -89,6 +91,9 @@ class Settings(Section, place="at the top, above every [section]"):
     features: dict[Name, Declaration] = {}
     model: Recipe = Field(default_factory=Recipe)
     threshold: ThresholdPolicy = Field(default_factory=ThresholdPolicy)
+    # A mistake in these two must stop no night, so `read_policy` checks them.
+    actions: object = Field(None, exclude=True)
+    rules: object = Field(None, exclude=True)
     transactions: TransactionMapping = Field(default_factory=TransactionMapping)
     labels: ReportMapping = Field(default_factory=ReportMapping)
 
@@ -134,9 +139,12 @@ class Settings(Section, place="at the top, above every [section]"):
         return name
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, content: bytes | None = None) -> dict[str, Any]:
+    """Parses the file or, if it has been read already, its `content`."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+        if content is None:
+            content = path.read_bytes() if path.exists() else b""
+        return tomllib.loads(TextIOWrapper(BytesIO(content), "utf-8-sig").read())
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise FraudError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     except OSError as error:
@@ -146,6 +154,17 @@ def read_toml(path: Path) -> dict[str, Any]:
 def validate(given: Mapping[str, Any]) -> Settings:
     try:
         return Settings.model_validate(given)
+    except ValidationError as error:
+        raise BadSetting(*first_problem(error)) from None
+
+
+def read_policy(given: Mapping[str, Any]) -> Policy:
+    """Checks the other settings too, since a misspelt `[rule.NAME]` is a mistake among those."""
+    validate(given)
+    try:
+        return Policy.model_validate(
+            {one: given[one] for one in Policy.model_fields & given.keys()}
+        )
     except ValidationError as error:
         raise BadSetting(*first_problem(error)) from None
 

@@ -1,7 +1,7 @@
 """Sends a stream to the service at a chosen speed."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -19,6 +19,7 @@ MOST_AT_ONCE = 1_000
 class Progress:
     sent: int = 0
     alerts: int = 0
+    actions: Counter[str] = field(default_factory=Counter)
     started: float = 0
     seconds: deque[float] = field(default_factory=lambda: deque(maxlen=1_000))
     last_alerts: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=5))
@@ -63,6 +64,7 @@ class Sender:
             alerts = [one for one in answers if one["is_alert"]]
             progress.sent += rows.height
             progress.alerts += len(alerts)
+            progress.actions.update(one["action"] for one in answers)
             progress.last_alerts += alerts
             yield
 

@@ -8,7 +8,7 @@ import duckdb
 from fraud_assets.decisions.alerts import write_alerts
 from fraud_assets.decisions.scores import write_scores
 from fraud_assets.features.table import write_features, write_training_set
-from fraud_assets.monitoring.tables import write_losses, write_monitoring
+from fraud_assets.monitoring.tables import write_losses, write_monitoring, write_prevented_losses
 from fraud_assets.records.home import Home
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry
@@ -49,6 +49,7 @@ def _rebuild(draft: Draft) -> list[Path]:
             write_alerts(warehouse)
             write_monitoring(warehouse, registry, settings)
             write_losses(warehouse)
+            write_prevented_losses(warehouse)
         # Features that fail their checks stay out of date, and the next run says why.
         failed = {"features", "training_set"} if built.leaks or built.violations else set()
         draft.mark_built(STAMPED - failed)

@@ -56,7 +56,6 @@ def write_cleaned(
         warehouse.build_view("raw_payments", payments, comments)
         warehouse.build(TABLE, _sql(TABLE), comments, **_parameters(settings))
         warehouse.build("links", _links_query())
-        warehouse.build_view("payments", _sql("payments"), {})
         note_change(warehouse, None)
     warehouse.fill(TABLE, "reverses_id", REVERSED_PURCHASES)
     return since

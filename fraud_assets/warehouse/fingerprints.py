@@ -40,7 +40,7 @@ _CLEANING = (
     "clearings",
     "matches",
     "*_movements",
-    "*payments",
+    "raw_payments",
     "related_rows",
     "first_relinked",
 )
@@ -89,11 +89,14 @@ INPUTS = {
             "decisions/scores.py",
             "records/decisions.py",
             "decisions/reasons.py",
+            "decisions/policy/actions.py",
         ]
     ),
     "alerts": Inputs(code=["decisions/alerts.py", "sql/marts/alerts.sql"]),
     "monitoring": Inputs(code=["monitoring/*.py", "sql/marts/*"]),
-    "losses": Inputs(code=["sql/marts/loss*.sql", "reports/losses_page.py"]),
+    "losses": Inputs(
+        code=["sql/marts/loss*.sql", "monitoring/control.py", "reports/losses_page.py"]
+    ),
     "report": Inputs(code=["reports/*.py", "reports/templates/*.*"]),
     "backtest": Inputs(["training_set"], code=["evaluation/*.py", *_FITTING]),
     "leaderboard": Inputs(["training_set"], code=["evaluation/*.py", "lab/*.py", *_FITTING]),

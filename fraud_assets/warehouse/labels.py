@@ -45,7 +45,8 @@ FIRST_CHANGED_GAP = """
     anti join (from report_gaps intersect from report_gaps_before) using (gap_from, gap_until)
 """
 STATED_SINCE = """
-    select transaction_id from labels where known_at >= $since and source in ('report', 'verdict')
+    select transaction_id from labels
+    where known_at >= $since and source in ('report', 'verdict', 'challenge')
 """
 FIRST_STATED = """
     select min(occurred_at) from cleaned_transactions semi join stated using (transaction_id)
@@ -84,6 +85,7 @@ def write_labels(
     warehouse.build(
         "matched_reports", bundled.sql("cleaned/matched_reports"), suffix=REUSED_ID_SUFFIX
     )
+    warehouse.build("interventions", bundled.sql("cleaned/interventions"))
     select = labels_query()
     given = coverage.silence(settings.label_delay)
     warehouse.build("report_gaps", bundled.sql("cleaned/report_gaps"), {}, **given)
@@ -104,6 +106,7 @@ def write_labels(
         warehouse.build("labels", select, {}, with_repeats=False, **given)
         warehouse.build_view("final_labels", bundled.sql("cleaned/final_labels"), {})
         warehouse.build_view("label_states", bundled.sql("cleaned/label_states"), {})
+        warehouse.build_view("payments", bundled.sql("cleaned/payments"), {})
         warehouse.build_view("labels_now", bundled.sql("marts/labels_now"), {})
         note_change(warehouse, None)
     _write_counts(warehouse, settings, coverage)

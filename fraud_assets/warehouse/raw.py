@@ -18,6 +18,7 @@ ALWAYS_THERE = PLACE | {
     "amount": MONEY,
 }
 RESPONSES = PLACE | {"response": pl.String(), "is_declined": pl.Boolean()}
+ACTIONS = PLACE | {"action": pl.String(), "control_chance": pl.Float64()}
 
 
 def write_transactions(
@@ -28,9 +29,11 @@ def write_transactions(
     if after_delivery is None:
         warehouse.write("raw_transactions", rows.clear().collect(), extra_comments(records))
         warehouse.write("raw_responses", pl.DataFrame(schema=RESPONSES))
+        warehouse.write("raw_actions", pl.DataFrame(schema=ACTIONS))
         warehouse.write("rejected_rows", rejected_rows(records).clear().collect())
     _append(warehouse, "raw_transactions", rows)
     _append(warehouse, "raw_responses", raw_responses(records, after_delivery or 0))
+    _append(warehouse, "raw_actions", raw_actions(records, after_delivery or 0))
     _append(warehouse, "rejected_rows", rejected_rows(records, after_delivery or 0))
     warehouse.write("deliveries", deliveries(records))
     warehouse.write("refused_files", refused_files(records))
@@ -73,6 +76,11 @@ def raw_transactions(records: DeliveryRecords, after_delivery: int = 0) -> pl.La
 def raw_responses(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
     scans = _scans(records, "responses", after_delivery)
     return pl.concat([pl.LazyFrame(schema=RESPONSES), *scans], how="diagonal")
+
+
+def raw_actions(records: DeliveryRecords, after_delivery: int = 0) -> pl.LazyFrame:
+    scans = _scans(records, "actions", after_delivery)
+    return pl.concat([pl.LazyFrame(schema=ACTIONS), *scans], how="diagonal")
 
 
 def _scans(records: DeliveryRecords, kind: str, after_delivery: int) -> list[pl.LazyFrame]:

@@ -7,7 +7,7 @@ with changed as (
     where
         transaction_id in (
             select statements.transaction_id from labels as statements
-            where statements.source in ('report', 'verdict')
+            where statements.source in ('report', 'verdict', 'challenge')
         )
     group by transaction_id
 ),

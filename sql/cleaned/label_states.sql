@@ -12,7 +12,8 @@ states as (
         transactions.transaction_id,
         transactions.occurred_at,
         transactions.card_id,
-        transactions.is_declined,
+        transactions.is_declined or interventions.is_held_up is true as is_declined,
+        coalesce(interventions.control_weight, 1) as control_weight,
         transactions.local_time::date as day,
         final_labels.* exclude (transaction_id),
         transactions.occurred_at between coverage.first_at and coverage.now_at as is_in_period,
@@ -26,9 +27,11 @@ states as (
         ) as is_suspect
     from cleaned_transactions as transactions
     left join final_labels on transactions.transaction_id = final_labels.transaction_id
+    left join interventions on transactions.transaction_id = interventions.transaction_id
     cross join coverage
 )
 
+-- A payment without weight is no fair sample, or the control group stands for it.
 select
     transaction_id,
     occurred_at,
@@ -39,11 +42,12 @@ select
     earlier_labels,
     fraud_reported_at,
     (
-        is_in_period and is_fraud is not null
+        is_in_period and control_weight > 0 and is_fraud is not null
         and (has_label_column or is_declined or is_followed and is_due and not is_declined)
     ) is true as is_covered,
     (
-        is_in_period and is_followed and not is_declined
+        is_in_period and control_weight > 0 and is_followed and not is_declined
         and not is_suspect and has_label_column is not true
-    ) is true as awaits_reports
+    ) is true as awaits_reports,
+    control_weight
 from states

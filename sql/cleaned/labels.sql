@@ -2,7 +2,15 @@
 -- The review queue shows who spoke last, and so asks `with_repeats` for beliefs that agree too.
 
 with transactions as (
-    select transaction_id, occurred_at, is_declined, occurred_at + $label_delay as due_at
+    select
+        transaction_id,
+        occurred_at,
+        is_declined,
+        occurred_at + $label_delay as due_at,
+        transaction_id in (
+            select interventions.transaction_id from interventions
+            where interventions.is_held_up
+        ) as is_held_up
     from cleaned_transactions
 ),
 
@@ -30,12 +38,14 @@ suspects as (
         on transactions.occurred_at between report_gaps.gap_from and report_gaps.gap_until
 ),
 
--- An analyst's verdict yields to the issuer's own word: a report, or a fraud in the label column.
+-- An analyst's verdict, like a cardholder's answer to a challenge, yields to the issuer's own word:
+-- a report, or a fraud in the label column.
 judged as (
     select
         verdicts.transaction_id,
         greatest(verdicts.judged_at, transactions.occurred_at) as counts_from,
-        arg_max(verdicts.is_fraud, verdicts.verdict) as is_fraud
+        arg_max(verdicts.is_fraud, verdicts.verdict) as is_fraud,
+        arg_max(verdicts.source, verdicts.verdict) as source
     from verdicts
     inner join transactions on verdicts.transaction_id = transactions.transaction_id
     anti join reports
@@ -55,12 +65,13 @@ judged as (
 statements as (
     select *, 'report' as source from reports
     union all
-    select *, 'verdict' as source from judged
+    select * from judged
 ),
 
 -- The default label holds once the delay has passed, unless a report or a verdict came first.
 -- A missing report means genuine ("silence") only within the period that the reports cover, and
--- only for an approved payment, since nobody disputes a decline.
+-- only for an approved payment, since nobody disputes a decline. Nor is a payment that the service
+-- has held up shown to be genuine by a label column.
 by_default as (
     select
         transactions.transaction_id,
@@ -76,9 +87,11 @@ by_default as (
             and (statements.source = 'report' or label_columns.is_fraud is not true)
     left join suspects on transactions.transaction_id = suspects.transaction_id
     where
-        label_columns.is_fraud is not null
-        or (
-            transactions.occurred_at between $silence_from::timestamp and $silence_until::timestamp
+        label_columns.is_fraud
+        or not transactions.is_held_up and (
+            label_columns.is_fraud is not null
+            or transactions.occurred_at >= $silence_from::timestamp
+            and transactions.occurred_at <= $silence_until::timestamp
             and suspects.transaction_id is null
             and not transactions.is_declined
         )

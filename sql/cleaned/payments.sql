@@ -53,13 +53,14 @@ refunds as (
 
 joined as (
     select
-        typed.*,
+        typed.* replace (typed.is_declined or interventions.is_stopped is true as is_declined),
         (typed.is_reversal or typed.type = 'refund') is not true as _is_attempt,
         links.purchase_id is not null as _is_linked,
         greatest(abs(typed.amount) + coalesce(holds.change, 0), 0) as _held,
         coalesce(refunds.refunded, 0) as _refunded
     from typed
     left join links on typed.transaction_id = links.transaction_id
+    left join interventions on typed.transaction_id = interventions.transaction_id
     left join holds on typed.transaction_id = holds.purchase_id
     left join refunds on typed.transaction_id = refunds.purchase_id
 )

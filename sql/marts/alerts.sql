@@ -1,5 +1,5 @@
--- One row per card and day from $start on with a flagged transaction: its riskiest one. Highest
--- risk first.
+-- One row per card and day from $start on with a transaction to review: its riskiest one.
+-- Highest risk first.
 
 -- The empty select supplies `merchant_name` to the layouts that have none.
 with transactions as not materialized (
@@ -22,10 +22,11 @@ flagged as (
         transactions.amount,
         scores.model_version,
         transactions.merchant_name::text as merchant_name,
-        transactions.is_declined
+        transactions.is_declined,
+        scores.action
     from scores
     inner join transactions on scores.transaction_id = transactions.transaction_id
-    where scores.is_alert
+    where scores.needs_review
 ),
 
 -- `case_of` is a macro from base/schema.py.
@@ -36,5 +37,6 @@ cases as (
     qualify row_number() over (same_case order by score desc, transaction_id asc) = 1
 )
 
-select * exclude (merchant_name, is_declined), merchant_name, is_declined from cases
+select * exclude (merchant_name, is_declined, action), merchant_name, is_declined, action
+from cases
 order by score desc, transaction_id asc

@@ -24,7 +24,7 @@ matured as (
         and occurred_at + $label_delay <= $now_at
         and transaction_id in (
             select labels.transaction_id from labels
-            where labels.source in ('report', 'verdict')
+            where labels.source in ('report', 'verdict', 'challenge')
         )
 ),
 

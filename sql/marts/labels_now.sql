@@ -8,7 +8,7 @@ with known as not materialized (
 -- Only a transaction with a report or a verdict can have a second belief.
 statements as (
     select transaction_id from known
-    where source in ('report', 'verdict')
+    where source in ('report', 'verdict', 'challenge')
 ),
 
 changed as (

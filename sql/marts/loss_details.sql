@@ -17,6 +17,7 @@ first_clearings as (
 decisions as (
     select scores.* from scores
     semi join frauds on scores.transaction_id = frauds.transaction_id
+    where scores.score is not null
 ),
 
 judged as (

@@ -11,16 +11,49 @@ calendar as (
     select unnest(generate_series(first_day, last_day, interval 1 day))::date as day from clock
 ),
 
-days as (
+-- While labels are still coming in, only the frauds are known, which would flatter precision.
+counted as (
     select
         calendar.day,
         coalesce(columns(delivered.* exclude (day, days_to_report)), 0),
-        delivered.days_to_report
+        delivered.days_to_report,
+        coalesce(
+            delivered.not_known
+            <= 0.05 * (delivered.frauds + delivered.genuine + delivered.not_known),
+            true
+        ) as is_judged
     from calendar
     left join daily_decisions as delivered on calendar.day = delivered.day
 ),
 
--- While labels are still coming in, only the frauds are known, which would flatter precision.
+-- One day's control group is too small, so that of four weeks tells what the day's declines were.
+controlled as (
+    select
+        *,
+        coalesce(
+            sum(control_frauds) filter (is_judged) over weeks
+            / nullif(sum(control_labelled) filter (is_judged) over weeks, 0),
+            sum(control_frauds) filter (is_judged) over ()
+            / nullif(sum(control_labelled) filter (is_judged) over (), 0)
+        ) as control_rate,
+        if(control_rate is null and is_judged, 0, drawn) as added
+    from counted
+    window weeks as (order by day rows 27 preceding)
+),
+
+days as (
+    select
+        * exclude (drawn, drawn_score, control_labelled, control_frauds, control_rate, added)
+        replace (
+            scored + added as scored,
+            flagged + added as flagged,
+            caught + added * coalesce(control_rate, 0) as caught,
+            expected_caught + if(added > 0, drawn_score, 0) as expected_caught,
+            stopped_unseen + drawn - added as stopped_unseen
+        )
+    from controlled
+),
+
 judged as (
     select
         day,
@@ -29,7 +62,7 @@ judged as (
         caught / nullif(flagged, 0) as precision,
         caught / nullif(caught + missed, 0) as recall
     from days
-    where not_known <= 0.05 * (frauds + genuine + not_known)
+    where is_judged
 ),
 
 alert_counts as (
@@ -53,7 +86,7 @@ movement as (
 )
 
 select
-    days.* exclude (caught, missed, expected_caught, expected_missed),
+    days.* exclude (caught, missed, expected_caught, expected_missed, days.is_judged),
     coalesce(alert_counts.alerts, 0) as alerts,
     judged.* exclude (day),
     emptiness.null_share,

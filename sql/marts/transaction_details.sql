@@ -1,7 +1,9 @@
 -- One row per transaction: its features, its final label and its score.
 
 select
-    training_set.* exclude (earlier_labels, fraud_reported_at, is_covered, awaits_reports),
+    training_set.* exclude (
+        earlier_labels, fraud_reported_at, is_covered, awaits_reports, training_set.control_weight
+    ),
     transactions.merchant_id,
     scores.score,
     scores.is_alert,

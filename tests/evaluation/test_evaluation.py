@@ -25,10 +25,11 @@ def test_metrics_equal_scikit_learns_with_ties_and_weights(weighted):
         random.poisson(1, 3_000).astype(float) if weighted else np.ones(3_000),
     )
     rows = pl.DataFrame({"is_fraud": truth, "score": score, "is_alert": flag, "amount": amount})
-    given = {"sample_weight": weights}
+    rows = rows.with_columns(control_weight=1.0 + 4 * (score > 3) * weighted)
+    given = {"sample_weight": weights * rows["control_weight"].to_numpy()}
     false_rates, recalls, _ = metrics.roc_curve(truth, score, drop_intermediate=False, **given)
     (tn, fp), (fn, tp) = metrics.confusion_matrix(truth, flag, **given)
-    assert Ranking(rows).measure(weights if weighted else None)._asdict() == pytest.approx(
+    assert Ranking(rows).measure(weights if weighted else 1)._asdict() == pytest.approx(
         {
             "roc_auc": metrics.roc_auc_score(truth, score, **given),
             "average_precision": metrics.average_precision_score(truth, score, **given),
@@ -38,7 +39,9 @@ def test_metrics_equal_scikit_learns_with_ties_and_weights(weighted):
             "f2": metrics.fbeta_score(truth, flag, beta=2, **given),
             "macro_f1": metrics.f1_score(truth, flag, average="macro", **given),
             "recall_at_1pct_fpr": recalls[false_rates <= 0.01].max(),
-            "money_caught_share": metrics.recall_score(truth, flag, sample_weight=weights * amount),
+            "money_caught_share": metrics.recall_score(
+                truth, flag, sample_weight=given["sample_weight"] * amount
+            ),
             "accuracy": metrics.accuracy_score(truth, flag, **given),
             "all_genuine_accuracy": metrics.accuracy_score(truth, truth & False, **given),
             "true_positives": tp,
@@ -92,7 +95,7 @@ def test_first_frauds_and_the_money_lost_until_an_alert_follow_a_card_across_fol
         ],
         columns,
         orient="row",
-    ).with_columns(occurred_at=pl.int_range(7), transaction_id=pl.int_range(7))
+    ).with_columns(occurred_at=pl.int_range(7), transaction_id=pl.int_range(7), control_weight=1.0)
     first, second, both = FirstFrauds.by_fold(rows.partition_by("fold"))
     once = np.ones(3)
     assert (first.recall(once), first.money_lost(once), second.money_lost(once)) == (0.5, 10, 480)

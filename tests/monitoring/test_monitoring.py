@@ -12,6 +12,7 @@ from fraud_assets.monitoring.drift import daily_drift
 from fraud_assets.monitoring.outcomes import DecisionResults
 from fraud_assets.reports.data_charts import freedman_diaconis
 from fraud_assets.settings import Settings
+from tests.policy.test_estimates import declines
 from tests.support import day
 
 
@@ -30,6 +31,7 @@ def days(count=60, **last):
         "missed": 2,
         "expected_caught": 7.0,
         "expected_missed": 3.0,
+        "stopped_unseen": 0,
     }
     columns = {name: [value] * count for name, value in steady.items()}
     for name, values in last.items():
@@ -65,10 +67,16 @@ def test_performance_is_not_judged_while_labels_are_overdue():
     assert performance(stalled).observed is None
 
 
+def test_performance_is_not_judged_on_what_is_left_when_most_flags_are_stopped_unseen():
+    declining = {"caught": [1] * 14, "flagged": [5] * 14}
+    assert not health.performance(days(40, **declining), Settings()).passed
+    assert health.performance(days(40, **declining, stopped_unseen=[5] * 14), Settings()).passed
+
+
 def test_days_without_labels_get_estimates_with_their_past_error():
     unknown = [None] * 3
     given = days(17, caught=[9] * 7 + unknown, missed=[1] * 7 + unknown, expected_caught=[5.0] * 3)
-    results = DecisionResults.of(given, None)
+    results = DecisionResults.of(given, declines(0)[0])
     assert results.weeks["precision"].to_list() == [None, 0.9, 0.6]
     assert (results.judged["last_day"], results.judged["frauds"]) == (day(13).date(), 126)
     assert results.pending["estimated_precision"] == 0.5

@@ -26,7 +26,7 @@ def scored(frauds, skill, seed=0, largest_first=0):
             "score": random.normal(size=3_000) + skill * is_fraud,
             "amount": np.random.default_rng(9).normal(9, size=3_000) + largest_first * is_fraud,
         }
-    ).with_columns(card_id="transaction_id", is_alert=False)
+    ).with_columns(card_id="transaction_id", is_alert=False, control_weight=1.0)
 
 
 def precision(rows):

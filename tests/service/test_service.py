@@ -46,7 +46,10 @@ def logged(scorer, name):
 def test_a_retry_gets_the_first_answer_and_counts_once(client, scorer, fraud):
     rows = theft("new card", 0, merchant="new shop")
     first = client.post("/score", json=[*rows, rows[0]]).json()
-    assert set(first[0]) == {"transaction_id", "score", "is_alert", "reasons", "model_version"}
+    assert set(first[0]) == {
+        *("transaction_id", "score", "is_alert", "reasons", "model_version"),
+        *("action", "rules", "policy_version"),
+    }
     assert (first[-1], first[5]["is_alert"], len(first[5]["reasons"])) == (first[0], True, 3)
     assert client.post("/score", json=[rows[5] | {"amount": 1}]).json() == [first[5]]
     last = client.post("/score", json=[payment(6, card="new card")]).json()

@@ -254,7 +254,7 @@ def test_in_whatever_order_a_payments_steps_come_the_next_row_gets_the_nights_fe
             load = steps.index(LOAD) if LOAD in steps else -1
             for own, *step in steps[load + 1 :] if is_after else steps[: max(load, 0)]:
                 if len(step) == 1:
-                    scorer.record_responses([{"auth_id": f"{case} {own}", "response": step[0]}])
+                    scorer.record_outcomes([{"auth_id": f"{case} {own}", "response": step[0]}])
                 else:
                     scorer.score([row(case, own, *step)])
         if not is_after:

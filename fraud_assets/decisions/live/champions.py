@@ -17,7 +17,7 @@ from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry, load_model
 
 ID = "transaction_id"
-UNSCORED = dict.fromkeys(SCORES) | {"is_alert": False}
+UNSCORED = dict.fromkeys(SCORES) | {"is_alert": False, "needs_review": False}
 
 
 class Champions:
@@ -71,6 +71,7 @@ class Champions:
         next_records = [one.folder_of(one.next_number()) for one in journals]
         registry = Registry(records, self._snapshot.feature_digests)
         self._periods = [(entry.number, period) for entry, period in registry.periods()]
+        self.has_had_one = bool(records.models.champions())
         self._models: dict[int, Model] = {}
         if self.version:
             self._model(self.version)

@@ -63,8 +63,8 @@ class Entities:
         if rows.height:
             self._history.real.add(self.put(self._history.labelled(rows))[1])
 
-    def read_verdicts(self) -> None:
-        if (changed := self._history.read_verdicts()).height:
+    def read_verdicts(self, *, only_new: bool = False) -> None:
+        if (changed := self._history.read_verdicts(only_new=only_new)).height:
             found = self._history.with_ids(changed[ID].unique().to_list(), [self._history.real])
             # The checkpoint does not know of a verdict on an old row, so that row is kept at hand.
             self._history.real.add(found.filter(pl.col("occurred_at") < self._checkpoint.horizon))

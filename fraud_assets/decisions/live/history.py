@@ -50,12 +50,17 @@ class History:
         self._judged: frozenset[str] = frozenset(self.verdicts[ID])
         self._judged_since: frozenset[str] = frozenset()
 
-    def read_verdicts(self) -> pl.DataFrame:
-        """Returns the verdicts that have been given or undone since it last looked."""
-        verdicts = self.snapshot.records.verdicts.table()
-        same = ["verdict", ID, "undone_at"]
-        changed = verdicts.join(self.verdicts, on=same, how="anti", nulls_equal=True)
-        self.verdicts, self._judged = verdicts, frozenset(verdicts[ID])
+    def read_verdicts(self, *, only_new: bool) -> pl.DataFrame:
+        """Returns the verdicts given since it last looked and, unless `only_new`, those undone."""
+        records = self.snapshot.records.verdicts
+        if only_new:
+            changed = records.table(after=self.verdicts.select(pl.max("verdict")).item() or 0)
+            self.verdicts = self.verdicts.vstack(changed)
+        else:
+            verdicts, same = records.table(), ["verdict", ID, "undone_at"]
+            changed = verdicts.join(self.verdicts, on=same, how="anti", nulls_equal=True)
+            self.verdicts = verdicts
+        self._judged |= frozenset(changed[ID])
         self._judged_since |= frozenset(changed[ID])
         return changed
 

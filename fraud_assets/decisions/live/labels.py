@@ -22,6 +22,8 @@ class Labeller:
     coverage: Coverage
     """Here silence extends as far as the reports reach, since later rows are still to come."""
     label_delay: timedelta
+    held_up: set[str]
+    """The service has declined or challenged these, and adds to them as it does."""
 
     @classmethod
     def of(cls, warehouse: Warehouse, label_delay: timedelta) -> "Labeller":
@@ -29,7 +31,8 @@ class Labeller:
         if coverage.reports_until:
             coverage = coverage._replace(silence_until=coverage.reports_until - label_delay)
         reports, gaps = warehouse.read("matched_reports"), warehouse.read("report_gaps")
-        return cls(reports, gaps, coverage, label_delay)
+        held_up = warehouse.query("select transaction_id from interventions where is_held_up")
+        return cls(reports, gaps, coverage, label_delay, set(held_up[ID]))
 
     def labels(
         self, rows: pl.DataFrame, verdicts: pl.DataFrame, *, with_repeats: bool = False
@@ -41,6 +44,7 @@ class Labeller:
             "matched_reports": self.reports,
             "report_gaps": self.report_gaps,
             "verdicts": verdicts,
+            "interventions": self._held_up_among(rows),
         }
         given = self.coverage.silence(self.label_delay) | {"with_repeats": with_repeats}
         # Requests and pages ask from different threads, and a cursor is for one.
@@ -58,6 +62,12 @@ class Labeller:
         until = self.coverage.silence_until
         is_due = until is not None and any(time <= until for time in rows["occurred_at"].to_list())
         return is_due or not self._reported.isdisjoint(rows[ID].to_list())
+
+    def _held_up_among(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if "response" in rows.columns:
+            rows = rows.filter(pl.col("is_declined").ne_missing(False))
+        ids = list(self.held_up.intersection(rows[ID].to_list())) if self.held_up else []
+        return pl.Series(ID, ids, pl.String).to_frame().with_columns(is_held_up=True)
 
     @cached_property
     def _reported(self) -> set[str]:

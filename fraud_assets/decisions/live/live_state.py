@@ -14,9 +14,12 @@ from fraud_assets.decisions.live.history import History
 from fraud_assets.decisions.live.matching import Change, Matching
 from fraud_assets.decisions.live.responses import Answered, answered
 from fraud_assets.decisions.live.snapshot import Snapshot
+from fraud_assets.decisions.policy.in_force import PolicyInForce
+from fraud_assets.decisions.policy.rules import decidable_columns
 from fraud_assets.ingest.live_log import Loaded
 from fraud_assets.records.home import Home
 from fraud_assets.records.live import LiveLog
+from fraud_assets.settings.policy import HOLDING_UP
 
 ID = "transaction_id"
 
@@ -29,6 +32,9 @@ class LiveState:
         self.features = LiveFeatures(self.history, self.entities)
         self.matching = Matching(self.history)
         self.champions = Champions(self.snapshot)
+        snapshot = self.snapshot
+        columns = decidable_columns(snapshot.columns, snapshot.features, snapshot.settings)
+        self.policy = PolicyInForce(home.settings_file, snapshot.records, columns)
         self._rows_until = self._responses_until = 0
 
     def catch_up(self, log: LiveLog, loaded: Loaded) -> None:
@@ -40,6 +46,8 @@ class LiveState:
         has_responses = told.height and "response" in self.snapshot.columns
         for logged in log.batches(after=self._rows_until):
             if (new := logged.rows.filter(~pl.col(ID).is_in(loaded.ids))).height:
+                held_up = logged.decisions.filter(pl.col("action").is_in(HOLDING_UP))
+                self.snapshot.labeller.held_up.update(held_up[ID])
                 new = self.with_every_column(new)
                 with self.adding(new.update(told, on=ID) if has_responses else new):
                     pass
@@ -79,6 +87,12 @@ class LiveState:
             features, shaped = self.features.of(payments, shaped, [history.real, history.drilled])
             yield features
         history.drilled.add(shaped)
+
+    def hold_up(self, new: pl.DataFrame, ids: list[str]) -> None:
+        """Takes any label by silence from these of the new rows, which may not go through."""
+        (labeller := self.snapshot.labeller).held_up.update(ids)
+        if ids and labeller.may_label(new):
+            self.entities.take(self.history.with_ids(ids, [self.history.real]))
 
     def take_responses(self, changed: Answered) -> None:
         self.entities.take(changed.payments)

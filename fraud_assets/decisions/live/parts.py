@@ -20,6 +20,12 @@ class Scored:
     """Each row is `scored`, `unscored`, a `retry` or `ignored`."""
 
     @property
+    def decided(self) -> list[dict[str, Any]]:
+        """Lists the answers that the policy has just given."""
+        rows = zip(self.answers, self.outcomes, strict=True)
+        return [one for one, how in rows if how != "retry" and one["policy_version"] is not None]
+
+    @property
     def counts(self) -> Counter[str]:
         """Counts each outcome, and the new `alerts`."""
         rows = zip(self.answers, self.outcomes, strict=True)

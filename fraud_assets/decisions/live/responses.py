@@ -1,4 +1,4 @@
-"""Finds the transactions that reported responses belong to."""
+"""Finds the transactions that reported outcomes belong to."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from fraud_assets.base.columns import Row
 from fraud_assets.base.schema import payment_id_of
 from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.history import History
@@ -24,8 +25,8 @@ class Answered(NamedTuple):
     clearings: pl.DataFrame
 
 
-def responses_by_id(told: pl.DataFrame, history: History, places: Sequence[int]) -> Responses:
-    """A response follows its request at once, so an id means the newest row that came with it.
+def with_own_ids(told: pl.DataFrame, history: History, places: Sequence[int]) -> list[Row]:
+    """An outcome follows its request at once, so an id means the newest row that came with it.
 
     A clearing is meant only if nothing else has that id. `places` are those in the request.
     """
@@ -40,12 +41,28 @@ def responses_by_id(told: pl.DataFrame, history: History, places: Sequence[int])
         for one in sorted(rows, key=lambda one: (one.occurred_at, not one.is_attempt)):
             names = (one.transaction_id, one.given_id, payment_id_of(one.given_id))
             newest |= dict.fromkeys(names, one.transaction_id)
-    responses = {}
+    outcomes = []
     for place, row in zip(places, told.rows(named=True), strict=True):
         if (own := newest.get(row[ID])) is None:
             raise BadMessage("is not that of a transaction that was scored or loaded", ID, place)
-        responses[own] = row["response"], row["is_declined"]
-    return responses
+        outcomes.append(row | {ID: own})
+    return outcomes
+
+
+def responses_in(outcomes: Sequence[Row]) -> Responses:
+    return {one[ID]: (one["response"], one["is_declined"]) for one in outcomes if one["response"]}
+
+
+def answers_in(outcomes: Sequence[Row], verdicts: pl.DataFrame) -> dict[str, bool]:
+    """Returns, for each new answer of a cardholder, whether it denies the payment."""
+    given = {one[ID]: one["is_denied"] for one in outcomes if one["is_denied"] is not None}
+    if not given:
+        return given
+    earlier = verdicts.filter(
+        pl.col(ID).is_in(given), pl.col("undone_at").is_null(), source="challenge"
+    )
+    known = dict(earlier[ID, "is_fraud"].rows())
+    return {own: is_denied for own, is_denied in given.items() if known.get(own) != is_denied}
 
 
 def answered(responses: Responses, history: History) -> Answered:

@@ -1,13 +1,13 @@
 """Scores transactions as they come, and follows the home as runs and people change it."""
 
 import json
-import re
 import shutil
 import sqlite3
 import time
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, pairwise
+from datetime import timedelta
+from itertools import accumulate, compress, pairwise
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -15,21 +15,23 @@ import polars as pl
 
 from fraud_assets.base.columns import Row
 from fraud_assets.base.errors import FraudError, advice_on
+from fraud_assets.decisions.live.actions import add_actions
 from fraud_assets.decisions.live.champions import UNSCORED
-from fraud_assets.decisions.live.clearings import IS_CLEARING, has_clearings
+from fraud_assets.decisions.live.clearings import IS_CLEARING, has_clearings, without_clearings
 from fraud_assets.decisions.live.live_state import LiveState
 from fraud_assets.decisions.live.parts import PART_ROWS, Part, Scored, in_parts, joined
 from fraud_assets.decisions.live.recent import RecentRows
-from fraud_assets.decisions.live.responses import answered, responses_by_id
+from fraud_assets.decisions.live.responses import answered, answers_in, responses_in, with_own_ids
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.ingest.live_log import what_is_loaded
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.ingest.reused_ids import distinct_ids, traits_of
 from fraud_assets.records.home import Home
 from fraud_assets.records.live import LiveLog
+from fraud_assets.settings.policy import HOLDING_UP
 
 ID = "transaction_id"
-ANSWER = (ID, "score", "is_alert", "reasons", "model_version")
+ANSWER = (ID, "score", "is_alert", "reasons", "model_version", "action", "rules", "policy_version")
 CATCH_UP_ROUNDS, TURN_SECONDS = 3, 0.002
 DRILL_ROWS = 20_000
 NEARLY_FULL_BYTES = 2**20
@@ -81,12 +83,15 @@ class Scorer:
             if self.snapshot.records.is_built_in and self.home.has_own_data:
                 raise Unavailable("The home's first real file is being loaded. Try again soon.")
             self.state.champions.follow()
+            with self._writing():
+                self.state.policy.follow()
             yield self.state
 
-    def champion(self) -> int:
-        if not (version := self.state.champions.version):
+    def champion(self) -> int | None:
+        """Until a home has its first model, lists and rules decide alone."""
+        if (champions := self.state.champions).has_had_one and not champions.version:
             raise Unavailable("No model can score any more. `fraud run` trains a new one.")
-        return version
+        return champions.version
 
     def check_health(self) -> None:
         """Tries a write if there is cause for doubt. It costs a flush, so it is not routine."""
@@ -155,9 +160,9 @@ class Scorer:
                 results.append(self._score(part.rows, self.drills, recent))
         return joined(parts, results)
 
-    def record_responses(self, objects: Objects) -> int:
-        """Records the responses to transactions that were scored, and returns how many were new."""
-        told, recorded = self.snapshot.reader.read_responses(objects), 0
+    def record_outcomes(self, objects: Objects) -> int:
+        """Records responses and answers to challenges, and returns how many were new."""
+        told, recorded = self.snapshot.reader.read_outcomes(objects), 0
         parts = [
             (told[start : start + PART_ROWS], range(start, min(start + PART_ROWS, told.height)))
             for start in range(0, told.height, PART_ROWS)
@@ -165,16 +170,33 @@ class Scorer:
         # One unknown id refuses them all, so the later parts are checked before any is recorded.
         for part, places in _in_turns(parts[1:]):
             with self.locked() as state:
-                responses_by_id(part, state.history, places)
+                with_own_ids(part, state.history, places)
         for part, places in _in_turns(parts):
             with self.locked() as state:
-                changed = answered(responses_by_id(part, state.history, places), state.history)
-                if count := sum(one.height for one in changed):
-                    with self._writing():
-                        self.log.append_responses(changed)
-                    state.take_responses(changed)
-                recorded += count
+                outcomes = with_own_ids(part, state.history, places)
+                new = self._record_responses(outcomes) | self._record_answers(outcomes)
+                recorded += len(new)
         return recorded
+
+    def _record_responses(self, outcomes: Sequence[Row]) -> set[str]:
+        if not (responses := responses_in(outcomes)):
+            return set()
+        changed = answered(responses, self.state.history)
+        if ids := {own for rows in changed for own in rows[ID].to_list()}:
+            with self._writing():
+                self.log.append_responses(changed)
+            self.state.take_responses(changed)
+        return ids
+
+    def _record_answers(self, outcomes: Sequence[Row]) -> set[str]:
+        history = self.state.history
+        if answers := answers_in(outcomes, history.verdicts):
+            # The rows of the newest second have been scored without these labels.
+            moment = history.now(self.log) + timedelta(seconds=1)
+            with self._writing():
+                self.snapshot.records.verdicts.add_answers(answers, moment)
+            self.state.entities.read_verdicts(only_new=True)
+        return set(answers)
 
     def _score(self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]) -> Scored:
         self.champion()
@@ -235,8 +257,14 @@ class Scorer:
                 for one in new[ID].to_list()
             ]
             decisions = state.champions.decide(times.to_list(), rows)
+            decider, zone = state.policy.decider, snapshot.settings.timezone
+            of_payments = list(compress(decisions, times.to_list()))
+            own = [found[one[ID]] for one in of_payments]
+            add_actions(decider, without_clearings(new), own, of_payments, zone)
             with self._writing():
                 log.append(snapshot.reading, new, snapshot.features, rows, decisions)
+        if log is self.log:
+            state.hold_up(new, [one[ID] for one in decisions if one["action"] in HOLDING_UP])
         return decisions
 
 
@@ -264,5 +292,9 @@ def _new_places(rows: pl.DataFrame, decided: Container[str]) -> list[int]:
 
 
 def _answer(decision: Mapping[str, Any], sent_id: str) -> dict[str, Any]:
-    own = {ID: re.sub("-(clearing|increment)$", "", sent_id), "reasons": decision["reasons"] or []}
-    return {name: decision[name] for name in ANSWER} | own
+    """A clearing has no action, and nor has a decision that format 1 logged."""
+    answer = {name: decision.get(name) for name in ANSWER}
+    answer[ID] = sent_id.removesuffix("-clearing").removesuffix("-increment")
+    answer["reasons"], answer["rules"] = answer["reasons"] or [], list(answer["rules"] or ())
+    answer["action"] = answer["action"] or ("review" if answer["is_alert"] else "approve")
+    return answer

@@ -163,11 +163,10 @@ class Snapshot:
 
 
 def _check_can_score(built: Features, registry: Registry) -> None:
-    """Raises unless a champion can score with the features as they are defined now."""
+    """Raises if the home has had a champion, and none can score with today's features."""
     if built.leaks:
         raise FraudError(f"{built.leaks[0]} looks at other rows. Fix it.")
-    if not registry.champion():
-        cause = registry.why_champion_unusable() or "There is no champion to score with."
+    if not registry.champion() and (cause := registry.why_champion_unusable()):
         raise FraudError(f"{cause} Run `fraud run` first.")
 
 
