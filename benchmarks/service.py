@@ -1,6 +1,7 @@
 """Times `fraud serve` beside a bare endpoint, and checks its scores against the batch's."""
 
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,9 +18,9 @@ from fraud_assets.modeling.model import Model
 
 Result = tuple[str, str, str]
 """A result names the work, what was measured, and the target."""
-STREAMED_FROM, GIANT = datetime(2018, 8, 29), 99_999
+STREAMED_FROM, GIANT = datetime(2018, 8, 28), 99_999
 WARM_UP, SINGLES, TURN, BATCH, CROWDED, BESIDE = 50, 2_000, 200, 2_000, 3_200, 300
-LOG_ROWS = 20_000
+LOG_ROWS, RULES, ENTRIES = 20_000, 50, 100_000
 MODEL = "records/models/000002"
 
 
@@ -72,6 +73,34 @@ def released_rate(command: str, history: Path, rows: pl.DataFrame, home: Path) -
         return server.rate(rows[BATCH:], BATCH)
 
 
+def with_policy(home: Path, stream: Stream) -> Iterator[Result]:
+    """Serves two copies of the home, one with many rules and entries, and times them in turns."""
+    shutil.copytree(home, ruled := home.with_name("ruled"), symlinks=True)
+    (ruled / "fraud.toml").write_text(
+        "".join(
+            f'[rules.r{at}]\naction = "{("review", "challenge", "decline")[at % 3]}"\n'
+            f'when = "{name}::double > {at} and amount > 200 + {at} and score > 0.001"\n'
+            for at, name in enumerate(Model.load(home / MODEL).features[:RULES])
+        )
+    )
+    for column in ("card", "merchant"):
+        values = "\n".join(str(100 * at + 7) for at in range(ENTRIES // 2))
+        command = FRAUD, "block", column, "-", "--why", "a benchmark", "--home", ruled
+        subprocess.run(command, input=values, text=True, check=True, capture_output=True)
+    with (
+        serving(FRAUD, "serve", "--home", home, "--port") as plain,
+        serving(FRAUD, "serve", "--home", ruled, "--port") as ours,
+    ):
+        assert ours.client.get("/health").json()["policy_version"] == 1
+        in_turns((plain, ours), stream.take(WARM_UP))
+        without, times = in_turns((plain, ours), stream.take(SINGLES))
+        result = against(times, without, "our")
+        yield f"A single request with {RULES} rules and {ENTRIES:,} list entries", result, "1.5×"
+        batches = stream.take(4 * BATCH)
+        result = f"{ours.rate(batches, BATCH):,.0f}; with none, {plain.rate(batches, BATCH):,.0f}"
+        yield "Batches with those, rows a second", result, ""
+
+
 def on_handbook(file: Path, home: Path, released: str | None) -> Iterator[Result]:
     is_moved, time = pl.col("TRANSACTION_ID") % 3 == 0, pl.col("TX_DATETIME")
     rows = pl.read_parquet(file).with_columns(
@@ -119,6 +148,7 @@ def on_handbook(file: Path, home: Path, released: str | None) -> Iterator[Result
             times = ours.milliseconds(stream.take(BESIDE))
         yield "The same while a batch is retried over and over", spread(times), ""
     yield "Scores that equal the batch's exactly", parity(home, ours.scores), "all"
+    yield from with_policy(home, stream)
 
 
 def on_processors_log(folder: Path, home: Path) -> Iterator[Result]:
