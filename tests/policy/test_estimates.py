@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fraud_assets.decisions.policy.backtest import policy_figures
 from fraud_assets.decisions.policy.suggestions import suggested_conditions
 from fraud_assets.decisions.policy.trial import trial_of
 from fraud_assets.evaluation.metrics import Ranking
+from fraud_assets.modeling.windows import Window
 from fraud_assets.monitoring.control import flags_of, prevented_losses
 from tests.support import day
 from tests.training_sets import training_set
@@ -58,6 +60,19 @@ def test_without_a_control_group_nothing_is_claimed():
     known = declines(0, chance=1e-9)[0].with_columns(control_chance=None, control_weight=1.0)
     losses, flags = prevented_losses(known), flags_of(known)
     assert (losses.prevented, losses.unseen, flags.precision) == (None, 600, (0, 1))
+
+
+def test_a_backtest_takes_a_control_payment_for_the_declines_that_it_stands_for():
+    rows = pl.DataFrame(
+        [("approve", 0.1, 10.0, True), ("decline", None, 1.0, True), ("decline", None, 1.0, False)],
+        ["action", "control_chance", "control_weight", "is_fraud"],
+        orient="row",
+    ).with_columns(
+        transaction_id=pl.lit("t"), card_id=pl.lit("c"), day=1, amount=50, needs_review=True
+    )
+    figures = dict(policy_figures(rows, [Window(day(0), day(2))])["metric", "value"].rows())
+    names = "losses_prevented", "control_group_cost", "genuine_spend_declined", "declines_per_day"
+    assert [figures[name] for name in names] == pytest.approx([500, 50, 50, 5.5])
 
 
 def test_a_trial_counts_labelled_hits_by_their_weight_and_a_card_once():

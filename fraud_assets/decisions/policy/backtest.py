@@ -11,7 +11,9 @@ from fraud_assets.evaluation.bootstrap import card_copies, interval, with_card_i
 from fraud_assets.modeling.windows import Window
 
 ACTION, IS_FRAUD = pl.col("action"), pl.col("is_fraud")
-IS_DECLINE, IS_CHALLENGE = ACTION == "decline", ACTION == "challenge"
+IS_CHALLENGE, CHANCE = ACTION == "challenge", pl.col("control_chance")
+# A draw counts by its chance. Its lots would repeat those that let the only known ones through.
+DECLINED, LET_THROUGH = (1 - CHANCE).fill_null(ACTION == "decline"), CHANCE.fill_null(0)
 MONEY = pl.col("amount").cast(pl.Float64).abs()
 
 
@@ -24,15 +26,14 @@ def decided(scored: pl.DataFrame, inputs: pl.DataFrame, decider: Decider) -> pl.
 def policy_figures(rows: pl.DataFrame, folds: Sequence[Window]) -> pl.DataFrame:
     days = (folds[-1].end - folds[0].start) / timedelta(days=1)
     is_new_case = pl.struct("card", "day", "needs_review").is_first_distinct()
-    is_control = (ACTION == "approve") & pl.col("control_chance").is_not_null()
     parts = {
         "fraud_amount": MONEY * IS_FRAUD,
-        "losses_prevented": MONEY * (IS_FRAUD & IS_DECLINE),
+        "losses_prevented": MONEY * IS_FRAUD * DECLINED,
         "fraud_amount_challenged": MONEY * (IS_FRAUD & IS_CHALLENGE),
-        "control_group_cost": MONEY * (IS_FRAUD & is_control),
-        "genuine_spend_declined": MONEY * (~IS_FRAUD & IS_DECLINE),
+        "control_group_cost": MONEY * IS_FRAUD * LET_THROUGH,
+        "genuine_spend_declined": MONEY * ~IS_FRAUD * DECLINED,
         "genuine_spend_challenged": MONEY * (~IS_FRAUD & IS_CHALLENGE),
-        "declines_per_day": IS_DECLINE / days,
+        "declines_per_day": DECLINED / days,
         "challenges_per_day": IS_CHALLENGE / days,
         "reviews_per_day": (pl.col("needs_review") & is_new_case) / days,
     }
