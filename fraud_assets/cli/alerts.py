@@ -37,7 +37,6 @@ def explain(
     if (settled := row.get("settled_amount")) is not None:
         print_section("Outcome", f"settled for {settled:,.2f}")
     print_section("Same id", *found.namesakes)
-    print_section("Action", *found.action)
     policy = f" ({batch.threshold_policy})" if batch.threshold_policy else ""
     decision = "flagged" if found.is_alert else "not flagged"
     decided_on = f"on {found.decided_at:%Y-%m-%d %H:%M} UTC"
@@ -49,6 +48,7 @@ def explain(
             f"{found.score:.6f}: {decision}, at a threshold of {batch.threshold:.6f}{policy}",
             f"by model version {batch.model_version}, {decided_on}",
         )
+    print_section("Action", *found.action)
     print_section("Reasons", *found.reasons)
     labels = [
         f"{'fraud' if is_fraud else 'genuine'} from {known_at:%Y-%m-%d %H:%M} UTC ({source})"

@@ -37,9 +37,13 @@ def check_features(features: pl.DataFrame) -> list[str]:
 def check_scores(scores: pl.DataFrame) -> list[str]:
     import pandera.polars as pa
 
+    by_a_model = _whole_column(
+        lambda score: (score.is_null() == pl.col("model_version").is_null()).all(),
+        "is there just where a model decided",
+    )
     columns = {
         "transaction_id": _id_column(),
-        "score": pa.Column(pl.Float64, pa.Check.in_range(0, 1), nullable=True),
+        "score": pa.Column(pl.Float64, [pa.Check.in_range(0, 1), by_a_model], nullable=True),
         "is_alert": pa.Column(pl.Boolean),
         "model_version": pa.Column(pl.Int32, pa.Check.ge(1), nullable=True),
         "action": pa.Column(pl.String, pa.Check.isin(ACTIONS)),

@@ -299,5 +299,6 @@ def test_the_schema_of_features_catches_damage(damage):
 @pytest.mark.parametrize("score", [1.2, math.nan, None])
 def test_the_schema_of_scores_wants_probabilities(score):
     scores = pl.select(transaction_id=pl.lit("a"), score=0.5, is_alert=True, model_version=1)
+    scores = scores.with_columns(action=pl.lit("approve"))
     assert check_scores(scores) == []
     assert check_scores(scores.with_columns(score=pl.lit(score, float))) != []

@@ -301,7 +301,7 @@ def test_sealing_twice_or_after_a_crash_adds_nothing(client, scorer, tmp_path):
     (delivery,) = (one for one in Records(home).deliveries.in_force() if one.live)
     decisions = pl.concat(one.decisions for one in scorer.log.batches(after=0))
     assert delivery.rows_accepted == decisions.height
-    assert Records(home).decisions.scores(set()).height == before + decisions["score"].count()
+    assert Records(home).decisions.scores(set()).height == before + decisions["action"].count()
 
 
 def test_every_answered_transaction_outlives_a_kill_under_load(trained, serve, fraud):

@@ -82,7 +82,10 @@ def test_every_record_is_there_and_explains_itself_before_and_after_a_night(home
     scores = dict(home.query("select transaction_id, score from scores").rows())
     assert all(scores[one["transaction_id"]] == one["score"] for one in said["answers"])
     assert "A rollback holds" in result.output
-    assert Scorer(home).score(said["requests"][:60]).answers == said["answers"]
+    answers = Scorer(home).score(said["requests"][:60]).answers
+    for answer, released in zip(answers, said["answers"], strict=True):
+        assert answer.items() >= released.items()
+        assert answer["action"] == ("review" if released["is_alert"] else "approve")
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
