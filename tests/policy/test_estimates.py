@@ -10,10 +10,12 @@ from fraud_assets.decisions.policy.backtest import policy_figures
 from fraud_assets.decisions.policy.suggestions import suggested_conditions
 from fraud_assets.decisions.policy.trial import trial_of
 from fraud_assets.evaluation.metrics import Ranking
+from fraud_assets.modeling.fitting import draw_sample
 from fraud_assets.modeling.windows import Window
 from fraud_assets.monitoring.control import flags_of, prevented_losses
+from fraud_assets.settings import Settings
 from tests.support import day
-from tests.training_sets import training_set
+from tests.training_sets import FEATURES, training_set
 
 
 def declines(seed, count=600, chance=0.05, overridden=0.0):
@@ -73,6 +75,14 @@ def test_a_backtest_takes_a_control_payment_for_the_declines_that_it_stands_for(
     figures = dict(policy_figures(rows, [Window(day(0), day(2))])["metric", "value"].rows())
     names = "losses_prevented", "control_group_cost", "genuine_spend_declined", "declines_per_day"
     assert [figures[name] for name in names] == pytest.approx([500, 50, 50, 5.5])
+
+
+def test_training_weighs_a_control_payment_by_its_chance():
+    rows = training_set().with_columns(
+        control_weight=pl.when(pl.col("signal") > 2).then(50).otherwise(1)
+    )
+    sample = draw_sample(rows, FEATURES, day(80), Settings()).rows
+    assert dict(sample["control_weight", "weight"].unique().rows()) == {1: 1, 50: 50}
 
 
 def test_a_trial_counts_labelled_hits_by_their_weight_and_a_card_once():
