@@ -86,13 +86,12 @@ def unlist(
     from fraud_assets.ingest.cards import masked_note
 
     with _listing(place := Home.at(home)) as listing:
-        in_force = listing.records.lists.in_force()
-        if not value:
-            found = [one for one in in_force if str(one.list_entry) == entry]
+        if value:
+            found = listing.in_force(*listing.stored_as(entry, _values(entry, value)))
         else:
-            column, values = listing.stored_as(entry, _values(entry, value))
-            wanted = set(values)
-            found = [one for one in in_force if one.column_name == column and one.value in wanted]
+            found = [
+                one for one in listing.records.lists.in_force() if str(one.list_entry) == entry
+            ]
         if not found:
             raise FraudError(
                 f"No such entry is in force. `{command_for(place, 'lists')}` shows them."

@@ -53,7 +53,7 @@ def label_times(warehouse: Warehouse, start: datetime = datetime.min) -> pl.Data
 def newest_evaluation_window(warehouse: Warehouse, settings: Settings) -> Window:
     """Reads all of history only if the newest weeks have too few labels or frauds."""
     now = clock.now(warehouse)
-    newest = label_times(warehouse, _before(now, NEWEST_WEEKS + 2 * settings.label_delay))
+    newest = label_times(warehouse, clock.before(now, NEWEST_WEEKS + 2 * settings.label_delay))
     usual = usual_evaluation_window(newest, now, settings)
     return usual or evaluation_window(label_times(warehouse), now, settings)
 
@@ -64,7 +64,7 @@ def drawn_from(warehouse: Warehouse) -> datetime:
         return datetime.min
     # That day may end after midnight in UTC.
     within_limit = datetime.combine(day, time.min) + timedelta(days=1) + ZONE_SLACK
-    return min(within_limit, _before(clock.now(warehouse), FEWEST_DRAWN_DAYS))
+    return min(within_limit, clock.before(clock.now(warehouse), FEWEST_DRAWN_DAYS))
 
 
 def drawn_rows(warehouse: Warehouse, start: datetime) -> pl.DataFrame:
@@ -81,10 +81,6 @@ def drawn_rows(warehouse: Warehouse, start: datetime) -> pl.DataFrame:
 def _one_in(warehouse: Warehouse, start: datetime) -> int:
     count = warehouse.value(DRAWABLE, start=start)
     return math.ceil(count / MOST_DRAWN_ROWS) or 1
-
-
-def _before(moment: datetime, length: timedelta) -> datetime:
-    return moment - min(length, moment - datetime.min)
 
 
 def training_rows(warehouse: Warehouse, window: Window, whole_from: datetime) -> pl.DataFrame:

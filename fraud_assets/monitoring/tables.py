@@ -62,7 +62,7 @@ def write_losses(warehouse: Warehouse) -> None:
 
 def write_prevented_losses(warehouse: Warehouse) -> PreventedLosses | None:
     """Returns the table's row, or None if the service has never held up a payment."""
-    year_ago = max(clock.now(warehouse), datetime.min + YEAR) - YEAR
+    year_ago = clock.before(clock.now(warehouse), YEAR)
     first = warehouse.value("select min(occurred_at) from interventions") or datetime.max
     select = from_start(bundled.sql("marts/judged_interventions"))
     found = prevented_losses(warehouse.query(select, start=max(first, year_ago)))

@@ -13,6 +13,11 @@ def now(warehouse: Warehouse) -> datetime:
     return moment or datetime.min
 
 
+def before(moment: datetime, length: timedelta) -> datetime:
+    """Goes back in time, also from the `datetime.min` that is an empty home's now."""
+    return moment - min(length, moment - datetime.min)
+
+
 def last_whole_day(warehouse: Warehouse) -> date | None:
     """Returns the last day whose transactions reach late evening."""
     local_now: datetime | None = warehouse.value(

@@ -13,13 +13,12 @@ from fraud_assets.base.columns import distinct, looked_up
 from fraud_assets.base.errors import FraudError
 from fraud_assets.base.schema import TOKEN_COLUMNS, plain_name
 from fraud_assets.decisions.policy.lists import COUNTRY, LISTED_COLUMNS, as_listed
-from fraud_assets.decisions.policy.stored import start_of_last
+from fraud_assets.decisions.policy.stored import logged_decisions, start_of_last
 from fraud_assets.ingest import card_protection
 from fraud_assets.ingest.card_numbers import passes_luhn
 from fraud_assets.ingest.cards import masked_note
 from fraud_assets.ingest.layouts import layout_of
 from fraud_assets.ingest.personal_tokens import EMAIL, personal_tokens
-from fraud_assets.records import live
 from fraud_assets.records.home import Home
 from fraud_assets.records.key import token_key
 from fraud_assets.records.lists import ListEntry, ListKind
@@ -101,7 +100,7 @@ class Listing:
         given, start = {"value": _in_sql(column)}, start_of_last(self.warehouse, WEEK.days)
         with self.warehouse.seeing(wanted=values.to_frame()):
             loaded = self.warehouse.query(LAST_WEEK.format(**given), start=start)
-        logged = self._logged(column)
+        logged = logged_decisions(self.warehouse, self.records, column)
         now = max([start + WEEK, *logged["occurred_at"].top_k(1)])
         logged = logged.filter(_listed(logged[column]).is_in(values.implode()))
         rows = pl.concat([loaded, logged], how="diagonal_relaxed").unique(ID, keep="first")
@@ -111,7 +110,12 @@ class Listing:
             pl.col("amount").abs().sum().cast(pl.Float64),
             pl.sum("is_fraud", "is_declined"),
         )
-        return Hits._make([*counts.row(0), len(set(values) - self._seen(column, values))])
+        unseen = set(values) - {*self._loaded(column, values), *_listed(logged[column])}
+        return Hits._make([*counts.row(0), len(unseen)])
+
+    def in_force(self, column: str, values: pl.Series) -> list[ListEntry]:
+        wanted, entries = set(values), self.records.lists.in_force()
+        return [one for one in entries if one.column_name == column and one.value in wanted]
 
     def add(
         self,
@@ -123,12 +127,7 @@ class Listing:
         duration: timedelta | None,
     ) -> list[ListEntry]:
         """Adds an entry for each value, in place of one of the same kind."""
-        wanted = set(values)
-        earlier = [
-            one
-            for one in self.records.lists.in_force()
-            if one.column_name == column and one.value in wanted
-        ]
+        earlier = self.in_force(column, values)
         for block in (one for one in earlier if (one.kind, kind) == ("block", "allow")):
             raise FraudError(
                 f"Entry {block.list_entry} blocks {block.value}, and a block outranks an allow. "
@@ -185,15 +184,12 @@ class Listing:
     def _seen(self, column: str, values: pl.Series) -> set[str]:
         if values.is_empty():
             return set()
-        with self.warehouse.seeing(wanted=values.to_frame("value")):
-            loaded = self.warehouse.query(SEEN.format(value=_in_sql(column))).to_series()
-        return {*loaded, *_listed(self._logged(column)[column])}
+        logged = logged_decisions(self.warehouse, self.records, column)
+        return {*self._loaded(column, values), *_listed(logged[column])}
 
-    def _logged(self, column: str) -> pl.DataFrame:
-        names = ", ".join({CARD, "occurred_at", "amount", "is_declined", column})
-        columns = self.warehouse.query(f"select {names} from cleaned_transactions limit 0").schema
-        with live.opened(self.records.folder) as log:
-            return log.decisions_beside(columns).select(ID, *columns)
+    def _loaded(self, column: str, values: pl.Series) -> pl.Series:
+        with self.warehouse.seeing(wanted=values.to_frame("value")):
+            return self.warehouse.query(SEEN.format(value=_in_sql(column))).to_series()
 
 
 def duration_of(period: str | None) -> timedelta | None:

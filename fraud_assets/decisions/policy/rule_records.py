@@ -7,9 +7,13 @@ from typing import NamedTuple
 import polars as pl
 
 from fraud_assets.decisions.policy.actions import ruling_on
-from fraud_assets.decisions.policy.stored import past_rows, start_of_last, with_columns
+from fraud_assets.decisions.policy.stored import (
+    logged_decisions,
+    past_rows,
+    start_of_last,
+    with_columns,
+)
 from fraud_assets.decisions.policy.trial import IS_FRAUD, Trial, trial_of
-from fraud_assets.records import live
 from fraud_assets.records.policies import PolicyVersion
 from fraud_assets.records.records import Records
 from fraud_assets.settings.policy import HOLDING_UP, Policy, Rule
@@ -58,12 +62,7 @@ def _decisions(warehouse: Warehouse, records: Records) -> pl.DataFrame:
     rows = with_columns(warehouse, past_rows(warehouse, start), ["amount"]).drop(
         "score", "is_alert"
     )
-    with live.opened(records.folder) as log:
-        logged = log.decisions_beside(
-            warehouse.query(
-                "select occurred_at, card_id, amount, is_declined from cleaned_transactions limit 0"
-            ).schema
-        )
+    logged = logged_decisions(warehouse, records)
     loaded = (
         rows.join(warehouse.query(DECISIONS, start=start), ID)
         if warehouse.has("scores")

@@ -10,6 +10,7 @@ from fraud_assets.base.database import identifier
 from fraud_assets.decisions.policy.in_force import PolicyInForce
 from fraud_assets.decisions.policy.rules import decidable_columns
 from fraud_assets.ingest.layouts import settings_of
+from fraud_assets.records import live
 from fraud_assets.records.home import Home
 from fraud_assets.records.records import Records
 from fraud_assets.warehouse import clock
@@ -52,8 +53,7 @@ def with_columns(warehouse: Warehouse, rows: pl.DataFrame, names: Sequence[str])
 
 
 def start_of_last(warehouse: Warehouse, days: float) -> datetime:
-    now = clock.now(warehouse)
-    return now - min(timedelta(days=days), now - datetime.min)
+    return clock.before(clock.now(warehouse), timedelta(days=days))
 
 
 def past_rows(warehouse: Warehouse, start: datetime) -> pl.DataFrame:
@@ -64,6 +64,14 @@ def past_rows(warehouse: Warehouse, start: datetime) -> pl.DataFrame:
         f"with scored as ({' union all '.join(selects)}) from ({bundled.sql('marts/past_rows')})"
     )
     return warehouse.query(from_start(select), start=start)
+
+
+def logged_decisions(warehouse: Warehouse, records: Records, *more: str) -> pl.DataFrame:
+    """Returns the decisions in the service's log, each with these further columns of its row."""
+    stored = _schema(warehouse, "cleaned_transactions")
+    names = ("occurred_at", "card_id", "amount", "is_declined", *more)
+    with live.opened(records.folder) as log:
+        return log.decisions_beside(pl.Schema({name: stored[name] for name in names}))
 
 
 def _schema(warehouse: Warehouse, table: str) -> pl.Schema:
