@@ -84,7 +84,7 @@ def policy_routes(scorer: Scorer) -> APIRouter:
                 if "confirm" not in form:
                     hits = lists.hits(column, values).sentences()
                     return page("entry", request, given=shown, hits=hits, names=LISTED_COLUMNS)
-                person = analyst_of(request)[:MAX_NAME_LENGTH]
+                person = masked_note(analyst_of(request))[:MAX_NAME_LENGTH]
                 lists.add(kind, column, values, person, reason_of(given["why"]), duration)
         except FraudError as error:
             return lists_page(request, shown, str(error))
