@@ -5,7 +5,8 @@ import dagster as dg
 from fraud_assets.assets.resources import WarehouseResource
 from fraud_assets.assets.results import Results, page_path, results
 from fraud_assets.assets.specs import EVERY_NIGHT, Check, asset_specs
-from fraud_assets.decisions.alerts import alerts_csv, newest_alerts, write_alerts
+from fraud_assets.base.spreadsheets import as_csv
+from fraud_assets.decisions.alerts import newest_alerts, write_alerts
 from fraud_assets.decisions.batch import score_new_rows
 from fraud_assets.decisions.policy.stored import policy_of
 from fraud_assets.monitoring.webhook import Event
@@ -64,7 +65,7 @@ def alerts(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> R
     """Also exports the alerts of the last whole day, and any after it."""
     with warehouse.draft(context) as draft:
         write_alerts(draft.warehouse)
-        draft.pages["alerts.csv"] = alerts_csv(newest := newest_alerts(draft.warehouse))
+        draft.pages["alerts.csv"] = as_csv(newest := newest_alerts(draft.warehouse))
         summary = f"{newest.height:,} in alerts.csv, {draft.warehouse.count('alerts'):,} in all"
         path = page_path(draft, "alerts.csv")
         yield from results(context, draft, summary, newest_day=newest.height, path=path)

@@ -7,7 +7,7 @@ from fraud_assets.assets.resources import NamedFiles, RunOptions, WarehouseResou
 from fraud_assets.assets.studies import backtest, leaderboard
 
 LOAD = dg.AssetSelection.groups("ingestion", "cleaning", "features")
-TRAIN_AND_DECIDE = dg.AssetSelection.groups("training", "decisions", "monitoring")
+TRAIN_AND_DECIDE = dg.AssetSelection.groups("training", "decisions", "investigations", "monitoring")
 
 load = dg.define_asset_job("load", LOAD, description="Loads new files, and builds the features.")
 nightly = dg.define_asset_job(

@@ -85,7 +85,7 @@ def losses(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> R
 @dg.multi_asset(
     specs=asset_specs(
         "report",
-        deps=["features", "monitoring"],
+        deps=["features", "monitoring", "breached_merchants"],
         group="monitoring",
         kinds=["python"],
         page="index.html",

@@ -8,12 +8,20 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from fraud_assets.assets import cleaning, decisions, features, ingestion, monitoring, training
+from fraud_assets.assets import (
+    cleaning,
+    decisions,
+    features,
+    ingestion,
+    investigations,
+    monitoring,
+    training,
+)
 from fraud_assets.assets.discarding import OUTSIDE_THE_DRAFT, PUBLISH_STEP, PUBLISHED_CHECK
 from fraud_assets.assets.resources import WarehouseResource
 
 NIGHTLY_ASSETS = dg.load_assets_from_modules(
-    [ingestion, cleaning, features, training, decisions, monitoring]
+    [ingestion, cleaning, features, training, decisions, investigations, monitoring]
 )
 SPECS = [
     dg.AssetCheckSpec(PUBLISHED_CHECK, asset=key, description="Users can query or open this.")

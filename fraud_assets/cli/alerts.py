@@ -69,11 +69,12 @@ def alerts(
     home: HomeOption = None,
 ) -> None:
     """Export one day's alerts as CSV, highest risk first."""
-    from fraud_assets.decisions.alerts import alerts_csv, alerts_of_day, newest_alerts
+    from fraud_assets.base.spreadsheets import as_csv
+    from fraud_assets.decisions.alerts import alerts_of_day, newest_alerts
     from fraud_assets.warehouse.tables import Warehouse
 
     with closing(Warehouse.published(Home.at(home), needs="alerts")) as warehouse:
-        text = alerts_csv(alerts_of_day(warehouse, day.date()) if day else newest_alerts(warehouse))
+        text = as_csv(alerts_of_day(warehouse, day.date()) if day else newest_alerts(warehouse))
     if output is None:
         print(printable(text.removeprefix("\ufeff")), end="")
     elif output.exists():

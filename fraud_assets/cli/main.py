@@ -26,6 +26,7 @@ from fraud_assets.cli import (
     serve,
     simulate,
     sql,
+    tokens,
     ui,
 )
 from fraud_assets.cli.common import printable
@@ -67,6 +68,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(rules.app, name="rules")
+app.add_typer(tokens.app, name="tokens")
 
 
 def main() -> None:

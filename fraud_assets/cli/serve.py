@@ -14,7 +14,7 @@ TOKEN_VARIABLE, PORT = "FRAUD_SERVICE_TOKEN", 8000
 def serve(
     port: Annotated[int, typer.Option(min=1, max=65_535)] = PORT,
     host: Annotated[
-        str, typer.Option(help=f"Any but loopback needs a token in ${TOKEN_VARIABLE}.")
+        str, typer.Option(help=f"Any but loopback needs `fraud tokens`, or ${TOKEN_VARIABLE}.")
     ] = "127.0.0.1",
     home: HomeOption = None,
 ) -> None:

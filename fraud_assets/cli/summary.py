@@ -36,6 +36,7 @@ def print_summary(home: Home, result: RunResult, *, with_model: bool) -> None:
     # The alerts name their cards, and this output may go to a log.
     if not any(check.name.endswith("no_card_data") for check in warnings):
         _print_alerts(status)
+    print_section("Found", *status.investigations)
     print_section("Pages", str(home.pages / "index.html"))
     table = "alerts" if status.alerts.height else "features"
     print_section(

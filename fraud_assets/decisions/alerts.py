@@ -1,4 +1,4 @@
-"""Builds the table `alerts`, and exports it as CSV that is safe to open in a spreadsheet."""
+"""Builds the table `alerts`, and picks those to export."""
 
 from datetime import date
 
@@ -28,14 +28,4 @@ def newest_alerts(warehouse: Warehouse) -> pl.DataFrame:
         f"from alerts where day >= $day or occurred_at + interval 1 day > $now {BY_RISK}",
         day=clock.last_whole_day(warehouse),
         now=clock.now(warehouse),
-    )
-
-
-def alerts_csv(alerts: pl.DataFrame) -> str:
-    """Returns CSV, with ' before each cell that a spreadsheet would run as a formula or round."""
-    plain = alerts.with_columns(pl.col("reasons").list.join("; "))
-    risky = r"^([=+\-@\t\r\n]|0\d+$|\d{12,}$|\d+[eE]\d+$)"
-    guarded = plain.with_columns(pl.col(pl.String).str.replace(risky, "'${1}"))
-    return guarded.write_csv(
-        include_bom=True, quote_style="non_numeric", datetime_format="%Y-%m-%d %H:%M:%S"
     )

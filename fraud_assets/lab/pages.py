@@ -65,7 +65,7 @@ def _fidelity_charts(fidelity: Fidelity) -> dict[str, dict[str, Markup]]:
             "Correlations of synthetic frauds": _heatmap(fidelity.synthetic_correlations),
         },
         "columns": {
-            f"{clipped(name, 40)} ({one.distance:.2f})": _overlaid(one, (3.4, 1.5), (None, None))
+            f"{clipped(name, 40)} ({one.distance:.2f})": _overlaid(one, (5.2, 2.0), (None, None))
             for name, one in by_distance
         },
     }

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,8 @@ class Event(NamedTuple):
         "promotion",
         "model_rejected",
         "policy_refused",
+        "attack",
+        "breach",
     ]
     text: str
 
@@ -42,6 +45,15 @@ def notify(home: Home, event: Event) -> str | None:
     if time.monotonic() < _resting_until.get(url, 0):
         return _still_waiting(home, "it gave no answer a moment ago")
     return _send_waiting(home, url)
+
+
+def notify_once(home: Home, event: Event, subjects: Sequence[str]) -> str | None:
+    """Keeps silent if the service or a run has told of one of the subjects before."""
+    try:
+        is_new = bool(last_good(home).webhook_url) and Outbox(home).mark_told(subjects)
+    except OSError:
+        is_new = True
+    return notify(home, event) if is_new else None
 
 
 def resend(home: Home) -> str | None:

@@ -26,7 +26,7 @@ def back_up(
         raise FraudError("A backup cannot lie inside its home. Name a folder elsewhere.")
     target.parent.mkdir(parents=True, exist_ok=True)
     overrides = [home.root / "expectations", home.root / "sql"]
-    kept = [home.stamp, home.settings_file, home.records, *overrides]
+    kept = [home.stamp, home.settings_file, home.access_tokens, home.records, *overrides]
     with home.locked(on_wait), TemporaryDirectory(dir=target.parent, prefix=".") as folder:
         verify()
         (draft := Path(folder, "home")).mkdir()

@@ -29,6 +29,7 @@ class Home:
     generations = _in_root("generations")
     pages = _in_root("reports")
     key_file = _in_root("token.key")
+    access_tokens = _in_root("access-tokens.json")
     stamp = _in_root("format-version")
     dagster = _in_root("dagster")
     mlflow = _in_root("mlflow")

@@ -49,6 +49,12 @@ APPEND = """
     insert into log (transaction_id, occurred_at, is_alert, shape, row, features, decision)
     values (?, ?, ?, ?, ?, ?, ?)
 """
+PAYMENTS = """
+    select number, row, decision from log
+    where number > ? and json_extract(decision, '$.action') not null order by number
+"""
+NUMBER = "number in log"
+"""No column of a user's can have this name."""
 RESPONSES = pl.Schema(
     {
         "transaction_id": pl.String(),
@@ -156,10 +162,22 @@ class LiveLog:
 
     def decisions_beside(self, columns: pl.Schema) -> pl.DataFrame:
         """Returns every decision, with these columns of its row. A clearing has none."""
-        query = "select row, decision from log where json_extract(decision, '$.action') not null"
-        found = self.database.execute(query).fetchall()
-        rows, decisions = ([one[at] for one in found] for at in (0, 1))
-        return parse(decisions, SCORES).hstack(parse(rows, columns))
+        rows, decisions = self.payments(columns)
+        return decisions.hstack(rows.drop(NUMBER))
+
+    def payments(self, columns: pl.Schema, after: int = 0) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Returns these columns of the rows but clearings, with `NUMBER`, and their decisions."""
+        found = self.database.execute(PAYMENTS, [after]).fetchall()
+        numbers, rows, decisions = ([one[at] for one in found] for at in range(3))
+        numbered = parse(rows, columns).hstack([pl.Series(NUMBER, numbers, pl.Int64)])
+        return numbered, parse(decisions, SCORES)
+
+    def last_numbers(self) -> list[tuple[str, int]]:
+        return self.database.execute("select name, seq from sqlite_sequence").fetchall()
+
+    def count_until(self, number: int) -> int:
+        query = "select count(*) from log where number <= ?"
+        return int(self.database.execute(query, [number]).fetchone()[0])
 
     def newest_times(self, count: int) -> list[datetime]:
         query = "select occurred_at from log order by occurred_at desc limit ?"

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
+from fraud_assets.base.digest import digest
 from fraud_assets.records.durable import write_whole
 from fraud_assets.records.home import Home
 
@@ -30,6 +31,15 @@ class Outbox:
         for oldest in self.waiting()[:-MOST_KEPT]:
             oldest.unlink(missing_ok=True)
         return path
+
+    def mark_told(self, subjects: Sequence[str]) -> bool:
+        """Returns False if one of them has the mark already. A few marks stand for them all."""
+        (folder := self.folder / "told").mkdir(parents=True, exist_ok=True)
+        told, names = {path.name for path in folder.iterdir()}, list(map(digest, subjects))
+        if is_new := told.isdisjoint(names):
+            for name in (names[0], names[len(names) // 2], names[-1]):
+                (folder / name).touch()
+        return is_new
 
     @contextmanager
     def turn_to_send(self, wait_seconds: float) -> Iterator[None]:

@@ -13,13 +13,12 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter, DayLocator
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, PercentFormatter
 
 BLUE, RED, GREY, PALE = "#2457a6", "#c2412d", "#8a93a3", "#b9cbe8"
 STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,
-    "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -28,7 +27,12 @@ STYLE = {
     "axes.axisbelow": True,
     "grid.color": "#e8ebf0",
     "legend.frameon": False,
+    "legend.handlelength": 1.2,
+    "legend.handletextpad": 0.4,
+    "legend.columnspacing": 1,
 }
+FONT_SIZE = 12
+"""A phone shrinks a chart to 340 pixels, and this text to 11."""
 
 
 @dataclass
@@ -50,7 +54,9 @@ class Chart:
         if len(days) == 1:
             self.axes.set_xlim(days[0] - timedelta(days=1), days[0] + timedelta(days=1))
         first, last = self.axes.get_xlim()
-        locator = AutoDateLocator(minticks=3, maxticks=6) if last - first > 6 else DayLocator()
+        locator: Locator = AutoDateLocator(minticks=2, maxticks=5)
+        if last - first <= 6:
+            locator = DayLocator(interval=1 + (last - first > 4))
         spelling = DateFormatter("%d %b" if last - first < 300 else "%b %Y")
         self.axes.xaxis.set(major_locator=locator, major_formatter=spelling)
 
@@ -60,15 +66,17 @@ def chart(
     x_label: str = "",
     y_label: str = "",
     size: tuple[float, float] = (5.2, 3.0),
-    margins: tuple[float, float] = (0.12, 0.16),
+    margins: tuple[float, float] = (0.16, 0.19),
+    font_size: float = FONT_SIZE,
 ) -> Iterator[Chart]:
     """Yields a chart to draw on. Its left and bottom `margins` are fixed, which halves the time."""
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    style = STYLE | {"font.size": font_size}
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, (left, bottom) = Figure(figsize=size), margins
         axes = figure.add_axes(
-            (left, bottom, 0.89 - left, 0.89 - bottom), xlabel=x_label, ylabel=y_label
+            (left, bottom, 0.87 - left, 0.87 - bottom), xlabel=x_label, ylabel=y_label
         )
         axes.yaxis.set(
             major_locator=MaxNLocator(5, steps=(1, 2, 5, 10)),
@@ -95,7 +103,7 @@ def by_day(
     shown = days.filter(pl.any_horizontal(pl.col(list(lines)).is_not_null()))
     if shown.is_empty():
         return None
-    with chart() as drawing:
+    with chart(margins=(0.16, 0.12)) as drawing:
         for (column, label), colour in zip(lines.items(), (BLUE, RED, GREY), strict=False):
             marker = "o" if shown.height < 30 else None
             drawing.axes.plot(

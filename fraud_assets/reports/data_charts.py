@@ -30,7 +30,7 @@ def distribution(column: pl.Series, x_label: str = "") -> Markup | None:
     edges = freedman_diaconis(values)
     counts, _ = np.histogram(values, edges)
     below = np.count_nonzero(values < edges[0])
-    with chart(x_label, margins=(0.12, 0.16)) as drawing:
+    with chart(x_label) as drawing:
         drawing.axes.stairs(counts, edges, fill=True, color=PALE, label="Rows")
         density = gaussian_filter1d(counts.astype(float), max(len(counts) / 80, 0.7))
         drawing.axes.plot(
@@ -40,15 +40,16 @@ def distribution(column: pl.Series, x_label: str = "") -> Markup | None:
         cumulative = (below + np.append(0, counts.cumsum())) / len(values)
         shares.plot(edges, cumulative, color=RED, linewidth=1.2, label="Cumulative")
         shares.set_ylim(0, 1.02)
+        drawing.axes.locator_params(axis="x", nbins=4)
     return drawing.svg
 
 
 def volume_and_rate(groups: pl.DataFrame, rate_label: str = "Fraud rate") -> Markup:
     """Draws the volume and a rate by group. `groups` has the columns `group`, `rows` and `rate`."""
     is_daily, is_wordy = groups["group"].dtype == pl.Date, groups["group"].dtype == pl.String
-    is_slanted = is_wordy and groups["group"].str.len_chars().sum() > 45
+    is_slanted = is_wordy and groups["group"].str.len_chars().sum() > 32
     places = groups["group"] if is_daily else np.arange(groups.height)
-    with chart(margins=(0.15, 0.3 if is_slanted else 0.12)) as drawing:
+    with chart(margins=(0.18, 0.38 if is_slanted else 0.12)) as drawing:
         if is_daily:
             drawing.axes.fill_between(
                 places, groups["rows"], step="mid", color=PALE, linewidth=0, label="Transactions"
@@ -88,7 +89,7 @@ def correlations(numbers: pl.DataFrame) -> Markup | None:
     matrix = varying.fill_null(strategy="mean").corr().to_numpy()
     names = [*map(clipped, varying.columns)]
     side = max(5.2, 0.2 * len(names))
-    with chart(size=(side, side * 0.9), margins=(1.4 / side, 1.4 / side)) as drawing:
+    with chart(size=(side, side * 0.9), margins=(1.4 / side, 1.4 / side), font_size=9) as drawing:
         image = drawing.axes.imshow(
             matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none"
         )

@@ -13,7 +13,10 @@ from fraud_assets.quality.profile import profile_columns
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import HELD, Registry, wordings_of
 from fraud_assets.reports.status import Counts, DataStatus, ModelStatus, Note, Status
+from fraud_assets.review.attacks.grouping import describe_attack
+from fraud_assets.review.breaches.tables import describe_breach
 from fraud_assets.settings import Settings, ThresholdPolicy
+from fraud_assets.warehouse import clock
 from fraud_assets.warehouse.built_until import ZONE_SLACK
 from fraud_assets.warehouse.tables import Warehouse
 from fraud_assets.warehouse.views import from_start
@@ -26,6 +29,9 @@ RECENT_REFUSALS = f"""
         on later.file = refused_files.file and later.recorded_at > refused_files.recorded_at
     {THIS_WEEK}
 """
+WEEKS_ATTACKS = (
+    "from attacks where ended_at + interval 7 day > $now order by ended_at desc limit 10"
+)
 RANGES = """
     select {
         'distinct': count(distinct columns($names)),
@@ -82,6 +88,7 @@ def read_status(warehouse: Warehouse, records: Records, policy: ThresholdPolicy)
         promotions=warehouse.read("champion"),
         model=_model(warehouse, registry, policy),
         days=days,
+        investigations=_investigations(warehouse),
         report_delays=warehouse.query(bundled.sql("marts/report_delays"))["days"],
         alerts=warehouse.query(
             "from alerts order by day desc, score desc, transaction_id limit $n", n=NEWEST_ALERTS
@@ -94,6 +101,12 @@ def _decisions(warehouse: Warehouse, days: pl.DataFrame) -> DecisionResults:
     start = datetime.combine(min(newest), time.min) - ZONE_SLACK if newest else datetime.max
     select = from_start(bundled.sql("marts/judged_decisions"))
     return DecisionResults.of(days, warehouse.query(select, days=newest, start=start))
+
+
+def _investigations(warehouse: Warehouse) -> list[str]:
+    attacks = warehouse.query(WEEKS_ATTACKS, now=clock.now(warehouse)).rows(named=True)
+    breaches = warehouse.read("breached_merchants").rows(named=True)
+    return [*map(describe_breach, breaches), *map(describe_attack, attacks)]
 
 
 def _file_notes(warehouse: Warehouse, counts: Counts) -> list[Note]:

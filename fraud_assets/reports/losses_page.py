@@ -74,8 +74,8 @@ def _split(details: pl.DataFrame, column: str) -> list[dict[str, object]]:
 def _by_month(months: pl.DataFrame, column: str) -> Markup | None:
     if not months[column].sum():
         return None
-    places, step = np.arange(months.height), months.height // 9 + 1
-    with chart(margins=(0.14, 0.15)) as drawing:
+    places, step = np.arange(months.height), months.height // 7 + 1
+    with chart(margins=(0.18, 0.19)) as drawing:
         for is_complete, colour, label in ((True, BLUE, "Complete"), (False, PALE, "Incomplete")):
             shown = (months["is_complete"] == is_complete).to_numpy()
             if shown.any():

@@ -31,6 +31,10 @@ def _code(text: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def _word(value: object) -> object:
+    return ("no", "yes")[value] if isinstance(value, bool) else value
+
+
 def render(template: str, **content: object) -> str:
     return _templates().get_template(template).render(page=template, **content)
 
@@ -45,5 +49,6 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: MISSING if value is None else value,
     )
-    environment.filters |= {"number": _number, "percent": _percent, "when": _when, "code": _code}
+    environment.filters |= {"number": _number, "percent": _percent, "when": _when}
+    environment.filters |= {"code": _code, "word": _word}
     return environment

@@ -110,6 +110,8 @@ class Status:
     promotions: pl.DataFrame
     model: ModelStatus | None
     days: pl.DataFrame
+    investigations: list[str]
+    """These tell of the suspected breaches, and of the last week's attacks."""
     report_delays: pl.Series
     alerts: pl.DataFrame
     """Only the newest alerts are listed."""

@@ -1,1 +1,1 @@
-"""Turns alerts into an analyst's work: cases, suggestions and suspected attacks."""
+"""Holds the analysts' work: the queue, verdicts, searches, attacks and breaches."""

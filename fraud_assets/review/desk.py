@@ -1,75 +1,95 @@
-"""Reads the review queue, of both batch and live alerts, and records analysts' verdicts."""
+"""Gives the analysts' pages the queue and any transaction, of runs and of the service alike."""
 
-from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 
 import polars as pl
 
-from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.decisions.live.scorer import Scorer
-from fraud_assets.ingest.cards import masked_note
+from fraud_assets.records.journal import wall_clock
+from fraud_assets.records.lists import ListEntry
+from fraud_assets.review.attacks.watch import AttackWatch
+from fraud_assets.review.ledger import Ledger, LogReader
 from fraud_assets.review.queue import RECENT, open_alerts, with_labels
+from fraud_assets.review.team import Team
 
 ID = "transaction_id"
-MAX_NOTE_LENGTH, MAX_NAME_LENGTH = 2_000, 100
+COLUMNS = """
+    transaction_id, occurred_at, local_time, amount, type, response, is_declined, category,
+    card_id, card_last4, customer_id, merchant_id, merchant_name, device_id
+"""
+DECISION = (ID, "score", "reasons", "action", "rules", "decided_by")
+DECISIONS = "from decisions where transaction_id in (select transaction_id from wanted)"
 
 
 @dataclass(frozen=True)
 class ReviewQueue:
-    rows: pl.DataFrame
-    """These are the recent rows of the cards with an alert."""
     alerts: pl.DataFrame
     """These are the open alerts, in review order."""
-    verdicts: pl.DataFrame
     now: datetime
 
 
-def read_queue(scorer: Scorer) -> ReviewQueue:
-    # Only the log needs the lock, so that a page holds up no request.
-    with scorer.locked() as state:
-        snapshot, history = state.snapshot, state.history
-        now, logged = history.now(scorer.log), scorer.log.alerts()
-    flagged = pl.concat([snapshot.decisions.rows.filter("needs_review"), logged])
-    rows = history.rows_of(ID, flagged[ID].to_list())
-    rows = rows.filter(pl.col("occurred_at") >= now - RECENT)
-    if "card_id" in snapshot.by:
-        cards = rows["card_id"].drop_nulls().unique().to_list()
-        of_cards = history.rows_of("card_id", cards)
-        rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
-    rows, verdicts = rows.unique(ID, keep="last").drop("labels"), history.verdicts
-    labels = snapshot.labeller.labels(rows, verdicts, with_repeats=True)
-    decisions = flagged.unique(ID, keep="last").select(
-        ID, "score", "reasons", "action", "rules", "decided_by", is_alert="needs_review"
-    )
-    rows = with_labels(rows.join(decisions, on=ID, how="left"), labels, verdicts, now)
-    return ReviewQueue(rows.sort("occurred_at", ID), open_alerts(rows, now), verdicts, now)
+class Desk:
+    """It takes the scorer's lock only for moments, so that a page holds up no request."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.team, self._reader = scorer, Team(), LogReader()
+        self._watch = AttackWatch(self._reader)
+
+    @property
+    def verdicts(self) -> pl.DataFrame:
+        return self.scorer.state.history.verdicts
+
+    def now(self) -> datetime:
+        with self.scorer.locked() as state:
+            return state.history.now(self.scorer.log)
+
+    def ledger(self) -> AbstractContextManager[Ledger]:
+        return self._reader.ledger(self.scorer.snapshot)
+
+    def attack_attempts(self) -> pl.DataFrame:
+        return self._watch.attempts(self.scorer.snapshot)
+
+    def entry_for(self, column: str, value: str | None) -> ListEntry | None:
+        """The lists are as they were when the scorer's lock was last taken."""
+        lists = self.scorer.state.policy.decider.lists
+        return lists.deciding([{column: value}], [column], wall_clock()).get(0)
+
+    def is_blocked(self, column: str, value: str | None) -> bool:
+        return (entry := self.entry_for(column, value)) is not None and entry.kind == "block"
+
+    def queue(self) -> ReviewQueue:
+        with self.scorer.locked() as state:
+            snapshot, history = state.snapshot, state.history
+            now, logged = history.now(self.scorer.log), self.scorer.log.alerts()
+        flagged = pl.concat([snapshot.decisions.rows.filter("needs_review"), logged])
+        rows = history.rows_of(ID, flagged[ID].to_list())
+        rows = rows.filter(pl.col("occurred_at") >= now - RECENT)
+        if "card_id" in snapshot.by:
+            of_cards = history.rows_of("card_id", rows["card_id"].drop_nulls().unique().to_list())
+            rows = rows.vstack(of_cards.filter(pl.col("occurred_at") >= now - 2 * RECENT))
+        rows = rows.unique(ID, keep="last").drop("labels")
+        rows = self._labelled(_with_decisions(rows, flagged), rows, now)
+        return ReviewQueue(open_alerts(rows, now), now)
+
+    def detailed(self, ledger: Ledger, rows: pl.DataFrame) -> pl.DataFrame:
+        """Adds their decisions and labels to rows of the ledger."""
+        return self.labelled(_with_decisions(rows, ledger.query(DECISIONS, wanted=rows[[ID]])))
+
+    def labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        history = self.scorer.state.history
+        stored = history.with_ids(rows[ID].to_list(), [history.real])
+        return self._labelled(rows, stored.unique(ID), self.now())
+
+    def _labelled(self, rows: pl.DataFrame, stored: pl.DataFrame, now: datetime) -> pl.DataFrame:
+        verdicts = self.verdicts
+        beliefs = self.scorer.snapshot.labeller.labels(stored, verdicts, with_repeats=True)
+        return with_labels(rows, beliefs, verdicts, now)
 
 
-def judge(
-    scorer: Scorer, ids: Sequence[str], is_fraud: bool, analyst: str, note: str
-) -> int | None:
-    """Records a verdict and returns its number, or None if one of the transactions is unknown."""
-    history = scorer.state.history
-    if set(without_clearings(history.with_ids(ids, [history.real]))[ID]) != set(ids):
-        return None
-    number = history.snapshot.records.verdicts.add(
-        sorted(set(ids)),
-        is_fraud,
-        masked_note(analyst)[:MAX_NAME_LENGTH],
-        masked_note(note) or None,
-    )
-    _read_verdicts(scorer)
-    return number
-
-
-def undo(scorer: Scorer, verdict: int, analyst: str) -> list[str]:
-    """Undoes a verdict, and returns the transactions that it was about."""
-    scorer.snapshot.records.verdicts.undo(verdict, masked_note(analyst)[:MAX_NAME_LENGTH])
-    return _read_verdicts(scorer).filter(verdict=verdict)[ID].to_list()
-
-
-def _read_verdicts(scorer: Scorer) -> pl.DataFrame:
-    with scorer.locked() as state:
-        state.entities.read_verdicts()
-        return state.history.verdicts
+def _with_decisions(rows: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
+    """Of two decisions on one transaction, the service's counts."""
+    newest = decisions.sort("is_live", nulls_last=True).unique(ID, keep="last")
+    shown = newest.select(*DECISION, is_alert="needs_review")
+    return rows.join(shown, on=ID, how="left", maintain_order="left")

@@ -9,19 +9,23 @@ from fraud_assets.base.schema import CASE_OF
 RECENT = timedelta(days=30)
 """An alert stays in the queue this long, and a confirmed fraud this near suggests a verdict."""
 CASE = pl.sql_expr(CASE_OF).alias("case")
+SOURCES = {"challenge": "the cardholder", "report": "a report", "label column": "the export"}
+
+
+def in_force(verdicts: pl.DataFrame) -> pl.DataFrame:
+    """Returns each transaction's newest verdict that has not been undone."""
+    return verdicts.filter(pl.col("undone_at").is_null()).unique("transaction_id", keep="last")
 
 
 def with_labels(
     rows: pl.DataFrame, beliefs: pl.DataFrame, verdicts: pl.DataFrame, now: datetime
 ) -> pl.DataFrame:
-    """Adds `is_fraud`, and its source as `settled_by`. A missing report closes no alert.
+    """Adds `is_fraud`, `label_source` and `settled_by`. A missing report closes no alert.
 
     `beliefs` come from labels.sql, which has decided whose word counts.
     """
-    in_force = verdicts.filter(pl.col("undone_at").is_null()).unique("transaction_id", keep="last")
-    beliefs = beliefs.join(
-        in_force["transaction_id", "judged_at", "note"], "transaction_id", "left"
-    )
+    standing = in_force(verdicts)["transaction_id", "judged_at", "note", "analyst"]
+    beliefs = beliefs.join(standing, "transaction_id", "left")
     # Verdicts are dated by the wall clock, which may be later than the newest transaction.
     is_known = pl.col("known_at") <= pl.max_horizontal("judged_at", now)
     source = pl.col("source")
@@ -30,7 +34,8 @@ def with_labels(
         "transaction_id",
         "is_fraud",
         pl.when(source == "verdict").then("note"),
-        settled_by=source.replace({"verdict": "analyst", "challenge": "the cardholder"}),
+        label_source=source,
+        settled_by=pl.when(source == "verdict").then("analyst").otherwise(source.replace(SOURCES)),
     )
     return rows.join(settled, on="transaction_id", how="left", maintain_order="left")
 

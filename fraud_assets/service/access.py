@@ -1,21 +1,32 @@
 """Checks the token, the host and the origin of every request before it reaches a route."""
 
 import base64
-import hmac
-import logging
 from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fraud_assets.records.access_tokens import AccessTokens, Holder, Role, hash_of
+from fraud_assets.records.durable import file_state
+from fraud_assets.records.home import Home
+from fraud_assets.service.problems import problem
+
 OPEN_PATHS = ("/health",)
+ROLES: dict[str, tuple[Role, ...]] = {
+    **dict.fromkeys(("/score", "/outcomes", "/drill"), ("scoring",)),
+    **dict.fromkeys(("/drill/score", "/drill/outcomes"), ("scoring", "analyst")),
+    "/metrics": ("metrics",),
+}
+"""Any other path is a page, for analysts. The single token opens all."""
+NAMED_BY_TOKEN = "analyst"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; img-src data:; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -41,9 +52,36 @@ def credentials(headers: Headers) -> tuple[str, str]:
     return "", given if scheme.lower() == "bearer" else ""
 
 
+class Doorkeeper:
+    """A service that began without tokens stays so, or a first one would stop the scoring."""
+
+    def __init__(self, home: Home, single_token: str | None) -> None:
+        self._tokens, self._single = AccessTokens(home), single_token and hash_of(single_token)
+        self._state, self._holders = "", self._tokens.holders()
+        self.is_shut = bool(single_token) or self._tokens.path.exists()
+
+    def _holder_of(self, token_hash: str) -> Holder | None:
+        path = self._tokens.path
+        if (state := file_state(path) if path.exists() else "") != self._state:
+            self._holders, self._state = self._tokens.holders(), state
+        return self._holders.get(token_hash)
+
+    def admit(self, scope: Scope, token: str) -> None:
+        """Raises unless the token opens this path, and notes the analyst whom it names."""
+        # Only hashes are compared, so the time taken tells nothing of a token.
+        if (given := hash_of(token)) == self._single:
+            return
+        if not (holder := self._holder_of(given)):
+            challenge = {"WWW-Authenticate": 'Basic realm="Your name, and your token"'}
+            raise HTTPException(401, "The token is missing or wrong.", challenge)
+        if holder.role not in ROLES.get(scope["path"], ("analyst",)):
+            raise HTTPException(403, f"A token of the role {holder.role} does not open this.")
+        scope[NAMED_BY_TOKEN] = holder.name
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+    def __init__(self, app: ASGIApp, doorkeeper: Doorkeeper) -> None:
+        self.app, self.doorkeeper = app, doorkeeper
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -55,31 +93,25 @@ class Guard:
             await send(message)
 
         try:
-            await (self._refusal(scope) or self.app)(scope, receive, send_guarded)
+            self._check(scope)
+            await self.app(scope, receive, send_guarded)
         except Exception as error:
-            # A library's message or traceback may quote the request.
-            cause = f"The request failed with {type(error).__name__}. It can be sent again."
-            logging.getLogger(__name__).error(cause)
-            await JSONResponse({"detail": cause}, 500)(scope, receive, send_guarded)
+            await problem(Request(scope), error)(scope, receive, send_guarded)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
+    def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         host = headers.get("host", "")
-        if not self.token:
+        if not self.doorkeeper.is_shut:
             # Another site's name can be made to point at this machine.
             if not is_loopback(_address(f"//{host}")[0]):
-                return JSONResponse({"detail": "Use localhost, or serve with a token."}, 403)
+                raise HTTPException(403, "Use localhost, or serve with a token.")
         elif scope["path"] not in OPEN_PATHS:
-            given = credentials(headers)[1]
-            if not hmac.compare_digest(given.encode(), self.token.encode()):
-                challenge = {"WWW-Authenticate": 'Basic realm="Your name, and the token"'}
-                return JSONResponse({"detail": "The token is missing or wrong."}, 401, challenge)
+            self.doorkeeper.admit(scope, credentials(headers)[1])
         if scope["method"] not in ("GET", "HEAD"):
             site, origin = headers.get("sec-fetch-site"), headers.get("origin")
             is_foreign = site != "same-origin" if site else origin and _address(origin)[1] != host
             if is_foreign:
-                return JSONResponse({"detail": "Other websites may not post here."}, 403)
-        return None
+                raise HTTPException(403, "Other websites may not post here.")
 
 
 def _address(url: str) -> tuple[str | None, str | None]:

@@ -15,6 +15,7 @@ from fraud_assets.decisions.live.scorer import Scorer, Unavailable
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.service.bodies import read_body, transactions_in
 from fraud_assets.service.metrics import Metrics
+from fraud_assets.service.problems import problem
 from fraud_assets.service.waiting import WaitingRequests
 from fraud_assets.settings.policy import Action
 
@@ -48,6 +49,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
     for status, text in {
         400: "Not JSON.",
         401: "The token is missing or wrong.",
+        403: "The token is not one for scoring.",
         413: "Over a limit.",
         422: "A transaction cannot be read. Nothing of the request was recorded.",
         503: "It cannot score for now, or too many requests wait. Send the request again.",
@@ -101,10 +103,26 @@ def api_routes(scorer: Scorer) -> APIRouter:
     @router.post("/drill", response_model=list[Answer], responses=PROBLEMS)
     async def drill(request: Request) -> Response:
         """Scores without recording. It takes the columns of `raw_transactions`."""
-        objects = transactions_in(await read_body(request))
-        answers = (await run_in_threadpool(scorer.drill, objects)).answers if objects else []
+        return await drilled(request, are_mapped=True)
+
+    @router.post("/drill/score", response_model=list[Answer], responses=PROBLEMS)
+    async def drill_score(request: Request) -> Response:
+        """Takes what `/score` takes, and answers as it would, but records nothing."""
+        return await drilled(request, are_mapped=False)
+
+    async def drilled(request: Request, *, are_mapped: bool) -> Response:
+        answers = []
+        if objects := transactions_in(await read_body(request)):
+            answers = (await run_in_threadpool(scorer.drill, objects, are_mapped)).answers
         metrics.transactions.labels("drill").inc(len(answers))
         return JSONResponse(answers)
+
+    @router.post("/drill/outcomes", response_model=Recorded, responses=PROBLEMS)
+    async def drill_outcomes(request: Request) -> Response:
+        """Checks the form of what `/outcomes` takes, and records nothing."""
+        if objects := transactions_in(await read_body(request)):
+            await run_in_threadpool(scorer.snapshot.reader.read_outcomes, objects)
+        return JSONResponse({"recorded": 0, "unchanged": len(objects)})
 
     @router.get("/health", responses={503: PROBLEMS[503]})
     def health() -> dict[str, Any]:
@@ -129,11 +147,3 @@ def api_routes(scorer: Scorer) -> APIRouter:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router
-
-
-def problem(_: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, HTTPException):
-        return JSONResponse({"detail": error.detail}, error.status_code)
-    if isinstance(error, BadMessage):
-        return JSONResponse({"detail": str(error), "field": error.field, "index": error.index}, 422)
-    return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "5"})

@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from fraud_assets.base.errors import FraudError
 from fraud_assets.decisions.live.scorer import Scorer
-from fraud_assets.monitoring.webhook import Event, notify
+from fraud_assets.monitoring.webhook import Event, notify, notify_once
+from fraud_assets.review.attacks.finding import recent_attacks
+from fraud_assets.review.desk import Desk
 from fraud_assets.warehouse.generations import newest_name
 
-WATCH_SECONDS, RETRY_SECONDS, POLICY_SECONDS = 0.2, 30, 1
+WATCH_SECONDS, RETRY_SECONDS, POLICY_SECONDS, ATTACK_SECONDS = 0.2, 30, 1, 2
 
 
 def who_decides(scorer: Scorer) -> str:
@@ -48,3 +50,26 @@ def report_policy(scorer: Scorer, tell: Callable[[str], None]) -> None:
                 tell(problem)
             told = version, refusal
         time.sleep(POLICY_SECONDS)
+
+
+def report_attacks(desk: Desk, tell: Callable[[str], None]) -> None:
+    """Tells of each attack once, as soon as it is found."""
+    told: set[str] = set()
+    has_failed = False
+    while True:
+        time.sleep(ATTACK_SECONDS)
+        try:
+            attacks = list(recent_attacks(desk.attack_attempts(), desk.now()))
+        except Exception as error:
+            # A run may just have removed the warehouse that it was about to open.
+            if has_failed:
+                tell(f"Attacks cannot be looked for just now: {type(error).__name__}.")
+                time.sleep(RETRY_SECONDS)
+            has_failed = True
+            continue
+        for text, ids in attacks:
+            if told.isdisjoint(ids):
+                tell(text)
+                if problem := notify_once(desk.scorer.home, Event("attack", text), ids):
+                    tell(problem)
+        told, has_failed = {one for _, ids in attacks for one in ids}, False

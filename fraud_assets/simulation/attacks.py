@@ -59,17 +59,22 @@ def takeovers(world: World, days: int, random: Random) -> pl.DataFrame:
     return rows.with_columns(thief=100_000 + thief[victim])
 
 
+def breached(honest: pl.DataFrame, random: Random) -> pl.DataFrame:
+    """Returns the purchases at one merchant in two weeks, and their `first` day."""
+    # Drawing a purchase favours busy merchants, as thieves do.
+    merchant, day = honest["merchant", "day"].sample(seed=int(random.integers(2**31))).row(0)
+    there = honest.filter(merchant=merchant).with_columns(first=day * 0.7)
+    return there.filter((pl.col("day") - pl.col("first")).is_between(0, BREACH_DAYS))
+
+
 def breaches(world: World, days: int, honest: pl.DataFrame, random: Random) -> pl.DataFrame:
     """The cards that were used at one merchant in two weeks are sold, and used elsewhere later."""
     abused = [honest.clear()]
     for _ in range(_count(world, days, BREACH_RATE, random)):
-        # Drawing a purchase favours busy merchants, as thieves do.
-        merchant, first = honest["merchant", "day"].sample(seed=int(random.integers(2**31))).row(0)
-        first = first * 0.7
-        is_exposed = (pl.col("merchant") == merchant) & (pl.col("day") - first).is_between(
-            0, BREACH_DAYS
-        )
-        exposed = honest.filter(is_exposed)["card"].unique().sort().to_numpy()
+        if (purchases_there := breached(honest, random)).is_empty():
+            continue
+        merchant, first = purchases_there["merchant", "first"].row(0)
+        exposed = purchases_there["card"].unique().sort().to_numpy()
         sold = exposed[random.random(len(exposed)) < ABUSED_SHARE]
         use = np.repeat(np.arange(len(sold)), 1 + random.poisson(1, len(sold)))
         begins = first + BREACH_DAYS + random.uniform(3, 25, len(sold))

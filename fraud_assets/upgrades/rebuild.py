@@ -13,6 +13,8 @@ from fraud_assets.records.home import Home
 from fraud_assets.records.records import Records
 from fraud_assets.registry.champions import Registry
 from fraud_assets.registry.promotion import write_evaluation
+from fraud_assets.review.attacks.finding import write_attacks
+from fraud_assets.review.breaches.tables import write_breaches
 from fraud_assets.warehouse import generations, raw
 from fraud_assets.warehouse.cleaning import write_cleaned
 from fraud_assets.warehouse.draft import Draft
@@ -47,6 +49,8 @@ def _rebuild(draft: Draft) -> list[Path]:
             warehouse.write("champion", registry.history())
             write_scores(warehouse, records)
             write_alerts(warehouse)
+            write_attacks(warehouse)
+            write_breaches(warehouse)
             write_monitoring(warehouse, registry, settings)
             write_losses(warehouse)
             write_prevented_losses(warehouse)

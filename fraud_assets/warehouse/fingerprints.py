@@ -93,6 +93,10 @@ INPUTS = {
         ]
     ),
     "alerts": Inputs(code=["decisions/alerts.py", "sql/marts/alerts.sql"]),
+    "attacks": Inputs(
+        code=["review/attacks/*.py", "sql/review/ledger.sql", "sql/review/*attempts.sql"]
+    ),
+    "breached_merchants": Inputs(code=["review/breaches/*.py", "sql/review/breach*.sql"]),
     "monitoring": Inputs(code=["monitoring/*.py", "sql/marts/*"]),
     "losses": Inputs(
         code=["sql/marts/loss*.sql", "monitoring/control.py", "reports/losses_page.py"]

@@ -28,7 +28,9 @@ PAGES = (
     "backtest.html",
     "leaderboard.html",
     "synthetic.html",
+    "losses.html",
     "alerts.csv",
+    "exposed_cards.csv",
 )
 BUILT_IN_MARK = "of-built-in-data"
 

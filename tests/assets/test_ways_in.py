@@ -41,6 +41,8 @@ NIGHTLY_PATH = {
     "losses",
     "scores",
     "alerts",
+    "attacks",
+    "breached_merchants",
     "monitoring",
     "report",
 }

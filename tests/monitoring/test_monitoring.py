@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fraud_assets.decisions.alerts import alerts_csv
+from fraud_assets.base.spreadsheets import as_csv
 from fraud_assets.monitoring import health
 from fraud_assets.monitoring.drift import daily_drift
 from fraud_assets.monitoring.outcomes import DecisionResults
@@ -145,6 +145,6 @@ def test_bins_have_the_width_of_freedman_and_diaconis():
 def test_exported_text_stays_text_in_a_spreadsheet():
     texts = ["=1+1", "@SUM(A1)", "-2", "007", "98765432109876543210", 'a "b", c']
     alerts = pl.DataFrame({"merchant_id": texts, "amount": -5.0, "reasons": [["+x", "y"]] * 6})
-    rows = list(csv.DictReader(io.StringIO(alerts_csv(alerts).removeprefix("\ufeff"))))
+    rows = list(csv.DictReader(io.StringIO(as_csv(alerts).removeprefix("\ufeff"))))
     assert [row["merchant_id"] for row in rows] == [*(f"'{text}" for text in texts[:-1]), texts[-1]]
     assert (rows[0]["amount"], rows[0]["reasons"]) == ("-5.0", "'+x; y")

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.ingest.live_log import seal
 from fraud_assets.records.records import Records
-from fraud_assets.review.desk import read_queue
+from fraud_assets.review.desk import Desk
 from fraud_assets.service.app import create_app
 from tests import logs
 from tests.policy.test_actions import rule
@@ -71,7 +71,7 @@ def test_before_any_model_a_rule_holds_from_the_next_request_and_is_explained_as
     young.configure(MAPPING + BIG + rule("odd", "card_count_1h > 2", "review"))
     second, third = answer(client, bought("b", Amount=900)), answer(client, bought("c"))
     assert (second["action"], second["rules"], second["policy_version"]) == ("decline", ["big"], 1)
-    assert read_queue(client.scorer).alerts["reasons"].to_list() == [["the rule odd fired"]]
+    assert Desk(client.scorer).queue().alerts["reasons"].to_list() == [["the rule odd fired"]]
     assert third["action"] in client.get("/case?transaction=c").text
 
     young.configure(MAPPING + rule("big", "amount > 950", "decline"))
@@ -175,9 +175,12 @@ def test_a_card_is_blocked_by_its_number_from_a_page_and_that_is_nowhere_kept(
     assert (spaced in page.content(), VISA in page.content()) == (False, False)
     page.fill("[name=why]", f"<b>stolen</b>, as was {MASTERCARD}")
     page.click("button:text('Block')")
+    page.get_by_label("Your name").fill("Reviewer 1")
+    page.click("text=Go on")
     assert "<b>stolen</b>, as was ****4444" in page.inner_text("#entries")
     assert answer(client, bought("a", Card=VISA))["action"] == "decline"
     page.click("text=Remove")
+    page.wait_for_selector("text=is removed")
     assert answer(client, bought("b", Card=VISA))["action"] == "approve"
 
     result = fraud("block", "card", *wrap(MASTERCARD, 4), "--why", "lost", "--home", home.root)

@@ -10,12 +10,11 @@ from playwright.sync_api import expect
 from fraud_assets.ingest.cards import masked_note
 from fraud_assets.records import verdicts
 from fraud_assets.records.records import Records
-from fraud_assets.review.attacks import suspected_attacks
 from fraud_assets.simulation.generated import generate
+from tests.review.browsing import press, sign_in
 from tests.support import HEADER, MAPPING, VISA, WARY, day, payment, theft, wait_for
 
 SHOP = "<img src=x onerror=\"document.title='hacked'\">&amp;"
-expect.set_options(timeout=30_000)
 
 
 @pytest.mark.parametrize(
@@ -66,26 +65,6 @@ def test_a_note_keeps_no_card_number(note, kept):
     assert masked_note(note) == kept
 
 
-def test_alerts_on_several_cards_within_two_days_are_an_attack():
-    rows = [
-        ("a", 0, "shop", "the amount is 5.2× usual", "at night: yes"),
-        ("b", 1.9, "shop", "x", "y"),
-        ("c", 4, "shop", "z", "y"),
-        ("d", 1, "bar", "at night: yes", "the amount is 1,200.50× usual"),
-        ("e", 9, "inn", "v", "w"),
-        ("e", 9, "inn", "v", "w"),
-    ]
-    alerts = pl.DataFrame(
-        [(str(n), case, day(at), shop, why) for n, (case, at, shop, *why) in enumerate(rows)],
-        ["transaction_id", "case", "occurred_at", "merchant_id", "reasons"],
-        orient="row",
-    )
-    assert [(one.shared, one.alerts["case"].to_list()) for one in suspected_attacks(alerts)] == [
-        ("shop", ["a", "b"]),
-        ("at night: yes; the amount is …× usual", ["a", "d"]),
-    ]
-
-
 @pytest.mark.slow
 def test_a_gan_streams_new_rows_on_existing_cards_and_merchants(small_simulation):
     real = small_simulation.transactions.tail(5_000).select(
@@ -108,11 +87,6 @@ def test_a_gan_streams_new_rows_on_existing_cards_and_merchants(small_simulation
     assert made.join(real, on=["card_id", "merchant_id", "amount"]).height < 30
 
 
-def press(page, key):
-    with page.expect_navigation():
-        page.keyboard.press(key)
-
-
 @pytest.mark.slow
 def test_an_analyst_works_the_queue_with_keys(trained, serve, page):
     trained.configure(WARY)
@@ -128,14 +102,13 @@ def test_an_analyst_works_the_queue_with_keys(trained, serve, page):
         return dict(table["transaction_id", "is_fraud"].rows())
 
     page.goto(str(client.base_url))
-    cards = page.locator("#cases a").all_inner_texts()
-    scores = [float(text) for text in page.locator("#cases td:nth-child(5)").all_inner_texts()]
+    cards = page.locator("#cases td:first-child a").all_inner_texts()
+    scores = [float(text) for text in page.locator("#cases td:nth-child(4)").all_inner_texts()]
     assert len(cards) == len(set(cards)) > 5
     assert scores == sorted(scores, reverse=True)
     assert {"first", "second"} < set(cards)
     assert any(card.startswith("C0") for card in cards), "the night's alerts are there too"
-    page.fill("[name=name]", "Reviewer 1")
-    press(page, "Enter")
+    sign_in(page, "Reviewer 1")
 
     page.get_by_role("link", name="first", exact=True).click()
     expect(page.locator("#focus")).to_contain_text(SHOP)
@@ -156,6 +129,8 @@ def test_an_analyst_works_the_queue_with_keys(trained, serve, page):
         "Reviewer 1",
         "forged, card ****1881",
     )
+    page.goto(str(client.base_url))
+    page.get_by_role("link", name="first", exact=True).click()
     expect(page.locator("#focus")).to_contain_text("suggested: fraud")
     assert recorded() == {judged: True}, "a suggestion counts only when accepted"
     press(page, "a")
@@ -180,13 +155,6 @@ def test_an_analyst_works_the_queue_with_keys(trained, serve, page):
         expect(page.locator("body")).to_contain_text("Other websites may not post here")
         site.shutdown()
 
-    page.goto(str(client.base_url))
-    page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
-    page.get_by_role("link", name=f"Merchant {SHOP}").click()
-    page.uncheck("[value=L25]")
-    press(page, "f")
-    assert recorded() == dict.fromkeys(flagged - {"L25"}, True)
-
 
 @pytest.mark.slow
 def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
@@ -200,6 +168,7 @@ def test_the_whole_loop_on_the_built_in_data(home, fraud, serve, page):
     assert (result.code, "4,000 of 4,000" in result.output) == (0, True), result.output
 
     page.goto(str(client.base_url))
+    sign_in(page, "Reviewer 1")
     page.locator("#cases a[href*='transaction=S']").last.click()
     judged = re.search(r"S\w+", page.inner_text("#focus h3"))[0]
     press(page, "f")

@@ -17,7 +17,7 @@ from fraud_assets.base.errors import FraudError
 from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.ingest.live_log import seal
 from fraud_assets.records.records import Records
-from fraud_assets.review.desk import read_queue
+from fraud_assets.review.desk import Desk
 from fraud_assets.service.app import create_app
 from tests.support import VISA, WARY, TestHome, copy_home, payment, theft, wait_for
 
@@ -114,9 +114,9 @@ def test_a_file_that_took_a_live_rows_id_meanwhile_erases_nothing(trained):
 
 def test_one_request_with_a_stray_date_does_not_empty_the_queue(trained):
     scorer = Scorer(trained)
-    before = read_queue(scorer)
+    before = Desk(scorer).queue()
     scorer.score([payment(1, authorised_at="2026-01-01 00:00:00")])
-    after = read_queue(scorer)
+    after = Desk(scorer).queue()
     assert (after.now, before.alerts.height > 0) == (before.now, True)
     assert set(after.alerts["transaction_id"]) >= set(before.alerts["transaction_id"])
 

@@ -14,7 +14,8 @@ from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.features import checkpoint
 from fraud_assets.ingest.messages import BadMessage
 from fraud_assets.records import verdicts
-from fraud_assets.review import desk
+from fraud_assets.review.desk import Desk
+from fraud_assets.review.verdicts import Verdict, judge
 from fraud_assets.simulation.files import START, simulate
 from tests.declarations import DECLARED
 from tests.support import TestHome, copy_home
@@ -113,7 +114,7 @@ def test_the_service_needs_no_old_row_until_one_comes_or_is_judged(log, home, mo
     scorer.score([old[0] | {"auth_id": "months"}])
     scorer.score([today[-2] | {"auth_id": "week", "authorised_at": week_ago}])
     monkeypatch.setattr(verdicts, "wall_clock", lambda: LAST_DAY)
-    assert desk.judge(scorer, [old[1]["auth_id"], "week"], True, "an analyst", "")
+    judge(Desk(scorer), Verdict([old[1]["auth_id"], "week"], True, "an analyst", ""))
     with pytest.raises(BadMessage, match="another, delivered"):
         scorer.score([old[2] | {"amount": 1}])
     today[0]["auth_id"] = old[3]["auth_id"]

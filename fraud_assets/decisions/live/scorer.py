@@ -147,10 +147,11 @@ class Scorer:
                 raise Unavailable("The mapping has just changed. Send the request again.")
             yield state
 
-    def drill(self, objects: Objects) -> Scored:
+    def drill(self, objects: Objects, are_mapped: bool = True) -> Scored:
         """Scores test rows, which see the real history and each other. No real row sees them."""
         snapshot, results = self.snapshot, []
-        rows = snapshot.reader.read_drill(objects, list(snapshot.columns))
+        reader, own = snapshot.reader, list(snapshot.columns)
+        rows = reader.read_drill(objects, own) if are_mapped else reader.read(objects)
         parts = in_parts(rows.with_columns(pl.format("drill-{}", ID)), snapshot.reading)
         for part in _in_turns(parts):
             with self._reading_as(part) as state:

@@ -12,6 +12,7 @@ from fraud_assets.warehouse.tables import Warehouse
 KEPT = (
     *("transaction_id", "occurred_at", "local_time", "card_id", "merchant_id", "amount"),
     *("type", "category", "response", "is_declined", "merchant_name", "original_id"),
+    "card_last4",
 )
 """The service and the review pages need these columns, besides those that the features read."""
 MULTI_SWIPE = "is_multi_swipe"

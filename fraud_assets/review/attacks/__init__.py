@@ -1,0 +1,1 @@
+"""Finds card testing and account takeovers as they happen, without any label."""

@@ -1,0 +1,159 @@
+"""Finds the bursts in the attempts of one merchant, device or address, against its own normal.
+
+An alarm looks only back from an attempt, so the service raises it where the night would.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import bdtrc
+
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+NORMAL = timedelta(days=35)
+"""A normal is learnt from this long, so that it holds a monthly billing run."""
+SETTLING = timedelta(days=2)
+"""In a home's first days, a shop of small amounts or a shared terminal has shown no normal yet."""
+
+MIN_CARDS, MAX_CHANCE = 10, 1e-6
+LEEWAY = 3
+"""An honest key may be this many times its usual self."""
+PRIOR_SHARE, PRIOR_CARDS = 0.1, 10
+HABIT_DAYS = 4
+"""Days of mostly declines are past attacks and no normal, unless there are this many."""
+MAX_PAUSE = 8
+"""Attempts at a burst's ends are left out if they lie this many of its usual gaps apart."""
+
+TAKEOVER_WINDOW, MIN_CUSTOMERS = timedelta(days=14), 5
+
+TIME, IS_SMALL, IS_REFUSED = pl.col("occurred_at"), pl.col("is_small"), pl.col("is_refused")
+Times = NDArray[np.datetime64]
+
+
+class Sign(NamedTuple):
+    """A sign is what a tested card's attempt shows."""
+
+    shows: pl.Expr
+    least_share: float
+    needs_normal: bool = False
+
+
+DECLINED = Sign(IS_REFUSED, 0.5)
+SMALL = Sign(IS_SMALL, 0.5, needs_normal=True)
+SMALL_AND_DECLINED = Sign(IS_SMALL & IS_REFUSED, 0)
+"""This one is rare enough to stand out among a busy merchant's honest customers."""
+SIGNS = {HOUR: (DECLINED, SMALL, SMALL_AND_DECLINED), DAY: (DECLINED, SMALL_AND_DECLINED)}
+
+
+def testing_bursts(
+    attempts: pl.DataFrame, since: datetime, first_at: datetime, *, is_device: bool
+) -> Iterator[pl.DataFrame]:
+    """Yields the attempts of each burst with an alarm from `since` on. `attempts` are in order."""
+    for window, signs in SIGNS.items():
+        found = []
+        for sign in signs:
+            start = max(since, first_at + SETTLING) if sign.needs_normal else since
+            signed = attempts.filter(sign.shows)
+            alarms = _testing_alarms(attempts, sign, window)
+            for period in _periods(alarms[alarms >= np.datetime64(start)], window):
+                burst = signed.filter(TIME.is_between(*period, "right"))
+                is_meanwhile = TIME.is_between(*_busy_period(burst["occurred_at"]))
+                # All that a device does meanwhile is the thief's, also what is approved.
+                found.append((attempts if is_device else burst).filter(is_meanwhile))
+        yield from found
+        # A quick burst would otherwise keep the slow alarm on for a day.
+        for burst in found:
+            attempts = attempts.join(burst, "transaction_id", "anti", maintain_order="left")
+
+
+def takeover_bursts(
+    attempts: pl.DataFrame, since: datetime, first_at: datetime
+) -> Iterator[pl.DataFrame]:
+    """Yields a device's attempts in each period in which it paid for unusually many customers."""
+    # The first cards of a card test would pass for a takeover, if probes counted.
+    paid = attempts.filter(~IS_SMALL, ~IS_REFUSED)
+    if paid.height < MIN_CUSTOMERS:
+        return
+    times, window = paid["occurred_at"].to_numpy(), np.timedelta64(TAKEOVER_WINDOW)
+    customers = _distinct_within(paid, "customer_id", TAKEOVER_WINDOW, times)
+    normal_until = np.maximum(times - window, np.datetime64(first_at + SETTLING))
+    usual = _distinct_within(paid, "customer_id", NORMAL, normal_until)
+    # A short normal is scaled up to the window. A long one's customers may all come back in it.
+    expected = usual * np.maximum(window / (normal_until - np.datetime64(first_at)), 1)
+    is_alarm = (customers >= MIN_CUSTOMERS + LEEWAY * expected) & (times >= np.datetime64(since))
+    # The device stays the thief's after its last new victim.
+    for first, last in _periods(times[is_alarm], TAKEOVER_WINDOW):
+        yield attempts.filter(TIME.is_between(first, last + TAKEOVER_WINDOW, "right"))
+
+
+def _testing_alarms(attempts: pl.DataFrame, sign: Sign, window: timedelta) -> Times:
+    """Returns the moments when too many of the window's cards have shown the sign."""
+    signed = attempts.filter(sign.shows)
+    times = signed["occurred_at"].to_numpy()
+    showing = _distinct_within(signed, "card_id", window, times)
+    if not (is_many := showing >= MIN_CARDS).any():
+        return times[is_many]
+    times, showing = times[is_many], showing[is_many]
+    cards, usual = (
+        _distinct_within(attempts, "card_id", window, times),
+        _usual(attempts, sign, times),
+    )
+    # The leeway multiplies the odds, since a share cannot pass 1.
+    tolerated = LEEWAY * usual / (1 + (LEEWAY - 1) * usual)
+    chance = bdtrc(showing - 1, cards, tolerated)
+    return np.asarray(times[(chance < MAX_CHANCE) & (showing >= sign.least_share * cards)])
+
+
+def _usual(attempts: pl.DataFrame, sign: Sign, times: Times) -> NDArray[np.float64]:
+    """Returns the share of a day's cards that showed the sign, on the days before each time."""
+    card = pl.col("card_id")
+    days = attempts.group_by(day=TIME.dt.date(), maintain_order=True).agg(
+        cards=card.n_unique(),
+        showing=card.filter(sign.shows).n_unique(),
+        refused=card.filter(IS_REFUSED).n_unique(),
+    )
+    dates, cards, showing, refused = (column.to_numpy() for column in days)
+    own = times.astype(dates.dtype)
+    first, end = dates.searchsorted(own - NORMAL.days), dates.searchsorted(own)
+
+    def before(counts: NDArray[np.generic]) -> NDArray[np.int64]:
+        totals = np.concatenate([[0], counts.cumsum(dtype=np.int64)])
+        return np.asarray(totals[end] - totals[first])
+
+    was_attacked = (refused >= MIN_CARDS) & (refused > DECLINED.least_share * cards)
+    is_habit = before(was_attacked) >= HABIT_DAYS
+    showing, cards = (
+        np.where(is_habit, before(counts), before(counts * ~was_attacked))
+        for counts in (showing, cards)
+    )
+    return np.asarray((showing + PRIOR_SHARE * PRIOR_CARDS) / (cards + PRIOR_CARDS))
+
+
+def _distinct_within(
+    attempts: pl.DataFrame, column: str, window: timedelta, times: Times
+) -> NDArray[np.intp]:
+    """Counts the values in the window before each time: those that have begun, less those ended."""
+    ends = attempts.select(pl.min_horizontal(TIME + window, TIME.shift(-1).over(column)).sort())
+    begun, ended = (one["occurred_at"].to_numpy() for one in (attempts, ends))
+    return np.asarray(begun.searchsorted(times, "right") - ended.searchsorted(times, "right"))
+
+
+def _periods(alarms: Times, window: timedelta) -> Iterator[tuple[datetime, datetime]]:
+    """Alarms whose windows overlap are one burst."""
+    for run in np.split(alarms, np.flatnonzero(np.diff(alarms) >= np.timedelta64(window)) + 1):
+        if len(run):
+            yield run[0].item() - window, run[-1].item()
+
+
+def _busy_period(times: pl.Series) -> tuple[datetime, datetime]:
+    """Leaves out the stray declines of honest customers that came just before or after."""
+    edge = len(times) // 5
+    first, last = edge, len(times) - 1 - edge
+    pause = max(MAX_PAUSE * (times[last] - times[first]) / (last - first), timedelta(minutes=1))
+    breaks = (times.diff() > pause).arg_true()
+    starts, ends = breaks.filter(breaks <= first), breaks.filter(breaks > last)
+    start, end = times[starts[-1] if len(starts) else 0], times[ends[0] - 1 if len(ends) else -1]
+    return start - pause, end + pause

@@ -1,0 +1,1 @@
+"""Finds common points of purchase: merchants at which cards' details were stolen."""

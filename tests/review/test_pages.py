@@ -1,0 +1,116 @@
+"""The rules of the desk, without a browser."""
+
+import json
+from datetime import datetime
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+from fraud_assets.review import team
+from fraud_assets.review.search import amount_in
+from fraud_assets.service.examples import transaction_like
+from tests.layout_files import in_layout
+from tests.policy.test_actions import rule
+from tests.policy.test_in_force import bought, served
+from tests.support import HEADER, MAPPING, VISA, purchases
+
+
+@pytest.fixture
+def client(home):
+    home.configure(MAPPING + rule("all", "amount > 100", "review"))
+    home.deliver("first.csv", HEADER, *purchases(20))
+    home.accept()
+    home.load()
+    return served(home)
+
+
+def post(client, name, path="/verdicts", **form):
+    return client.post(path, data=form, auth=(name, ""), follow_redirects=False)
+
+
+def standing(client):
+    verdicts = client.scorer.state.history.verdicts.unique("transaction_id", keep="last")
+    return dict(verdicts["transaction_id", "analyst"].rows())
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"verdict": "fraud", "transactions": json.dumps(["t1", "t2"])},
+        {"verdict": "suggested", "suggested": ["t1", "t2"], "transaction": "t9"},
+    ],
+    ids=["an attack's page", "accept suggested"],
+)
+def test_no_way_of_judging_replaces_a_colleagues_verdict_unasked(client, form):
+    post(client, "Ann", transaction="t1", verdict="genuine")
+    assert (post(client, "Bo", **form).status_code, standing(client)) == (409, {"t1": "Ann"})
+    post(client, "Cy", transaction="t1", verdict="genuine")
+    assert post(client, "Bo", replaces_until=1, **form).status_code == 409, "Bo has not seen Cy's"
+    post(client, "Bo", kept='["t1"]', **form)
+    assert standing(client) == {"t1": "Cy", "t2": "Bo"}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"verdict": "fraud"},
+        {"verdict": "maybe", "transaction": "t1"},
+        {"verdict": "fraud", "transaction": ["t1", VISA]},
+        {"verdict": "fraud", "transactions": VISA},
+        {"verdict": "fraud", "transaction": "t1", "note": "n" * 2_001},
+    ],
+)
+def test_a_bad_verdict_is_refused_whole_and_not_quoted(client, form):
+    response = post(client, "Ann", **form)
+    assert (response.status_code, VISA in response.text, standing(client)) == (422, False, {})
+
+
+@pytest.mark.parametrize("back", ["//elsewhere.example", "/\\elsewhere", "https://x", "/a\nb"])
+def test_a_form_leads_back_only_to_this_site(client, back):
+    response = post(client, "Ann", transaction="t1", verdict="fraud", back=back)
+    assert response.headers["location"] == "/"
+
+
+def test_the_queue_has_pages(client):
+    client.post("/score", json=[bought(f"n{n}", Card=f"k{n}", Amount=101) for n in range(230)])
+    pages = [client.get("/", params={"page": number}).text for number in (1, 2, 9)]
+    assert [text.count("/case?transaction=") for text in pages] == [200, 30, 30]
+
+
+def test_a_case_goes_back_to_the_others_when_its_analyst_has_left(monkeypatch):
+    alerts, crew = pl.DataFrame({"transaction_id": ["a", "b"], "case": ["c", "c"]}), team.Team()
+    assert [crew.hand_out(name, alerts) for name in ("Ann", "Bo")] == ["a", None]
+    monkeypatch.setattr(team, "HOLD_SECONDS", 0)
+    assert [crew.hand_out(name, alerts) for name in ("Ann", "Bo")] == ["a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "amount"),
+    [
+        ("12", "12"),
+        ("$12.5", "12.5"),
+        ("12,50 €", "12.5"),
+        ("1,234", "1234"),
+        ("1.234,56", "1234.56"),
+    ],
+)
+def test_an_amount_is_read_as_a_caller_says_it(typed, amount):
+    assert amount_in(typed) == Decimal(amount)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["handbook", "sparkov", "capitalone", "ieee_cis", "ulb"])
+def test_every_page_opens_and_the_example_works_in_each_layout(home, small_simulation, layout):
+    rows = in_layout(layout, small_simulation).drop("authorised_at").head(600)
+    home.deliver("first.csv", rows.write_csv().encode())
+    assert not home.accept().refused
+    home.load()
+    client = served(home)
+    stored = home.query("from cleaned_transactions where amount > 0").row(-1, named=True)
+    case = client.get("/case", params={"transaction": stored["transaction_id"]})
+    others = ["/", "/attacks", "/breaches", "/judged", "/docs", "/search?q=1", "/search?q=shop"]
+    assert {case.status_code, *(client.get(path).status_code for path in others)} == {200}
+    example = transaction_like(stored, datetime(2024, 4, 1), client.scorer.snapshot.reader)
+    body = json.dumps([example], default=str)
+    assert client.post("/drill/score", content=body).status_code == 200
