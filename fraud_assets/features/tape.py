@@ -1,6 +1,6 @@
 """Keeps a timeline that new rows can be added to, in time that does not grow with its length.
 
-Each key has a stretch of the same arrays, with room at its end. A key that outgrows it moves to
+Each key has a section of the same arrays, with room at its end. A key that outgrows it moves to
 the arrays' end. Its range of the clock follows from its first place, so the clock always rises,
 and the operators work here as they do on a timeline.
 """

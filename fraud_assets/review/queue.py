@@ -24,8 +24,8 @@ def with_labels(
 
     `beliefs` come from labels.sql, which has decided whose word counts.
     """
-    standing = in_force(verdicts)["transaction_id", "judged_at", "note", "analyst"]
-    beliefs = beliefs.join(standing, "transaction_id", "left")
+    newest = in_force(verdicts)["transaction_id", "judged_at", "note", "analyst"]
+    beliefs = beliefs.join(newest, "transaction_id", "left")
     # Verdicts are dated by the wall clock, which may be later than the newest transaction.
     is_known = pl.col("known_at") <= pl.max_horizontal("judged_at", now)
     source = pl.col("source")

@@ -82,11 +82,15 @@ def undo(desk: Desk, number: int, analyst: str) -> Verdict:
 
 def by_verdict(verdicts: pl.DataFrame, every: pl.DataFrame) -> pl.DataFrame:
     """Returns one row for each of some verdicts, the newest first. `every` has the later ones."""
-    standing = in_force(every).select("verdict", ID, stands=True)
+    newest = in_force(every).select("verdict", ID, is_in_force=True)
     return (
-        verdicts.join(standing, ["verdict", ID], "left", maintain_order="left")
+        verdicts.join(newest, ["verdict", ID], "left", maintain_order="left")
         .group_by("verdict")
-        .agg(pl.exclude("stands").first(), transactions=pl.len(), stands=pl.col("stands").any())
+        .agg(
+            pl.exclude("is_in_force").first(),
+            transactions=pl.len(),
+            is_in_force=pl.col("is_in_force").any(),
+        )
         .sort("verdict", descending=True)
     )
 

@@ -56,9 +56,9 @@ def issuer(home, webhook):
 
 
 def verdicts(home):
-    standing = Records(home).verdicts.table().filter(pl.col("undone_at").is_null())
+    in_force = Records(home).verdicts.table().filter(pl.col("undone_at").is_null())
     return {
-        own: tuple(rest) for own, *rest in standing["transaction_id", "is_fraud", "analyst"].rows()
+        own: tuple(rest) for own, *rest in in_force["transaction_id", "is_fraud", "analyst"].rows()
     }
 
 

@@ -29,7 +29,7 @@ def post(client, name, path="/verdicts", **form):
     return client.post(path, data=form, auth=(name, ""), follow_redirects=False)
 
 
-def standing(client):
+def in_force(client):
     verdicts = client.scorer.state.history.verdicts.unique("transaction_id", keep="last")
     return dict(verdicts["transaction_id", "analyst"].rows())
 
@@ -44,11 +44,11 @@ def standing(client):
 )
 def test_no_way_of_judging_replaces_a_colleagues_verdict_unasked(client, form):
     post(client, "Ann", transaction="t1", verdict="genuine")
-    assert (post(client, "Bo", **form).status_code, standing(client)) == (409, {"t1": "Ann"})
+    assert (post(client, "Bo", **form).status_code, in_force(client)) == (409, {"t1": "Ann"})
     post(client, "Cy", transaction="t1", verdict="genuine")
     assert post(client, "Bo", replaces_until=1, **form).status_code == 409, "Bo has not seen Cy's"
     post(client, "Bo", kept='["t1"]', **form)
-    assert standing(client) == {"t1": "Cy", "t2": "Bo"}
+    assert in_force(client) == {"t1": "Cy", "t2": "Bo"}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_no_way_of_judging_replaces_a_colleagues_verdict_unasked(client, form):
 )
 def test_a_bad_verdict_is_refused_whole_and_not_quoted(client, form):
     response = post(client, "Ann", **form)
-    assert (response.status_code, VISA in response.text, standing(client)) == (422, False, {})
+    assert (response.status_code, VISA in response.text, in_force(client)) == (422, False, {})
 
 
 @pytest.mark.parametrize("back", ["//elsewhere.example", "/\\elsewhere", "https://x", "/a\nb"])

@@ -106,8 +106,8 @@ class LiveState:
         self, payments: pl.DataFrame, clearings: pl.DataFrame, change: Change
     ) -> Iterator[list[Row]]:
         history, entities, gone = self.history, self.entities, change.gone
-        if change.standing is not None:
-            payments = pl.concat([payments, change.standing], how="diagonal")
+        if change.new_stand_ins is not None:
+            payments = pl.concat([payments, change.new_stand_ins], how="diagonal")
         shaped = history.as_stored(history.shaped(payments)) if payments.height else history.no_rows
         with entities.undone_on_failure(touched := shaped if gone is None else gone.vstack(shaped)):
             if gone is not None:

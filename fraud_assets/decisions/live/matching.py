@@ -37,7 +37,7 @@ CLEARS_WITHIN = timedelta(days=31)
 class Change(NamedTuple):
     gone: pl.DataFrame | None = None
     """These stand-ins count no more."""
-    standing: pl.DataFrame | None = None
+    new_stand_ins: pl.DataFrame | None = None
     """These clearings now count as purchases, and are mapped as such."""
     unanswered: tuple[str, ...] = ()
     """These purchases have no response, but a clearing now shows their approval."""
@@ -122,7 +122,7 @@ class Matching:
             for one, other in ((before, alone), (alone, before))
         )
         cleared = (one[ID] for one in found if one[ID] and one["matched_by"])
-        standing = steps.filter(pl.col(ID).is_in(added)).with_columns(
+        new_stand_ins = steps.filter(pl.col(ID).is_in(added)).with_columns(
             pl.col(ID).replace(alone),
             pl.col("is_declined").fill_null(False),
             clearing_id=ID,
@@ -130,7 +130,7 @@ class Matching:
         )
         return Change(
             rows.filter(pl.col(CLEARING_ID).is_in(gone)) if gone else None,
-            standing if added else None,
+            new_stand_ins if added else None,
             tuple(one for one in cleared if known[one]["is_declined"] is None),
         )
 

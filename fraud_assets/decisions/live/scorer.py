@@ -1,10 +1,9 @@
 """Scores transactions as they come, and follows the home as runs and people change it."""
 
-import json
 import shutil
 import sqlite3
 import time
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import accumulate, compress, pairwise
@@ -22,10 +21,9 @@ from fraud_assets.decisions.live.live_state import LiveState
 from fraud_assets.decisions.live.parts import PART_ROWS, Part, Scored, in_parts, joined
 from fraud_assets.decisions.live.recent import RecentRows
 from fraud_assets.decisions.live.responses import answered, answers_in, responses_in, with_own_ids
+from fraud_assets.decisions.live.retries import are_ignored, identified, new_places
 from fraud_assets.decisions.live.snapshot import Snapshot
 from fraud_assets.ingest.live_log import what_is_loaded
-from fraud_assets.ingest.messages import BadMessage
-from fraud_assets.ingest.reused_ids import distinct_ids, traits_of
 from fraud_assets.records.home import Home
 from fraud_assets.records.live import LiveLog
 from fraud_assets.settings.policy import HOLDING_UP
@@ -134,7 +132,7 @@ class Scorer:
     def check_part(self, part: Part) -> None:
         """Raises as `score_part` would for a bad row, before any part is recorded."""
         with self._reading_as(part) as state:
-            self._identified(part.rows, self.log, [state.history.real], part.places)
+            identified(state.history, part.rows, self.log, [state.history.real], part.places)
 
     def score_part(self, part: Part) -> Scored:
         with self._reading_as(part) as state:
@@ -201,11 +199,11 @@ class Scorer:
 
     def _score(self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows]) -> Scored:
         self.champion()
-        sent, is_ignored = rows[ID].to_list(), _are_ignored(rows)
-        rows, answers = self._identified(rows, log, recent, range(rows.height))
+        sent, is_ignored = rows[ID].to_list(), are_ignored(rows)
+        rows, answers = identified(self.state.history, rows, log, recent, range(rows.height))
         ids = rows[ID].to_list()
         outcomes = ["ignored" if one else "retry" for one in is_ignored]
-        if places := _new_places(rows, answers):
+        if places := new_places(rows, answers):
             new = rows if len(places) == len(ids) else rows[places]
             decisions = self._decide_and_log(new, log)
             for at, one in zip(places, decisions, strict=True):
@@ -218,32 +216,6 @@ class Scorer:
             ],
             outcomes,
         )
-
-    def _identified(
-        self, rows: pl.DataFrame, log: LiveLog, recent: Sequence[RecentRows], places: Sequence[int]
-    ) -> tuple[pl.DataFrame, dict[str, Row]]:
-        """Returns the rows with the ids that they go by, and the decisions that those have."""
-        history, sent = self.state.history, rows[ID].to_list()
-        is_plain = len(set(sent)) == len(sent) and not has_clearings(rows)
-        if is_plain and not history.may_know(sent, recent):
-            return rows, {}
-        clearings = history.clearings.came_with(sent)
-        namesakes = history.namesakes(sent, recent, earliest := min(rows["occurred_at"]))
-        ids = distinct_ids(traits_of(rows), [*namesakes, *traits_of(clearings)])
-        rows = rows.with_columns(pl.Series(ID, ids))
-        delivered = history.with_ids(ids, recent=[])
-        stand_ins = {own for own, clearing in delivered[ID, "clearing_id"].rows() if clearing}
-        given = history.decisions_on(ids, earliest).rows(named=True)
-        answers = dict.fromkeys(clearings[ID], UNSCORED)
-        answers |= {one[ID]: one for one in given if one[ID] not in stand_ins}
-        answers |= {one[ID]: one for one in map(json.loads, log.answers(ids))}
-        # A delivered row without a score may be sent, but its id must not go to another.
-        if delivered.height:
-            for taken in delivered.join(rows, [ID, "occurred_at", "amount"], "anti")[ID]:
-                if taken not in answers and taken not in stand_ins:
-                    field, index = self.snapshot.reader.id_field, places[ids.index(taken)]
-                    raise BadMessage("is that of another, delivered transaction", field, index)
-        return rows, answers
 
     def _decide_and_log(self, new: pl.DataFrame, log: LiveLog) -> list[Row]:
         """A clearing is only logged: its money has gone, and it is too late to decide on it."""
@@ -274,22 +246,6 @@ def _in_turns(parts: Iterable[Item]) -> Iterator[Item]:
     for place, part in enumerate(parts):
         time.sleep(TURN_SECONDS if place else 0)
         yield part
-
-
-def _are_ignored(rows: pl.DataFrame) -> list[bool]:
-    types = rows["type"].to_list() if "type" in rows.columns else [None] * rows.height
-    return [one == "ignored" for one in types]
-
-
-def _new_places(rows: pl.DataFrame, decided: Container[str]) -> list[int]:
-    """Lists the first row of each id that is yet to be decided on."""
-    firsts: dict[str, int] = {}
-    for at, (own, is_ignored) in enumerate(
-        zip(rows[ID].to_list(), _are_ignored(rows), strict=True)
-    ):
-        if not is_ignored and own not in decided:
-            firsts.setdefault(own, at)
-    return list(firsts.values())
 
 
 def _answer(decision: Mapping[str, Any], sent_id: str) -> dict[str, Any]:

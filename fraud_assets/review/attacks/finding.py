@@ -23,7 +23,7 @@ from fraud_assets.warehouse.clock import before
 from fraud_assets.warehouse.fingerprints import code_digest
 from fraud_assets.warehouse.tables import Warehouse
 
-NEWS = 2 * bursts.DAY
+TOLD_WITHIN = 2 * bursts.DAY
 """An attack that ended longer ago than this is history, of which the webhook is not told."""
 # Currencies differ, so small means a fifth of the median. The oldest rows keep that steady.
 SMALL_AMOUNT = """
@@ -119,6 +119,6 @@ def write_attacks(warehouse: Warehouse) -> pl.DataFrame:
 
 def recent_attacks(attempts: pl.DataFrame, now: datetime) -> Iterator[tuple[str, list[str]]]:
     """Yields what to tell of each attack that is not history, and its transactions."""
-    recent = attempts.filter(TIME.max().over("attack_id") >= before(now, NEWS))
+    recent = attempts.filter(TIME.max().over("attack_id") >= before(now, TOLD_WITHIN))
     for attack in summed_up(recent).rows(named=True):
         yield describe_attack(attack), recent.filter(attack_id=attack["attack_id"])[ID].to_list()
