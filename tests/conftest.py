@@ -165,7 +165,9 @@ def page():
     if not (chromium := which("chromium") or which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(
+            executable_path=chromium, ignore_default_args=["--disable-back-forward-cache"]
+        )
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
         # Pages must work offline, so nothing else is let through.
         page.route(

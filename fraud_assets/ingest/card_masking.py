@@ -106,7 +106,7 @@ def masked_note(text: str) -> str:
     text = without_tracks(" ".join(text.split()))
     parts: list[str] = []
     position = 0
-    for start, end, last_four in _numbers_in_note(text):
+    for start, end, last_four in numbers_in_note(text):
         if start >= position:
             parts += [text[position:start], f"****{last_four}"]
         elif end >= position:
@@ -118,7 +118,7 @@ def masked_note(text: str) -> str:
     return re.sub(CVV_IN_TEXT, r"\1\2***", text)
 
 
-def _numbers_in_note(text: str) -> Iterator[tuple[int, int, str]]:
+def numbers_in_note(text: str) -> Iterator[tuple[int, int, str]]:
     """Yields each card number's start and end, and its last four digits unless it is mistyped."""
     groups_of = re.compile(r"\d+").finditer
     for run in re.finditer(RUN_IN_NOTE, text):

@@ -47,6 +47,11 @@ COLUMNS = pl.Schema(
 )
 
 
+def in_force(verdicts: pl.DataFrame) -> pl.DataFrame:
+    """Returns each transaction's newest verdict that has not been undone."""
+    return verdicts.filter(pl.col("undone_at").is_null()).unique("transaction_id", keep="last")
+
+
 class VerdictRecords:
     def __init__(self, folder: Path) -> None:
         self.database = Database(folder / "verdicts.sqlite", TABLES, LOSS)

@@ -35,6 +35,10 @@ def _word(value: object) -> object:
     return ("no", "yes")[value] if isinstance(value, bool) else value
 
 
+def _plural(noun: str, count: int) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
 def render(template: str, **content: object) -> str:
     return _templates().get_template(template).render(page=template, **content)
 
@@ -50,5 +54,5 @@ def _templates() -> Environment:
         finalize=lambda value: MISSING if value is None else value,
     )
     environment.filters |= {"number": _number, "percent": _percent, "when": _when}
-    environment.filters |= {"code": _code, "word": _word}
+    environment.filters |= {"code": _code, "word": _word, "plural": _plural}
     return environment

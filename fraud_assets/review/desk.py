@@ -9,6 +9,7 @@ import polars as pl
 from fraud_assets.decisions.live.scorer import Scorer
 from fraud_assets.records.journal import wall_clock
 from fraud_assets.records.lists import ListEntry
+from fraud_assets.records.verdicts import in_force
 from fraud_assets.review.attacks.watch import AttackWatch
 from fraud_assets.review.ledger import Ledger, LogReader
 from fraud_assets.review.queue import RECENT, open_alerts, with_labels
@@ -78,14 +79,20 @@ class Desk:
         return self.labelled(_with_decisions(rows, ledger.query(DECISIONS, wanted=rows[[ID]])))
 
     def labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self._labelled(rows, self._stored(rows), self.now())
+
+    def finally_labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Adds the labels as they will be, also by a label column that counts only later."""
+        return self._labelled(rows, self._stored(rows), datetime.max)
+
+    def _stored(self, rows: pl.DataFrame) -> pl.DataFrame:
         history = self.scorer.state.history
-        stored = history.with_ids(rows[ID].to_list(), [history.real])
-        return self._labelled(rows, stored.unique(ID), self.now())
+        return history.with_ids(rows[ID].to_list(), [history.real]).unique(ID)
 
     def _labelled(self, rows: pl.DataFrame, stored: pl.DataFrame, now: datetime) -> pl.DataFrame:
         verdicts = self.verdicts
         beliefs = self.scorer.snapshot.labeller.labels(stored, verdicts, with_repeats=True)
-        return with_labels(rows, beliefs, verdicts, now)
+        return with_labels(rows, beliefs, in_force(verdicts), now)
 
 
 def _with_decisions(rows: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:

@@ -12,19 +12,14 @@ CASE = pl.sql_expr(CASE_OF).alias("case")
 SOURCES = {"challenge": "the cardholder", "report": "a report", "label column": "the export"}
 
 
-def in_force(verdicts: pl.DataFrame) -> pl.DataFrame:
-    """Returns each transaction's newest verdict that has not been undone."""
-    return verdicts.filter(pl.col("undone_at").is_null()).unique("transaction_id", keep="last")
-
-
 def with_labels(
     rows: pl.DataFrame, beliefs: pl.DataFrame, verdicts: pl.DataFrame, now: datetime
 ) -> pl.DataFrame:
     """Adds `is_fraud`, `label_source` and `settled_by`. A missing report closes no alert.
 
-    `beliefs` come from labels.sql, which has decided whose word counts.
+    `beliefs` come from labels.sql, which has decided whose word counts. `verdicts` are in force.
     """
-    newest = in_force(verdicts)["transaction_id", "judged_at", "note", "analyst"]
+    newest = verdicts["transaction_id", "judged_at", "note", "analyst"]
     beliefs = beliefs.join(newest, "transaction_id", "left")
     # Verdicts are dated by the wall clock, which may be later than the newest transaction.
     is_known = pl.col("known_at") <= pl.max_horizontal("judged_at", now)
@@ -56,13 +51,16 @@ def open_alerts(rows: pl.DataFrame, now: datetime) -> pl.DataFrame:
     )
     return (
         alerts.with_columns(CASE, is_suggested=pl.col("fraud_at").is_not_null())
-        .with_columns(case_score=pl.max("score").over("case"))
+        .with_columns(
+            case_score=pl.max("score").over("case"), total=pl.col("amount").sum().over("case")
+        )
         .sort(
             "case_score",
+            "total",
             "case",
             "score",
             "transaction_id",
-            descending=[True, False, True, False],
+            descending=[True, True, False, True, False],
             nulls_last=True,
         )
     )
@@ -70,7 +68,5 @@ def open_alerts(rows: pl.DataFrame, now: datetime) -> pl.DataFrame:
 
 def cases(alerts: pl.DataFrame) -> pl.DataFrame:
     """Returns one row for each card: its riskiest open alert, and how many it has."""
-    counted = alerts.with_columns(
-        alerts=pl.len().over("case"), total=pl.col("amount").sum().over("case")
-    )
+    counted = alerts.with_columns(alerts=pl.len().over("case"))
     return counted.filter(pl.col("case").is_first_distinct())

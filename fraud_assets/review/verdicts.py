@@ -8,8 +8,8 @@ import polars as pl
 from fraud_assets.base.errors import FraudError
 from fraud_assets.decisions.live.clearings import without_clearings
 from fraud_assets.ingest.cards import masked_note
+from fraud_assets.records.verdicts import in_force
 from fraud_assets.review.desk import ID, Desk
-from fraud_assets.review.queue import in_force
 
 MAX_NOTE_LENGTH = 2_000
 
@@ -19,7 +19,7 @@ class Refused(FraudError):
 
 
 class Conflict(Exception):
-    """Others have found the opposite, and nothing was recorded."""
+    """Earlier verdicts say the opposite, and nothing was recorded."""
 
     def __init__(self, theirs: pl.DataFrame) -> None:
         self.theirs = theirs
@@ -47,7 +47,8 @@ def judge(desk: Desk, verdict: Verdict, replaces_until: int = 0) -> str:
     with desk.team.lock:
         theirs = in_force(desk.verdicts).filter(
             pl.col(ID).is_in(ids),
-            pl.col("analyst").ne_missing(verdict.analyst),
+            # An analyst who judges one transaction has their own verdict before their eyes.
+            pl.col("analyst").ne_missing(verdict.analyst) | (len(ids) > 1),
             pl.col("is_fraud") != verdict.is_fraud,
         )
         if (theirs["verdict"] > replaces_until).any():
@@ -55,7 +56,7 @@ def judge(desk: Desk, verdict: Verdict, replaces_until: int = 0) -> str:
         note = masked_note(verdict.note) or None
         history.snapshot.records.verdicts.add(ids, verdict.is_fraud, verdict.analyst, note)
         _read_verdicts(desk)
-    labels = desk.labelled(pl.DataFrame({ID: ids}))
+    labels = desk.finally_labelled(pl.DataFrame({ID: ids}))
     if (outranked := labels.filter(pl.col("is_fraud") != verdict.is_fraud)).is_empty():
         return ""
     where = "" if len(ids) == 1 else f" for {outranked.height:,} of the {len(ids):,}"

@@ -73,7 +73,9 @@ class Doorkeeper:
             return
         if not (holder := self._holder_of(given)):
             challenge = {"WWW-Authenticate": 'Basic realm="Your name, and your token"'}
-            raise HTTPException(401, "The token is missing or wrong.", challenge)
+            raise HTTPException(
+                401, "The token is missing or wrong. In a browser, it is the password.", challenge
+            )
         if holder.role not in ROLES.get(scope["path"], ("analyst",)):
             raise HTTPException(403, f"A token of the role {holder.role} does not open this.")
         scope[NAMED_BY_TOKEN] = holder.name

@@ -16,6 +16,7 @@ from fraud_assets.reports.render import render
 from fraud_assets.review.verdicts import Refused
 
 EXPECTED = (HTTPException, RequestValidationError, FraudError)
+HEADINGS = {401: "Sign in", 403: "Not allowed", 404: "Not found"}
 IN_PLAIN_WORDS = {
     HTTPStatus.NOT_FOUND.phrase: "There is no page at this address.",
     HTTPStatus.METHOD_NOT_ALLOWED.phrase: "This address is not one to open in a browser.",
@@ -25,7 +26,7 @@ IN_PLAIN_WORDS = {
 def problem(request: Request, error: Exception) -> Response:
     status, cause, headers = _explained(error)
     if "text/html" in request.headers.get("accept", ""):
-        heading, cause = HTTPStatus(status).phrase.capitalize(), IN_PLAIN_WORDS.get(cause, cause)
+        heading, cause = HEADINGS.get(status, "That did not work"), IN_PLAIN_WORDS.get(cause, cause)
         page = render("review/problem.html", heading=heading, cause=cause)
         return HTMLResponse(page, status, headers)
     place = {"field": error.field, "index": error.index} if isinstance(error, BadMessage) else {}

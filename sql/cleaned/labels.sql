@@ -38,6 +38,14 @@ suspects as (
         on transactions.occurred_at between report_gaps.gap_from and report_gaps.gap_until
 ),
 
+-- A verdict is dated by the wall clock and an answer by the newest transaction, so a later word may
+-- have an earlier date. It still replaces the other.
+spoken as (
+    select * from verdicts
+    where undone_at is null
+    qualify judged_at = min(judged_at) over (partition by transaction_id order by verdict desc)
+),
+
 -- An analyst's verdict, like a cardholder's answer to a challenge, yields to the issuer's own word:
 -- a report, or a fraud in the label column.
 judged as (
@@ -46,7 +54,7 @@ judged as (
         greatest(verdicts.judged_at, transactions.occurred_at) as counts_from,
         arg_max(verdicts.is_fraud, verdicts.verdict) as is_fraud,
         arg_max(verdicts.source, verdicts.verdict) as source
-    from verdicts
+    from spoken as verdicts
     inner join transactions on verdicts.transaction_id = transactions.transaction_id
     anti join reports
         on
@@ -57,7 +65,6 @@ judged as (
             verdicts.transaction_id = label_columns.transaction_id
             and label_columns.is_fraud
             and greatest(verdicts.judged_at, transactions.occurred_at) >= transactions.due_at
-    where verdicts.undone_at is null
     group by all
 ),
 

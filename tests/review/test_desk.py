@@ -73,8 +73,10 @@ def test_a_cardholder_phones(issuer, serve, page):
     for text, title in {
         "1881": "Card ••1881",
         "**** 4444": "Card ••4444",
+        "ending 1881": "Card ••1881",
+        f"card {MASTERCARD} 12/28": "Card ••4444",
         "U1": "Customer u1",
-        "bakery": "Merchant Corner Bakery",
+        "córner  BAKERY": "Merchant Corner Bakery",
         "laptop": "Device laptop",
         "t0": "Card ••1881",
         "4111 1111 1111 1111": "Not found",
@@ -107,6 +109,10 @@ def test_a_cardholder_phones(issuer, serve, page):
     press(page, "f")
     click(page, "u1")
     expect(page.locator("#verdicts")).to_contain_text("she called about ****1881")
+
+    page.go_back()
+    expect(page.locator("#focus h3").first).to_contain_text("fraud by Reviewer 1")
+    page.go_forward()
 
     # She knows another, but its fraud report outranks her word.
     page.check("[value=t57]")
@@ -234,8 +240,17 @@ def test_an_attack_from_its_first_attempt_to_its_block(issuer, serve, page, webh
     press(page, "f")
     assert set(verdicts(issuer)) == {f"a{n}" for n in range(22)} - {"a7", "a20"}
 
+    assert page.locator("#cards :checked").count() == 0, "a spared card stays unticked"
+    page.get_by_role("link", name="Judged").click()
+    page.wait_for_url("**/judged")
+    press(page, "u")
+    assert (verdicts(issuer), page.locator("#history tr").count()) == ({}, 1 + 20)
+    press(page, "f")
+    page.goto(address)
+
     click(page, "Block the device")
-    assert "21 transactions of 21 cards" in page.inner_text("#hits")
+    hits = re.findall(r"\d+", page.inner_text("#hits"))
+    assert hits == ["7", "21", "21", "21", "00", "20", "18", "0"], "20 frauds, and 18 declines"
     page.keyboard.type("card testing")
     press(page, "Enter")
     click(page, "Block the cards")

@@ -7,6 +7,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from fraud_assets.records.journal import wall_clock
 from fraud_assets.review import team
 from fraud_assets.review.search import amount_in
 from fraud_assets.service.examples import transaction_like
@@ -70,6 +71,30 @@ def test_a_bad_verdict_is_refused_whole_and_not_quoted(client, form):
 def test_a_form_leads_back_only_to_this_site(client, back):
     response = post(client, "Ann", transaction="t1", verdict="fraud", back=back)
     assert response.headers["location"] == "/"
+
+
+def test_a_verdict_on_many_does_not_replace_ones_own_unasked(client):
+    post(client, "Ann", transaction="t1", verdict="genuine")
+    assert post(client, "Ann", transaction=["t1", "t2"], verdict="fraud").status_code == 409
+    assert post(client, "Ann", transaction="t1", verdict="fraud").status_code == 303
+
+
+def test_a_verdict_that_a_label_column_will_outrank_says_so(home):
+    home.configure(MAPPING)
+    home.deliver("first.csv", f"{HEADER},Fraud", f"t,{wall_clock():%F} 00:00,c,m,5,purchase,1")
+    home.accept()
+    home.load()
+    post(client := served(home), "Ann", transaction="t", verdict="genuine")
+    assert "does not count: the export says fraud" in client.get("/", auth=("Ann", "")).text
+
+
+def test_an_attack_that_is_found_genuine_leaves_the_queue(client):
+    rows = [bought(f"n{n}", 10 + n / 9_000, Card=f"k{n}", Shop="till", Amount=1) for n in range(20)]
+    client.post("/score", json=rows)
+    assert "Card testing at till" in client.get("/").text
+    post(client, "Ann", transaction=[one["Id"] for one in rows], verdict="genuine")
+    assert "Card testing at till" not in client.get("/").text
+    assert "found genuine" in client.get("/attacks").text
 
 
 def test_the_queue_has_pages(client):

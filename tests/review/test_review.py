@@ -52,6 +52,15 @@ def test_a_verdict_is_a_label_from_its_moment_and_yields_to_the_issuer(
         assert found["is_fraud"].to_list() == [expected[-1][0]]
 
 
+def test_the_later_word_counts_though_an_answer_is_dated_before_the_verdict(home):
+    home.configure(MAPPING)
+    home.deliver("a.csv", HEADER, f"t,{day(0)},c,m,5,")
+    home.accept()
+    Records(home).verdicts.add(["t"], False, "analyst", None)
+    Records(home).verdicts.add_answers({"t": True}, day(1))
+    assert home.table("labels").rows() == [("t", True, day(1), "challenge")]
+
+
 @pytest.mark.parametrize(
     ("note", "kept"),
     [

@@ -23,6 +23,7 @@ from fraud_assets.records.home import Home
 from fraud_assets.records.key import token_key
 from fraud_assets.records.lists import ListEntry, ListKind
 from fraud_assets.records.records import Records
+from fraud_assets.records.verdicts import in_force
 from fraud_assets.settings.section import parse_duration
 from fraud_assets.warehouse.tables import Warehouse
 
@@ -37,8 +38,8 @@ CARD_TOKEN = "^card_[0-9a-f]{20}$"
 SEEN = "select distinct {value} from cleaned_transactions where {value} in (from wanted)"
 ONE_ADDRESS = {"email": EMAIL, "ip_address": r"^\d+(\.\d+){3}$|^[[:xdigit:].]*:[[:xdigit:]:.]+$"}
 LAST_WEEK = """
-    select transaction_id, occurred_at, card_id, amount, is_fraud, is_declined
-    from cleaned_transactions left join labels_now using (transaction_id)
+    select transaction_id, occurred_at, card_id, amount, is_fraud, is_declined, fraud_reported_at
+    from cleaned_transactions left join final_labels using (transaction_id)
     where occurred_at > $start and {value} in (from wanted)
 """
 
@@ -51,6 +52,7 @@ class Hits(NamedTuple):
     amount: float
     frauds: int
     declined: int
+    others: int
     unseen_values: int
     """These values are in no transaction of any time, and may be misspelt."""
 
@@ -58,7 +60,8 @@ class Hits(NamedTuple):
         said = [
             f"In the last 7 days it would have hit {_counted(self.transactions, 'transaction')} "
             f"of {_counted(self.cards, 'card')}, for {self.amount:,.2f}. Known frauds among them: "
-            f"{self.frauds:,}. Declined anyway: {self.declined:,}."
+            f"{self.frauds:,}. Declined anyway: {self.declined:,}. "
+            f"Neither, and so perhaps honest: {self.others:,}."
             if self.transactions
             else "In the last 7 days it would have hit nothing."
         ]
@@ -104,11 +107,19 @@ class Listing:
         now = max([start + WEEK, *logged["occurred_at"].top_k(1)])
         logged = logged.filter(_listed(logged[column]).is_in(values.implode()))
         rows = pl.concat([loaded, logged], how="diagonal_relaxed").unique(ID, keep="first")
+        # A verdict since the last run is in no table yet.
+        verdicts = in_force(self.records.verdicts.table()).select(ID, verdict="is_fraud")
+        is_unreported = pl.col("fraud_reported_at").is_null()
+        rows = rows.join(verdicts, ID, "left").with_columns(
+            is_fraud=pl.coalesce(pl.when(is_unreported).then("verdict"), "is_fraud")
+        )
+        may_be_honest = ~pl.any_horizontal("is_fraud", "is_declined").fill_null(False)
         counts = rows.filter(pl.col("occurred_at") > now - WEEK).select(
             pl.len(),
             pl.col(CARD).drop_nulls().n_unique(),
             pl.col("amount").abs().sum().cast(pl.Float64),
             pl.sum("is_fraud", "is_declined"),
+            may_be_honest.sum().alias("others"),
         )
         unseen = set(values) - {*self._loaded(column, values), *_listed(logged[column])}
         return Hits._make([*counts.row(0), len(unseen)])

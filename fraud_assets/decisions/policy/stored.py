@@ -71,7 +71,8 @@ def logged_decisions(warehouse: Warehouse, records: Records, *more: str) -> pl.D
     stored = _schema(warehouse, "cleaned_transactions")
     names = ("occurred_at", "card_id", "amount", "is_declined", *more)
     with live.opened(records.folder) as log:
-        return log.decisions_beside(pl.Schema({name: stored[name] for name in names}))
+        rows = log.decisions_beside(pl.Schema({name: stored[name] for name in names}))
+        return rows.update(log.responses(after=0)[ID, "is_declined"], on=ID)
 
 
 def _schema(warehouse: Warehouse, table: str) -> pl.Schema:

@@ -7,9 +7,10 @@ import polars as pl
 
 from fraud_assets.base.columns import Row
 from fraud_assets.base.zones import to_local
+from fraud_assets.records.verdicts import in_force
 from fraud_assets.review.attacks.grouping import CARD_TESTING, ID, KEYS, TAKEOVER, summed_up
 from fraud_assets.review.desk import COLUMNS, Desk
-from fraud_assets.review.queue import RECENT, in_force
+from fraud_assets.review.queue import RECENT
 
 QUIET = {CARD_TESTING: timedelta(hours=1), TAKEOVER: timedelta(days=2)}
 """An attack counts as running until it has been quiet for this long."""
@@ -32,8 +33,15 @@ class AttackCase(NamedTuple):
 def list_attacks(desk: Desk, attempts: pl.DataFrame) -> list[Row]:
     """Returns these attempts' attacks with their state, the newest first."""
     now, state = desk.now(), desk.scorer.state
-    is_judged = pl.col(ID).is_in(in_force(state.history.verdicts)[ID].implode())
-    judged = attempts.group_by("attack_id").agg(is_judged=is_judged.mean() >= 0.5)
+    verdicts, is_fraud = in_force(state.history.verdicts)[ID, "is_fraud"], pl.col("is_fraud")
+    judged = (
+        attempts.join(verdicts, ID, "left")
+        .group_by("attack_id")
+        .agg(
+            is_judged=is_fraud.count() >= pl.len() / 2,
+            is_dismissed=(is_fraud.count() >= pl.len() / 2) & ~is_fraud.any(),
+        )
+    )
     attacks = summed_up(attempts).join(judged, "attack_id").sort("ended_at", descending=True)
     zone = state.snapshot.settings.timezone
     local = (to_local(attacks[f"{end}_at"], zone).alias(end) for end in ("started", "ended"))
@@ -41,7 +49,8 @@ def list_attacks(desk: Desk, attempts: pl.DataFrame) -> list[Row]:
     for one in rows:
         one["is_running"] = now - one["ended_at"] < QUIET[one["kind"]]
         one["is_blocked"] = any(desk.is_blocked(key, one[key]) for key in KEYS)
-        needs_analyst = not one["is_judged"] or (one["is_running"] and not one["is_blocked"])
+        is_dealt_with = one["is_dismissed"] or one["is_blocked"] or not one["is_running"]
+        needs_analyst = not (one["is_judged"] and is_dealt_with)
         one["is_open"] = needs_analyst and now - one["ended_at"] <= RECENT
     return rows
 

@@ -3,12 +3,11 @@
 import json
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, Json, ValidationError
 
 from fraud_assets.ingest.cards import masked_note
-from fraud_assets.review.attacks.cases import attempts_with
 from fraud_assets.review.desk import COLUMNS, ID
 from fraud_assets.review.paging import Paging
 from fraud_assets.review.verdicts import (
@@ -79,8 +78,28 @@ def undo_verdict(visit: Visit, number: Annotated[int, Path(gt=0, lt=2**62)]) -> 
     visit.seat.notice = f"Undone: your verdict of {word_for(is_fraud)} on {subject}."
     visit.seat.notice += " Its note is back in the box." if note else ""
     visit.seat.note = note
-    is_of_attack = others and attempts_with(visit.desk, first).height
-    return visit.go(address("/attack" if is_of_attack else "/case", transaction=first))
+    page = address("/verdict", number=number) if others else address("/case", transaction=first)
+    return visit.go(page)
+
+
+@router.get("/verdict")
+def show_verdict(
+    visit: Visit, number: Annotated[int, Query(gt=0, lt=2**62)], page: PageNumber = 1
+) -> Response:
+    desk = visit.desk
+    if (own := desk.verdicts.filter(verdict=number)).is_empty():
+        raise HTTPException(404, "There is no such verdict.")
+    with desk.ledger() as ledger:
+        rows = ledger.query(JUDGED, wanted=own[[ID]]).sort("occurred_at", ID)
+        paging = Paging.of(rows.height, SHOWN_VERDICTS, page)
+        shown = desk.detailed(ledger, rows.slice(paging.first, paging.size))
+    return visit.page(
+        "verdict",
+        verdict=by_verdict(own, desk.verdicts).row(0, named=True),
+        ids=json.dumps(rows[ID].to_list()),
+        rows=shown.rows(named=True),
+        paging=paging,
+    )
 
 
 @router.get("/judged")

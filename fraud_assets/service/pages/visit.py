@@ -83,7 +83,7 @@ class PageVisit:
         seat, verdicts, url = self.seat, self.desk.verdicts, self.request.url
         zone = self.desk.scorer.snapshot.settings.timezone
         own = verdicts.filter(verdicts["undone_at"].is_null(), analyst=self.analyst)
-        last = by_verdict(own.filter(verdict=own["verdict"].max() or 0), own).rows(named=True)
+        last = by_verdict(own.filter(verdict=own["verdict"].max() or 0), verdicts).rows(named=True)
         shared = {
             "visit": self,
             "here": f"{url.path}?{url.query}".removesuffix("?"),

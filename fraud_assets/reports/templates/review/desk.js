@@ -37,7 +37,8 @@ addEventListener("submit", async (event) => {
       signal: AbortSignal.timeout(WAIT_MILLISECONDS),
     });
     if (response.status === 204) {
-      sessionStorage.removeItem(ticksKey());
+      // A card that was spared must not come back ticked.
+      saveTicks(Object.entries(savedTicks()).filter(([, isTicked]) => !isTicked));
       return location.assign(response.headers.get("Location"));
     }
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -65,15 +66,18 @@ function showFailure(text) {
 // A browser restores ticks by their place, and rows move. So they are kept here by their ids.
 const ticksKey = () => `ticks ${location.href}`;
 const savedTicks = () => JSON.parse(sessionStorage.getItem(ticksKey()) ?? "{}");
+const saveTicks = (ticks) =>
+  sessionStorage.setItem(ticksKey(), JSON.stringify(Object.fromEntries(ticks)));
 
 addEventListener("change", ({ target }) => {
   if (!target.matches("[data-tick]")) return;
-  const ticks = { ...savedTicks(), [target.dataset.tick]: target.checked };
-  sessionStorage.setItem(ticksKey(), JSON.stringify(ticks));
+  saveTicks([...Object.entries(savedTicks()), [target.dataset.tick, target.checked]]);
 });
 
-addEventListener("pageshow", () => {
-  isSaving = false;
+addEventListener("pageshow", (event) => {
+  // Back may bring a page as it was left, and its keys would act on verdicts that have changed.
+  isSaving = event.persisted;
+  if (event.persisted) location.reload();
   const ticks = new Map(Object.entries(savedTicks()));
   for (const box of document.querySelectorAll("[data-tick]")) {
     box.checked = ticks.get(box.dataset.tick) ?? box.defaultChecked;
