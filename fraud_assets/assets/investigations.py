@@ -17,6 +17,13 @@ from fraud_assets.review.breaches.tables import (
 from fraud_assets.review.ledger import Ledger
 from fraud_assets.warehouse import clock
 
+HAS_CARDS = "select 1 from cleaned_transactions where card_id is not null limit 1"
+HAS_CLUES = f"""
+    select eventual_frauds > 0 and exists ({HAS_CARDS})
+        and exists (select 1 from cleaned_transactions where merchant_id is not null)
+    from label_counts
+"""
+
 
 @dg.multi_asset(
     specs=asset_specs(
@@ -32,6 +39,7 @@ def attacks(context: dg.AssetExecutionContext, warehouse: WarehouseResource) -> 
             if problem := notify_once(draft.home, Event("attack", text), ids):
                 progress.warning(problem)
         summary = f"{len(recent):,} in the last two days, {tables.count('attacks'):,} in all"
+        summary = summary if tables.value(HAS_CARDS) else "it needs a mapped card"
         yield from results(context, draft, summary, recent=len(recent))
 
 
@@ -54,7 +62,8 @@ def breached_merchants(context: dg.AssetExecutionContext, warehouse: WarehouseRe
             draft.changes.append(text)
             warehouse.notify(Event("breach", text))
         draft.pages[REISSUE_FILE] = as_csv(cards := to_reissue(Ledger(tables)))
+        none = "none" if tables.value(HAS_CLUES) else "it needs known frauds, cards and merchants"
         count = tables.count("breached_merchants")
-        summary = f"{count:,} suspected, {cards.height:,} cards to reissue" if count else "none"
+        summary = f"{count:,} suspected, {cards.height:,} cards to reissue" if count else none
         path = page_path(draft, REISSUE_FILE)
         yield from results(context, draft, summary, to_reissue=cards.height, path=path)

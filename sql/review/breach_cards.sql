@@ -24,5 +24,6 @@ select
     )::int as last_day
 from purchases
 left join victims on purchases.card_id = victims.card_id
-where victims.fraud_at is null or purchases.occurred_at < victims.fraud_at
+where
+    purchases.is_approved and (victims.fraud_at is null or purchases.occurred_at < victims.fraud_at)
 group by purchases.card_id, victims.fraud_at, victims.defrauded_at

@@ -5,7 +5,7 @@ with visits as not materialized (
     select purchases.merchant_id, purchases.card_id, purchases.day, cards.is_victim, cards.weight
     from purchases
     inner join cards on purchases.card_id = cards.card_id
-    where cards.fraud_at is null or purchases.occurred_at < cards.fraud_at
+    where purchases.is_approved and purchases.day + $soonest <= cards.last_day
 ),
 
 customers as (

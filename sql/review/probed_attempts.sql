@@ -30,18 +30,22 @@ probed as (
         or sum(refused) over (same_key range interval 24 hour preceding) >= $least
 ),
 
+-- A script that takes turns at a few merchants makes each far busier than in the week before.
 merchants as (
     select
         time_bucket(interval 10 minute, occurred_at) as period,
-        bool_and(is_refused) as is_refused
+        bool_and(is_refused) as is_refused,
+        count(*) < 5 + 10 * sum(count(*)) over last_week / (7 * 24 * 6) as is_as_busy_as_ever
     from attempts
     where exists (select 1 from probed)
     group by period, merchant_id
+    window last_week as (partition by merchant_id order by period range interval 7 day preceding)
 ),
 
 -- When most merchants see nothing but declines, the cause is the issuer's own.
 outages as (
     select period from merchants
+    where is_as_busy_as_ever
     group by period
     having count(*) >= 5 and avg(is_refused::int) > 0.5
 )

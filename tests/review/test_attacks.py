@@ -75,20 +75,32 @@ def test_each_kind_of_card_test_is_found_at_its_own_merchant_or_device(home):
         *burst(10, "busy", cards=20, amount=1),
         *burst(13, "approves", declined=0, amount=1),
         *burst(16, "slow", gap=20 * MINUTE),
-        *(one for at in (20, 23, 26) for one in burst(at, "again")),
+        *(one for at in range(20, 26) for one in burst(at, "again")),
     )
     assert found.select(pl.coalesce("merchant_id", "device_id")).to_series().to_list() == [
         *("bot", "busy", "approves", "slow"),
-        *["again"] * 3,
+        *["again"] * 6,
     ]
+    assert found["approved_cards"].to_list() == [0, 2, 40, 4, *[4] * 6]
 
 
 def test_what_is_normal_for_a_merchant_or_the_issuers_own_fault_is_no_attack(home):
     fares = [one for at in range(40) for one in burst(at + 0.3, "bus", 30, amount=2, declined=0.1)]
     billing = [one for at in (5, 35) for one in burst(at, "streaming", 300, declined=0.3)]
-    outage = [attempt(30 + n * MINUTE / 5, n, f"m{n % 8}", declined=True) for n in range(300)]
+    busy = [(20 + n * MINUTE, n % 450, f"b{n % 6}") for n in range(8 * 1440)]
+    outage = [attempt(*one, declined=27 < one[0] < 27.1) for one in busy]
     one_card = [attempt(12 + n * MINUTE, 1, "retries", 1, True) for n in range(60)]
     assert night(home, *everyday(), *fares, *billing, *outage, *one_card).is_empty()
+
+
+def test_a_monthly_run_of_retries_is_taken_for_an_attack_only_at_first(home):
+    retries = [one for at in (5, 35) for one in burst(at, "gym")]
+    assert night(home, *everyday(), *retries)["started_at"].to_list() == [day(5)]
+
+
+def test_a_script_that_takes_turns_at_a_few_merchants_is_no_outage(home):
+    rows = [attempt(9 + n * MINUTE / 20, n, f"w{n % 5}", declined=True) for n in range(150)]
+    assert night(home, *everyday(), *rows)["attempts"].sum() == 150
 
 
 def test_one_device_on_many_customers_is_a_takeover_unless_it_always_was(home):
@@ -107,5 +119,5 @@ def test_a_night_finds_what_a_search_of_all_history_does(home, tmp_path, cut):
     rows = [*everyday(70), *burst(3), *burst(20, device="d"), *thief]
     night(home, *(one for one in rows if one[0] < day(cut) - timedelta(seconds=1)))
     found = night(home, *(one for one in rows if one[0] >= day(cut) - timedelta(seconds=1)))
-    assert found["cards"].to_list() == [36, 40, 9], "without a device, an approval shows no sign"
+    assert found["cards"].to_list() == [40, 40, 9]
     assert found.equals(night(type(home)(tmp_path / "whole"), *rows))

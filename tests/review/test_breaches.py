@@ -123,3 +123,29 @@ def test_the_merchant_of_a_card_test_is_no_breach(home):
     )
     breaches, _, _ = searched(home, pl.concat([honest, tests]), frauds)
     assert (breaches.height, home.value("select merchant_id from attacks")) == (0, "m400")
+
+
+def test_a_wave_of_fraud_in_one_town_is_not_blamed_on_its_favourite_shop(home):
+    draw = np.random.default_rng(6)
+    honest = purchases(draw, lambda card: card % 6 * 20 + (20 * draw.random(len(card)) ** 2) // 1)
+    honest = honest.cast({"shop": int})
+    town = honest.filter(pl.col("card") % 6 == 0)["card"]
+    frauds = abused(draw, town, 0.3, 80), abused(draw, honest["card"], 0.03, 0)
+    assert searched(home, honest, *frauds)[0].is_empty()
+
+
+def test_a_thiefs_small_payment_just_before_the_fraud_is_no_exposure(home):
+    honest = purchases(draw := np.random.default_rng(7))
+    frauds = abused(draw, honest["card"], 0.08, 5)
+    probes = frauds.head(60).with_columns(DAY - 1, shop=pl.lit(400, pl.Int64))
+    assert searched(home, pl.concat([honest, probes]), frauds)[0].is_empty()
+
+
+def test_a_merchant_can_be_breached_twice(home):
+    honest = purchases(draw := np.random.default_rng(8))
+    frauds = [
+        abused(draw, used_at(honest, 2, at, at + 8), share, at + 12)
+        for at, share in ((5, 0.9), (90, 0.4))
+    ]
+    breaches, _, _ = searched(home, honest, *frauds, abused(draw, honest["card"], 0.05, 0))
+    assert breaches["merchant_id"].to_list() == ["m2", "m2"]

@@ -15,6 +15,7 @@ from scipy.special import bdtrc
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 NORMAL = timedelta(days=35)
 """A normal is learnt from this long, so that it holds a monthly billing run."""
+SHORTEST_BILLING = timedelta(days=20)
 SETTLING = timedelta(days=2)
 """In a home's first days, a shop of small amounts or a shared terminal has shown no normal yet."""
 
@@ -22,7 +23,7 @@ MIN_CARDS, MAX_CHANCE = 10, 1e-6
 LEEWAY = 3
 """An honest key may be this many times its usual self."""
 PRIOR_SHARE, PRIOR_CARDS = 0.1, 10
-HABIT_DAYS = 4
+HABIT_DAYS = 14
 """Days of mostly declines are past attacks and no normal, unless there are this many."""
 MAX_PAUSE = 8
 """Attempts at a burst's ends are left out if they lie this many of its usual gaps apart."""
@@ -52,21 +53,20 @@ def testing_bursts(
     attempts: pl.DataFrame, since: datetime, first_at: datetime, *, is_device: bool
 ) -> Iterator[pl.DataFrame]:
     """Yields the attempts of each burst with an alarm from `since` on. `attempts` are in order."""
+    unexplained = attempts
     for window, signs in SIGNS.items():
         found = []
         for sign in signs:
             start = max(since, first_at + SETTLING) if sign.needs_normal else since
-            signed = attempts.filter(sign.shows)
-            alarms = _testing_alarms(attempts, sign, window)
+            alarms = _testing_alarms(unexplained, attempts, sign, window)
             for period in _periods(alarms[alarms >= np.datetime64(start)], window):
-                burst = signed.filter(TIME.is_between(*period, "right"))
-                is_meanwhile = TIME.is_between(*_busy_period(burst["occurred_at"]))
-                # All that a device does meanwhile is the thief's, also what is approved.
-                found.append((attempts if is_device else burst).filter(is_meanwhile))
+                signed = unexplained.filter(sign.shows, TIME.is_between(*period, "right"))
+                if not _is_billing_run(signed, attempts):
+                    found.append(_with_approvals(signed, unexplained, is_device=is_device))
         yield from found
         # A quick burst would otherwise keep the slow alarm on for a day.
         for burst in found:
-            attempts = attempts.join(burst, "transaction_id", "anti", maintain_order="left")
+            unexplained = unexplained.join(burst, "transaction_id", "anti", maintain_order="left")
 
 
 def takeover_bursts(
@@ -89,7 +89,9 @@ def takeover_bursts(
         yield attempts.filter(TIME.is_between(first, last + TAKEOVER_WINDOW, "right"))
 
 
-def _testing_alarms(attempts: pl.DataFrame, sign: Sign, window: timedelta) -> Times:
+def _testing_alarms(
+    attempts: pl.DataFrame, history: pl.DataFrame, sign: Sign, window: timedelta
+) -> Times:
     """Returns the moments when too many of the window's cards have shown the sign."""
     signed = attempts.filter(sign.shows)
     times = signed["occurred_at"].to_numpy()
@@ -99,12 +101,37 @@ def _testing_alarms(attempts: pl.DataFrame, sign: Sign, window: timedelta) -> Ti
     times, showing = times[is_many], showing[is_many]
     cards, usual = (
         _distinct_within(attempts, "card_id", window, times),
-        _usual(attempts, sign, times),
+        _usual(history, sign, times),
     )
     # The leeway multiplies the odds, since a share cannot pass 1.
     tolerated = LEEWAY * usual / (1 + (LEEWAY - 1) * usual)
     chance = bdtrc(showing - 1, cards, tolerated)
     return np.asarray(times[(chance < MAX_CHANCE) & (showing >= sign.least_share * cards)])
+
+
+def _is_billing_run(signed: pl.DataFrame, history: pl.DataFrame) -> bool:
+    """Tells whether most of these cards were asked for the same amount about a month before."""
+    first = signed["occurred_at"][0]
+    last_run = history.filter(TIME.is_between(first - NORMAL, first - SHORTEST_BILLING))
+    return signed.join(last_run, ["card_id", "amount"], "semi").height > signed.height / 2
+
+
+def _with_approvals(
+    signed: pl.DataFrame, attempts: pl.DataFrame, *, is_device: bool
+) -> pl.DataFrame:
+    """Adds the thief's attempts that show no sign. Those are on the cards that work."""
+    first, last = _busy_period(signed["occurred_at"])
+    is_meanwhile = TIME.is_between(first, last)
+    if is_device:
+        return attempts.filter(is_meanwhile)
+    signed = signed.filter(is_meanwhile)
+    low, high = (signed["amount"].quantile(share) for share in (0.05, 0.95))
+    is_alike = pl.col("amount").is_between(low, high)
+    alike = attempts.filter(is_alike | (IS_SMALL & signed["is_small"].all()), ~IS_REFUSED)
+    usual = alike.filter(TIME.is_between(first - NORMAL, first)).height * ((last - first) / NORMAL)
+    others = alike.filter(is_meanwhile)
+    # Where honest customers often pay such amounts, the thief's cannot be told from theirs.
+    return signed.vstack(others) if others.height > LEEWAY * usual else signed
 
 
 def _usual(attempts: pl.DataFrame, sign: Sign, times: Times) -> NDArray[np.float64]:

@@ -25,6 +25,8 @@ from fraud_assets.warehouse.tables import Warehouse
 
 TOLD_WITHIN = 2 * bursts.DAY
 """An attack that ended longer ago than this is history, of which the webhook is not told."""
+SLACK = 2 * bursts.DAY
+"""A search begins this much early, since a slow burst is what the quick ones before it leave."""
 # Currencies differ, so small means a fifth of the median. The oldest rows keep that steady.
 SMALL_AMOUNT = """
     select median(amount)::double / 5 from (
@@ -58,13 +60,14 @@ class AttackFinder:
             (CARD_TESTING, bursts.DAY, self._card_testing),
             (TAKEOVER, bursts.TAKEOVER_WINDOW, self._takeovers),
         ):
-            # A new attempt can extend an attack that ended a window ago, which is then found anew.
-            cut = max(before(changed_at, window), EARLIEST)
+            # A new attempt can extend an attack whose last alarm was a window ago.
+            cut = max(before(changed_at, window + SLACK), EARLIEST)
             is_open = TIME.max().over("attack_id") >= cut
             earlier = known.filter(kind=kind)
-            since = min([cut, *earlier.filter(is_open)["occurred_at"].head(1)])
-            new = attacks_of(search(ledger, since, found), kind)
-            found = pl.concat([found, earlier.filter(~is_open), new.filter(is_open)])
+            since = min([cut, *earlier.filter(is_open)["occurred_at"].head(1)]) - SLACK
+            new = attacks_of(search(ledger, since, found), kind).filter(is_open)
+            is_found_anew = pl.col(ID).is_in(new[ID].implode()).any().over("attack_id")
+            found = pl.concat([found, earlier.filter(~is_open, ~is_found_anew), new])
         return found.sort(TIME, ID)
 
     def _card_testing(
@@ -92,7 +95,7 @@ class AttackFinder:
     def _attempts(self, ledger: Ledger, select: str, since: datetime, least: int) -> pl.DataFrame:
         return ledger.query(
             f"with attempts as not materialized ({bundled.sql('review/attempts')}) from ({select})",
-            start=before(since, bursts.NORMAL + bursts.DAY),
+            start=before(since, bursts.NORMAL + 2 * bursts.DAY),
             since=since,
             small_amount=self.small_amount,
             least=least,

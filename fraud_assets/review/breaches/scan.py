@@ -6,8 +6,8 @@ Blame is shared as in BreachRadar (Araujo and others, SDM 2017): a victim has on
 Days are counted from the start of the searched time.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,16 +16,21 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit, logsumexp, softmax
 
-HORIZON, LONGEST = 120, 120
-"""Stolen details are used within this many days, and a breach lasts at most as many."""
+SOONEST, HORIZON = 3, 120
+"""Stolen details are used between so many days later. A payment just before is the thief's test."""
+LONGEST, APART = 120, 30
+"""A breach lasts at most so many days, and another at its merchant lies at least so many apart."""
 RELATIVE_RISKS = np.array([4, 8, 16, 32, 64, 128])
 """A breach multiplies a card's risk by one of these. Less may be only a riskier clientele."""
 PRIOR_BREACHES = 0.2
 """Before any evidence, this many of all the merchants are taken to be breached."""
 MIN_VICTIMS, MIN_PROBABILITY, MIN_SHARE_OF_BLAME = 5, 0.9, 0.1
-BUSYNESS_GROUPS, GROUP_PRIOR = 5, 10
+BUSYNESS_GROUPS, GROUP_PRIOR, PEER_PRIOR = 5, 10, 2
 EDGE_CHANCE = 0.05
 """The true period may begin before the given one, or end after it, with this chance."""
+
+MERCHANT = pl.col("merchant_id")
+PREVIOUS_DAY = pl.col("day").shift(fill_value=-1).over("merchant_id", "card_id")
 
 Grid = NDArray[np.float64]
 """A grid has a row for each first day of a period, and a column for each last day."""
@@ -38,8 +43,17 @@ class Breach(NamedTuple):
     probability: float
     defrauded_cards: int
     expected_cards: float
-    risks: pl.DataFrame
-    """These are the `card_id` and `risk` of the cards that it has weighed."""
+    posterior: Grid
+
+    def risks(self, visits: pl.DataFrame) -> pl.DataFrame:
+        """Returns each `card_id` with its `risk`, from all the days on which it was used there."""
+        visits = visits.sort("card_id", "day")
+        day, previous = visits["day"].to_numpy(), visits.select(PREVIOUS_DAY).to_numpy()[:, 0]
+        # This is the chance that the period begins before a row's day, and reaches a column's.
+        reaching = np.pad(self.posterior, ((1, 0), (0, 0)))[:, ::-1].cumsum(1).cumsum(0)[:, ::-1]
+        is_first_visit = pl.Series(reaching[day + 1, day] - reaching[previous + 1, day])
+        by_card = visits.with_columns(risk=self.probability * is_first_visit).group_by("card_id")
+        return by_card.agg(pl.sum("risk").clip(0, 1).round(6))
 
 
 def with_weights(cards: pl.DataFrame) -> pl.DataFrame:
@@ -57,18 +71,26 @@ def with_weights(cards: pl.DataFrame) -> pl.DataFrame:
 
 
 def find_breaches(
-    cards: pl.DataFrame, visits: pl.DataFrame, merchants: int, days: int
+    cards: pl.DataFrame,
+    visits: pl.DataFrame,
+    merchants: int,
+    days: int,
+    customers: Callable[[], pl.DataFrame],
 ) -> Iterator[Breach]:
     """Yields the breaches, the surest first.
 
-    `visits` has a `merchant_id`, `card_id` and `day` for the purchases before a card's last day.
-    They may be those of only some of all the `merchants`.
+    `visits` has a `merchant_id`, `card_id` and `day` for the purchases well before a card's last
+    day, at the likeliest of all the `merchants`. `customers` gives every pair of card and merchant.
     """
     prior, suspects = np.log(PRIOR_BREACHES / max(merchants, 1)), _suspects(cards, visits, days)
     least = np.log(MIN_PROBABILITY / (1 - MIN_PROBABILITY)) - prior
     while suspects and (best := suspects[0]).evidence >= least:
-        cards = cards.join(best.exposed, "card_id", "anti")
-        visits = visits.filter(pl.col("merchant_id") != best.merchant_id)
+        if best.given(_risk_of_peers(best, cards, customers())).evidence < least:
+            suspects, visits = suspects[1:], visits.filter(best.merchant_id != MERCHANT)
+            continue
+        cards, (first, last) = cards.join(best.exposed, "card_id", "anti"), best.period
+        is_near = pl.col("day").is_between(first - APART, last + APART)
+        visits = visits.filter(~(is_near & (best.merchant_id == MERCHANT)))
         earlier, suspects = suspects, _suspects(cards, visits, days)
         # Merchants with the same customers lose their evidence together, and so share the blame.
         left = {one.merchant_id for one in suspects if one.evidence >= least}
@@ -80,6 +102,28 @@ def find_breaches(
                 yield rival.as_breach(float(share))
 
 
+def _risk_of_peers(suspect: "Suspect", cards: pl.DataFrame, customers: pl.DataFrame) -> float:
+    """Returns how much riskier than usual the unexposed cards are that shop where the exposed do.
+
+    A wave of fraud in one town would otherwise be blamed on its most popular shop.
+    """
+    is_exposed = pl.col("card_id").is_in(suspect.exposed["card_id"].implode())
+    likeness = (
+        customers.filter(suspect.merchant_id != MERCHANT)
+        .with_columns(likeness=is_exposed.mean().over(MERCHANT))
+        .group_by("card_id")
+        .agg(pl.mean("likeness"))
+    )
+    halfway = (is_exposed.mean() + pl.col("likeness").filter(is_exposed).median()) / 2
+    start, hazard = suspect.period[0], _hazard_before(cards, suspect.days)
+    peers = cards.join(likeness, "card_id").filter(
+        ~is_exposed, pl.col("likeness") > halfway, pl.col("last_day") >= start
+    )
+    first, last = peers["first_day"].clip(start).to_numpy(), peers["last_day"].to_numpy()
+    expected = peers["weight"].to_numpy() @ (hazard[last + 1] - hazard[first])
+    return max(float((peers["is_victim"].sum() + PEER_PRIOR) / (expected + PEER_PRIOR)), 1)
+
+
 def _suspects(cards: pl.DataFrame, visits: pl.DataFrame, days: int) -> list["Suspect"]:
     """Returns the merchants with enough victims, the strongest evidence first."""
     hazard = _hazard_before(cards, days)
@@ -88,9 +132,10 @@ def _suspects(cards: pl.DataFrame, visits: pl.DataFrame, days: int) -> list["Sus
     # A card that is defrauded at the merchant itself says nothing about a leak from there.
     is_elsewhere = ~pl.col("defrauded_at").list.contains(pl.col("merchant_id")).fill_null(False)
     visits = visits.with_columns(
-        previous_day=pl.col("day").shift(fill_value=-1).over("merchant_id", "card_id"),
+        previous_day=PREVIOUS_DAY,
         is_hit=pl.col("is_victim") & is_elsewhere & pl.Series(last - day <= HORIZON),
-        expected=pl.col("weight") * (hazard[np.minimum(last, day + HORIZON) + 1] - hazard[day]),
+        expected=pl.col("weight")
+        * (hazard[np.minimum(last, day + HORIZON) + 1] - hazard[day + SOONEST]),
     )
     victims = pl.col("card_id").filter("is_hit").n_unique().over("merchant_id")
     found = (
@@ -135,17 +180,16 @@ class Suspect:
     def exposed(self) -> pl.DataFrame:
         return self.visits.filter(pl.col("day").is_between(*self.period)).select("card_id")
 
+    def given(self, risk: float) -> "Suspect":
+        """Returns it as it would stand if its cards were so much riskier anyway."""
+        return replace(self, visits=self.visits.with_columns(pl.col("expected") * risk))
+
     def as_breach(self, probability: float) -> Breach:
         victims, expected = (self._sums(name)[self.period] for name in ("is_hit", "expected"))
         # The expectation includes the breach's own victims, so it is scaled to the other cards.
         expected *= (self.all_victims - victims) / max(self.all_victims - expected, 1)
-        # This is the chance that the period begins before a row's day, and reaches a column's.
-        reaching = np.pad(self.posterior, ((1, 0), (0, 0)))[:, ::-1].cumsum(1).cumsum(0)[:, ::-1]
-        day, previous = self.visits["day"].to_numpy(), self.visits["previous_day"].to_numpy()
-        is_first_visit = reaching[day + 1, day] - reaching[previous + 1, day]
-        risks = self.visits.with_columns(risk=probability * pl.Series(is_first_visit))
-        risks = risks.group_by("card_id").agg(pl.sum("risk"))
-        return Breach(self.merchant_id, *self.period, probability, int(victims), expected, risks)
+        counts = int(victims), expected
+        return Breach(self.merchant_id, *self.period, probability, *counts, self.posterior)
 
     def _evidence_by_period(self) -> Grid:
         victims, expected = self._sums("is_hit"), self._sums("expected")

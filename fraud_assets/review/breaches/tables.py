@@ -1,13 +1,19 @@
 """Builds the tables of breached merchants and exposed cards, and the list of cards to reissue."""
 
-from collections.abc import Iterable
 from datetime import datetime, time, timedelta
+from functools import cache
 from typing import Any
 
 import polars as pl
 
 from fraud_assets.base import bundled
-from fraud_assets.review.breaches.scan import MIN_VICTIMS, Breach, find_breaches, with_weights
+from fraud_assets.review.breaches.scan import (
+    MIN_VICTIMS,
+    SOONEST,
+    Breach,
+    find_breaches,
+    with_weights,
+)
 from fraud_assets.review.ledger import Ledger
 from fraud_assets.warehouse import clock
 from fraud_assets.warehouse.built_until import EARLIEST
@@ -39,10 +45,21 @@ EXPOSED = pl.Schema(
     }
 )
 USED_THERE = """
-    select card_id, merchant_id, min(occurred_at) as first_used_at from purchases
-    where merchant_id = $merchant and day between $first and $last group by all
+    select card_id, merchant_id, day, min(occurred_at) as first_used_at from purchases
+    where merchant_id = $merchant group by all
+"""
+# The thief's own purchases would make all victims look alike.
+CUSTOMERS = """
+    select distinct card_id, merchant_id from purchases inner join cards using (card_id)
+    where is_approved and day + $soonest <= last_day
 """
 NAME = "select arg_max(merchant_name::text, occurred_at) from ledger where merchant_id = $merchant"
+WITH_EXPOSED = """
+    from breached_merchants as breaches
+    semi join (from exposed_cards where {column} = $value) as own
+        on own.merchant_id = breaches.merchant_id
+        and own.first_used_at between breaches.exposed_from and breaches.exposed_until
+"""
 TO_REISSUE = """
     select card_id, arg_max(card_last4::text, occurred_at) as card_last4,
         arg_max(customer_id::text, occurred_at) as customer_id, round(any_value(risk), 3) as risk,
@@ -82,25 +99,27 @@ class BreachSearch:
         breaches = pl.DataFrame(rows, BREACHES, orient="row")
         return breaches.sort("probability", descending=True, maintain_order=True), cards
 
-    def _breaches(self) -> Iterable[Breach]:
+    def _breaches(self) -> list[Breach]:
         if self.frauds.filter("is_clue")[CARD].n_unique() < MIN_VICTIMS:
             return []
         cards = with_weights(self._query(bundled.sql("review/breach_cards")))
-        with self.warehouse.seeing(cards=cards.drop("defrauded_at")):
-            visits = self._query(bundled.sql("review/breach_visits"), least=MIN_VICTIMS)
         merchants = self._query("select count(distinct merchant_id) from purchases").item()
-        return find_breaches(cards, visits, merchants, (self.end - self.start).days + 1)
+        days = (self.end - self.start).days + 1
+        with self.warehouse.seeing(cards=cards.drop("defrauded_at")):
+            select = bundled.sql("review/breach_visits")
+            visits = self._query(select, least=MIN_VICTIMS, soonest=SOONEST)
+            customers = cache(lambda: self._query(CUSTOMERS, soonest=SOONEST))
+            return list(find_breaches(cards, visits, merchants, days, customers))
 
     def _exposed_by(self, breach: Breach) -> pl.DataFrame:
-        """A card that was defrauded before is listed too, though the scan has left it out."""
-        period = {"first": breach.first_day, "last": breach.last_day}
-        cards = self._query(USED_THERE, merchant=breach.merchant_id, **period)
+        """A declined card's details are taken too, though the scan has left it out."""
+        visits = self._query(USED_THERE, merchant=breach.merchant_id)
+        inside = visits.filter(pl.col("day").is_between(breach.first_day, breach.last_day))
+        cards = inside.group_by(CARD, MERCHANT).agg(pl.min("first_used_at"))
         last_frauds = self.frauds.group_by(CARD).agg(fraud_at=pl.max("occurred_at"))
-        cards = cards.join(breach.risks, CARD, "left").join(last_frauds, CARD, "left")
-        return cards.with_columns(
-            pl.col("risk").fill_null(pl.median("risk")).clip(0, 1).round(6),
-            has_fraud=(pl.col("fraud_at") >= pl.col("first_used_at")).fill_null(False),
-        )[EXPOSED.names()]
+        cards = cards.join(breach.risks(visits), CARD).join(last_frauds, CARD, "left")
+        has_fraud = (pl.col("fraud_at") >= pl.col("first_used_at")).fill_null(False)
+        return cards.with_columns(has_fraud=has_fraud)[EXPOSED.names()]
 
     def _query(self, select: str, **parameters: object) -> pl.DataFrame:
         purchases = bundled.sql("review/breach_purchases")
@@ -114,9 +133,13 @@ class BreachSearch:
 
 
 def write_breaches(warehouse: Warehouse) -> pl.DataFrame:
-    """Returns the breaches of the merchants that the last warehouse did not suspect."""
+    """Returns the breaches that the last warehouse did not suspect."""
     breaches, exposed = BreachSearch(warehouse, clock.now(warehouse)).tables()
-    new = breaches.join(stored_breaches(warehouse), MERCHANT, "anti", maintain_order="left")
+    same = breaches.join(stored_breaches(warehouse), MERCHANT, suffix="_then").filter(
+        pl.col("exposed_from") <= pl.col("exposed_until_then"),
+        pl.col("exposed_until") >= pl.col("exposed_from_then"),
+    )
+    new = breaches.join(same, [MERCHANT, "exposed_from"], "anti", maintain_order="left")
     warehouse.write("breached_merchants", breaches)
     warehouse.write("exposed_cards", exposed)
     return new
@@ -146,5 +169,4 @@ def breaches_of(warehouse: Warehouse, column: str, value: str) -> pl.DataFrame:
     breaches = stored_breaches(warehouse)
     if column not in (CARD, MERCHANT) or breaches.is_empty():
         return breaches.clear()
-    exposed = warehouse.query(f"from exposed_cards where {column} = $value", value=value)
-    return breaches.join(exposed, MERCHANT, "semi")
+    return warehouse.query(WITH_EXPOSED.format(column=column), value=value)
