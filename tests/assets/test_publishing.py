@@ -59,7 +59,7 @@ def test_every_table_is_an_asset_with_a_stage_and_a_code_version():
     specs = {spec.key.path[-1]: spec for spec in pipeline().resolve_all_asset_specs()}
     assert specs.keys() == {*TABLES, "registry", "report"}
     assert all(spec.code_version and spec.description for spec in specs.values())
-    assert len({spec.group_name for spec in specs.values()}) == 7
+    assert len({spec.group_name for spec in specs.values()}) == 8
     assert specs["alerts"].freshness_policy
 
 

@@ -85,7 +85,7 @@ def test_a_months_losses_equal_a_sum_over_the_files(log, loaded_once, page):
     assert ("incomplete" in march, "incomplete" in complete) == (True, False)
     assert f"{february['basis_points']:,.1f}" in complete
     page.click("text=Overview")
-    assert "<b>" in page.inner_text("table.stacked")
+    assert "<b>" in page.inner_text("#alerts")
 
 
 def test_declines_are_scored_but_neither_learnt_from_nor_counted_without_a_label(loaded_once):
