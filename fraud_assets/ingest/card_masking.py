@@ -24,14 +24,19 @@ CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}}(?:(?:is|was|ist)\W{{1,4}})?)\d{{3
 RUN_IN_CELL = rf"(?:{IN_GROUPS}|\d)+(?:[ ./=-](?:{IN_GROUPS}|\d)+)*"
 RUN_IN_NOTE = r"\d+(?:(?:[^\w:]|_){1,3}\d+)*"
 NO_AMOUNT_OR_DATE = r"(?![.,:/-]?\d| ?(?:[$€£¥]|(?!CV|EXP)[A-Z]{3}\b))"
+ANY_EXPIRY = (
+    r"[ ,;:|/_-]{1,3}(?i:exp\w*\W{1,3})?"
+    r"(?:(?:(?:0[1-9]|1[0-2])[ ,;:|/_.-]?|[1-9]/)(?:20)?[1-4]\d|[1-4]\d(?:0[1-9]|1[0-2]))"
+)
+"""Some of these spellings could be an amount, so they count only before a CVV."""
 EXPIRY_AND_CVV = re.compile(
+    rf"{ANY_EXPIRY}[ ,;:|/_-]{{1,3}}\d{{3,4}}{NO_AMOUNT_OR_DATE}|"
     r"(?:[ ,;|/-]{1,3}(?i:exp\w*\W{1,3})?(?:0[1-9]|1[0-2])[/|-](?:20)?\d\d(?![./-]?\d))?"
     rf"(?:[ ,;|/-]{{1,3}}\d{{3,4}}{NO_AMOUNT_OR_DATE})?"
 )
 """People often write the expiry and the CVV straight after a card number."""
 MASKED_WITH_CVV = (
-    r"((?:\*\*|[Xx]{4})[ -]?\d{4})[ ,;:|/_-]{1,3}(?i:exp\w*\W{1,3})?"
-    r"(?:(?:0[1-9]|1[0-2])[ ,;:|/_-]?(?:20)?[1-4]\d|[1-4]\d(?:0[1-9]|1[0-2]))"
+    rf"((?:\*\*|[Xx]{{4}})[ -]?\d{{4}}){ANY_EXPIRY}"
     r"[ ,;:|/_-]{1,3}\d{3,4}($|[^\d.,:/-]|[.,:/-](?:\D|$))"
 )
 """Whoever masked the number may have left its expiry and CVV."""

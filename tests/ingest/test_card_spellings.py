@@ -113,6 +113,11 @@ def test_text_without_card_data_is_not_changed(parts):
         (f"{VISA} 250.00 2024-03-01", "****1881 250.00 2024-03-01"),
         (f"on 2024-03-01 {VISA} 250 EUR", "on 2024-03-01 ****1881 250 EUR"),
         (f"{VISA} 12/29 737, call +44 20 7946 0958", "****1881, call +44 20 7946 0958"),
+        *(
+            (f"{VISA} {expiry} 737 on the phone", "****1881 on the phone")
+            for expiry in ("1229", "2912", "122029", "12 29", "12.29", "1/29", "exp: 1229,")
+        ),
+        (f"{VISA} 12.29 at 10:15", "****1881 12.29 at 10:15"),
         (f"{VISA} {MASTERCARD}", "****1881 ****4444"),
         ("read out 40 12 88 88 88 88 18 81", "read out ****1881"),
         ("mistyped 4012 8888 8888 1882", "mistyped ****"),
