@@ -126,8 +126,11 @@ def _add(
             console.print("Nothing was added.")
             return
         added = listing.add(kind, column, values, by or getuser(), reason, duration)
-    console.print("In force from the next request:")
-    _print_entries(added, SHOWN_ADDED)
+    if added.entries:
+        console.print("In force from the next request:")
+        _print_entries(added.entries, SHOWN_ADDED)
+    if added.longer:
+        console.print(printable(added.remark()))
 
 
 @contextmanager

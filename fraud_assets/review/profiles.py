@@ -1,5 +1,6 @@
 """Gathers the history of one card, customer, merchant, device or address."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import polars as pl
@@ -39,6 +40,11 @@ NEWEST = f"""
     select {COLUMNS} from own order by occurred_at desc, transaction_id desc
     limit $size offset $first
 """
+CAPTIONS = """
+    select {column}::text as value, arg_max({caption}::text, occurred_at) from ledger
+    where value in (from wanted) group by value
+"""
+CAPTIONED_BY = {"card_id": "card_last4", "merchant_id": "merchant_name"}
 
 
 class Profile(NamedTuple):
@@ -72,3 +78,15 @@ def read_profile(desk: Desk, column: str, value: str, page: int) -> Profile | No
         paging=paging,
         history=history,
     )
+
+
+def captions(desk: Desk, values: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Row]:
+    """Returns a card's last four digits or a merchant's name, by its column and id."""
+    found: dict[tuple[str, str], Row] = {}
+    wanted = pl.DataFrame(list(values), {"column": pl.String, "id": pl.String}, orient="row")
+    with desk.ledger() as ledger:
+        for column, caption in CAPTIONED_BY.items():
+            if (ids := wanted.filter(column=column)[["id"]]).height:
+                rows = ledger.query(CAPTIONS.format(column=column, caption=caption), wanted=ids)
+                found |= {(column, value): {caption: text} for value, text in rows.rows()}
+    return found

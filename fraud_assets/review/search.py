@@ -22,7 +22,9 @@ SHORT_ID = 8
 """The pages show this much of a long id."""
 AMOUNT = r"[-$€£]?\s?(\d{1,3}(?:[,. ]\d{3})+|\d+)(?:[.,](\d{1,2}))?\s?[$€£]?"
 IS_ID = "{0}::text in (from spellings) or starts_with({0}::text, $start)"
-PLAIN = r"regexp_replace(strip_accents(lower({})), '\s+', ' ', 'g')"
+PLAIN = r"regexp_replace(translate(strip_accents(lower({})), '’''', ''), '\s+', ' ', 'g')"
+WORD = r"[^\s<>()\[\],;/\"]*\w"
+"""An address may be pasted with brackets, a comma or other words around it."""
 # Each merchant's name is made plain once, and not in each of its rows.
 OF_THAT_NAME = f"""
     select merchant_id from (select distinct merchant_id, merchant_name from ledger)
@@ -68,8 +70,11 @@ class Found(NamedTuple):
 def safe_term(desk: Desk, typed: str) -> str:
     """Returns what to search for, in a form that may stand in an address: no card number does."""
     text = " ".join(typed.split())[:MAX_LENGTH]
+    words = pl.Series(re.findall(WORD, text), dtype=pl.String)
     addresses = [
-        one for one in TOKEN_COLUMNS if pl.Series([text]).str.contains(ONE_ADDRESS[one])[0]
+        (column, word)
+        for column in TOKEN_COLUMNS
+        for word in words.filter(words.str.contains(ONE_ADDRESS[column])).head(1)
     ]
     is_short = len(re.findall(r"\d", text)) <= MOST_DIGITS and masked_note(text) == text
     last_four = re.fullmatch(LAST_FOUR, text)
@@ -81,11 +86,13 @@ def safe_term(desk: Desk, typed: str) -> str:
             return text
         if last_four:
             return last_four[1]
-        for column in addresses:
-            if token := _known_token(desk, ledger, column, text):
+        for column, word in addresses:
+            if token := _known_token(desk, ledger, column, word):
                 return token
-        if not addresses and (term := _card_in(desk, ledger, re.sub("[–−]", "-", text))):
+        if term := _card_in(desk, ledger, text := re.sub("[–−]", "-", text)):
             return term
+    if any(not last_four for _, _, last_four in numbers_in_note(text)):
+        raise NotFound("If that is a card number, it has a wrong digit. Try its last four.")
     raise NotFound("Nothing in this home has that number, id or address.")
 
 

@@ -26,7 +26,7 @@ class Seat:
     notice: str = ""
     """The analyst's next page says this."""
     note: str = ""
-    """The next page offers this note of an undone verdict again."""
+    """The next page offers this note again, after an undo or a block."""
 
 
 class Team:

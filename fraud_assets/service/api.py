@@ -38,6 +38,10 @@ class Recorded(BaseModel):
     unchanged: int = Field(description="Those that were known already.")
 
 
+class Checked(BaseModel):
+    checked: int = Field(description="The outcomes, all of which have the right form.")
+
+
 class Problem(BaseModel):
     detail: str
     field: str | None = None
@@ -117,12 +121,12 @@ def api_routes(scorer: Scorer) -> APIRouter:
         metrics.transactions.labels("drill").inc(len(answers))
         return JSONResponse(answers)
 
-    @router.post("/drill/outcomes", response_model=Recorded, responses=PROBLEMS)
+    @router.post("/drill/outcomes", response_model=Checked, responses=PROBLEMS)
     async def drill_outcomes(request: Request) -> Response:
         """Checks the form of what `/outcomes` takes, and records nothing."""
         if objects := transactions_in(await read_body(request)):
             await run_in_threadpool(scorer.snapshot.reader.read_outcomes, objects)
-        return JSONResponse({"recorded": 0, "unchanged": len(objects)})
+        return JSONResponse({"checked": len(objects)})
 
     @router.get("/health", responses={503: PROBLEMS[503]})
     def health() -> dict[str, Any]:

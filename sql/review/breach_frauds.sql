@@ -6,7 +6,8 @@ with frauds as (
         transactions.transaction_id,
         transactions.card_id,
         transactions.merchant_id,
-        transactions.occurred_at
+        transactions.occurred_at,
+        transactions.is_declined is not true as is_approved
     from cleaned_transactions as transactions
     inner join final_labels on transactions.transaction_id = final_labels.transaction_id
     where
@@ -53,6 +54,7 @@ select
     card_id,
     merchant_id,
     occurred_at,
+    is_approved,
     (merchant_id in (select crooked.merchant_id from crooked)) is not true
     and transaction_id not in (select tried.transaction_id from attack_attempts as tried)
         as is_clue

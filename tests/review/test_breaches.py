@@ -46,8 +46,9 @@ def searched(home, honest, *frauds):
         Shop=pl.format("m{}", "shop"),
         Amount=pl.col("^amount$").fill_null(30) if "amount" in rows.columns else 30,
         Type=pl.lit("purchase"),
+        Response=pl.col("response").fill_null("00") if "response" in rows.columns else pl.lit("00"),
     )
-    home.configure(MAPPING)
+    home.configure(MAPPING.replace('card_id = "Card"', 'card_id = "Card"\nresponse = "Response"'))
     home.deliver("all.csv", file.write_csv().encode())
     assert not home.accept().refused
     home.load()
@@ -80,6 +81,15 @@ def test_a_breach_is_found_with_its_period_and_its_cards_and_explains_its_neighb
     risks = [float(one["risk"]) for one in listed]
     assert risks == sorted(risks, reverse=True)
     assert risks[0] > 0.99 > risks[-1]
+
+
+def test_a_card_whose_thief_was_only_declined_is_still_to_be_reissued(home):
+    honest = purchases(draw := np.random.default_rng(1))
+    victims = abused(draw, used_at(honest, 10, 40, 60), 0.5, 65)
+    declined = victims[:10].with_columns(response=pl.lit("05"))
+    *_, reissue = searched(home, honest, pl.concat([declined, victims[10:]], how="diagonal"))
+    listed = {f"c{one}" for one in victims["card"]} & set(reissue["card_id"])
+    assert listed == {f"c{one}" for one in declined["card"]}
 
 
 def test_two_breaches_are_both_found_and_twin_merchants_share_the_blame(home):

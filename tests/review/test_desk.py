@@ -93,6 +93,9 @@ def test_a_cardholder_phones(issuer, serve, page):
     assert "Entry mode online never chip (100%)" in [" ".join(one.split()) for one in details]
     page.keyboard.press("n")
     page.keyboard.type(f"she called about {spaced}\n")
+    click(page, "Block the card")
+    assert page.title().startswith("Block the card ••1881")
+    click(page, "Cancel")
     page.keyboard.press("f")
     page.get_by_label("Your name").fill("Reviewer 1")
     assert verdicts(issuer) == {}, "the name comes first"
@@ -251,14 +254,15 @@ def test_an_attack_from_its_first_attempt_to_its_block(issuer, serve, page, webh
     click(page, "Block the device")
     hits = re.findall(r"\d+", page.inner_text("#hits"))
     assert hits == ["7", "21", "21", "21", "00", "20", "18", "0"], "20 frauds, and 18 declines"
-    page.keyboard.type("card testing")
+    page.get_by_label("Why").fill("card testing")
     press(page, "Enter")
     click(page, "Block the cards")
-    page.keyboard.type("they work")
+    page.get_by_label("Why").fill("they work")
     press(page, "Enter")
     assert page.locator("#actions .tag.block").count() == 2
     assert try_card(22) == "decline"
     assert len(Records(issuer).lists.in_force()) == 1 + 3
+    assert "••0009" in client.get("/lists").text
     page.goto(str(client.base_url))
     assert page.locator("#attacks").count() == 0, "it is judged and blocked"
 
@@ -294,5 +298,5 @@ def test_every_page_is_on_one_site_and_fits_a_phone(trained, serve, page, fraud)
         json.loads(subprocess.run(one, shell=True, capture_output=True, check=True).stdout)
         for one in page.locator(".example").all_inner_texts()
     ]
-    assert (0 <= answers[0][0]["score"] <= 1, answers[1]["recorded"]) == (True, 0)
+    assert (0 <= answers[0][0]["score"] <= 1, answers[1]) == (True, {"checked": 1})
     assert client.get("/case?transaction=example-1").status_code == 404

@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 from decimal import Decimal
+from textwrap import wrap
 
 import polars as pl
 import pytest
@@ -95,6 +96,51 @@ def test_an_attack_that_is_found_genuine_leaves_the_queue(client):
     post(client, "Ann", transaction=[one["Id"] for one in rows], verdict="genuine")
     assert "Card testing at till" not in client.get("/").text
     assert "found genuine" in client.get("/attacks").text
+
+
+def test_a_card_that_works_after_the_verdict_keeps_a_blocked_attack_in_the_queue(client):
+    rows = [bought(f"n{n}", 10 + n / 9_000, Card=f"k{n}", Shop="till", Amount=1) for n in range(20)]
+    client.post("/score", json=rows)
+    post(client, "Ann", "/lists", column="merchant", value="till", why="a test", confirm=1)
+    post(client, "Ann", transaction=[one["Id"] for one in rows[:-1]], verdict="fraud")
+    assert "Card testing at till" in client.get("/").text
+    post(client, "Ann", transaction=rows[-1]["Id"], verdict="fraud")
+    assert "Card testing at till" not in client.get("/").text
+
+
+def test_a_block_never_shortens_an_earlier_one(client):
+    def block(name, *values, period=""):
+        form = {"column": "merchant", "value": values, "why": "x", "period": period}
+        post(client, name, "/lists", confirm=1, **form)
+        entries = client.scorer.snapshot.records.lists.in_force()
+        return {one.value: one.added_by for one in entries}
+
+    block("Bo", "m1")
+    assert block("Ann", "m1", "m2", period="1h") == {"m1": "Bo", "m2": "Ann"}
+    assert "Entry 1, by Bo, lasts longer" in client.get("/", auth=("Ann", "")).text
+    assert block("Cy", "m2", period="2h") == {"m1": "Bo", "m2": "Cy"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "page"),
+    [
+        ("ip 192.0.2.7/32", "/ip_address?id=ip_"),
+        ("Pat <Pat@example.org>,", "/email?id=email_"),
+        (".".join(wrap(VISA, 4)), "/card?id=card_"),
+        ("O’Malley", "/merchant?id=m1"),
+        ("from 192.0.2.8", None),
+    ],
+)
+def test_a_search_reads_what_is_pasted_and_puts_no_address_in_a_url(home, typed, page):
+    columns = 'card_number = "Card"\nip_address = "Ip"\nemail = "Mail"\nmerchant_name = "Name"'
+    home.configure(MAPPING.replace('card_id = "Card"', columns))
+    row = f"t,2024-01-01 00:00,{VISA},m1,5,purchase,192.0.2.7,pat@example.org,O'Malley's"
+    home.deliver("first.csv", f"{HEADER},Ip,Mail,Name", row)
+    home.accept()
+    home.load()
+    response = served(home).post("/search", data={"q": typed})
+    assert page in str(response.url) if page else response.status_code == 404
+    assert not [one for one in (*response.history, response) if "192.0" in str(one.url)]
 
 
 def test_the_queue_has_pages(client):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import polars as pl
@@ -20,6 +20,7 @@ from fraud_assets.ingest.cards import masked_note
 from fraud_assets.ingest.layouts import layout_of
 from fraud_assets.ingest.personal_tokens import EMAIL, personal_tokens
 from fraud_assets.records.home import Home
+from fraud_assets.records.journal import wall_clock
 from fraud_assets.records.key import token_key
 from fraud_assets.records.lists import ListEntry, ListKind
 from fraud_assets.records.records import Records
@@ -60,7 +61,7 @@ class Hits(NamedTuple):
         said = [
             f"In the last 7 days it would have hit {_counted(self.transactions, 'transaction')} "
             f"of {_counted(self.cards, 'card')}, for {self.amount:,.2f}. Known frauds among them: "
-            f"{self.frauds:,}. Declined anyway: {self.declined:,}. "
+            f"{self.frauds:,}. Declined anyway, fraud or not: {self.declined:,}. "
             f"Neither, and so perhaps honest: {self.others:,}."
             if self.transactions
             else "In the last 7 days it would have hit nothing."
@@ -69,6 +70,22 @@ class Hits(NamedTuple):
             unseen = "this value" if self.unseen_values == 1 else f"{self.unseen_values:,} of these"
             said.append(f"No transaction has had {unseen}. Check the spelling.")
         return said
+
+
+class Added(NamedTuple):
+    entries: list[ListEntry]
+    longer: list[ListEntry]
+    """These were in force already, and stay because they outlast what was asked for."""
+
+    def remark(self) -> str:
+        if not self.longer:
+            return ""
+        first, *others = self.longer
+        more = f" So do {len(others):,} more." if others else ""
+        return (
+            f"Entry {first.list_entry}, by {first.added_by}, lasts longer and stays.{more} "
+            "To shorten an entry, remove it first."
+        )
 
 
 @dataclass(frozen=True)
@@ -136,18 +153,23 @@ class Listing:
         person: str,
         why: str,
         duration: timedelta | None,
-    ) -> list[ListEntry]:
-        """Adds an entry for each value, in place of one of the same kind."""
+    ) -> Added:
+        """Adds an entry for each value, in place of one of the same kind that ends no later."""
         earlier = self.in_force(column, values)
         for block in (one for one in earlier if (one.kind, kind) == ("block", "allow")):
             raise FraudError(
                 f"Entry {block.list_entry} blocks {block.value}, and a block outranks an allow. "
                 "Remove that entry first."
             )
-        same = [one.list_entry for one in earlier if one.kind == kind]
-        return self.records.lists.add(
-            kind, column, values, masked_note(person), why, duration, same
+        ends_at = wall_clock() + duration if duration else datetime.max
+        same = [one for one in earlier if one.kind == kind]
+        longer = {one.value: one for one in same if (one.ends_at or datetime.max) > ends_at}
+        new = [one for one in values if one not in longer]
+        replaced = [one.list_entry for one in same if one.value not in longer]
+        entries = self.records.lists.add(
+            kind, column, new, masked_note(person), why, duration, replaced
         )
+        return Added(entries, list(longer.values()))
 
     def _column(self, given: str, values: pl.Series, mapped: dict[str, list[str]]) -> str:
         names = NICKNAMES | {name: name for name in LISTED_COLUMNS}

@@ -8,7 +8,7 @@ import polars as pl
 from fraud_assets.base.columns import Row
 from fraud_assets.base.zones import to_local
 from fraud_assets.records.verdicts import in_force
-from fraud_assets.review.attacks.grouping import CARD_TESTING, ID, KEYS, TAKEOVER, summed_up
+from fraud_assets.review.attacks.grouping import CARD_TESTING, ID, KEYS, TAKEOVER, TIME, summed_up
 from fraud_assets.review.desk import COLUMNS, Desk
 from fraud_assets.review.queue import RECENT
 
@@ -34,12 +34,16 @@ def list_attacks(desk: Desk, attempts: pl.DataFrame) -> list[Row]:
     """Returns these attempts' attacks with their state, the newest first."""
     now, state = desk.now(), desk.scorer.state
     verdicts, is_fraud = in_force(state.history.verdicts)[ID, "is_fraud"], pl.col("is_fraud")
+    is_mostly_judged = is_fraud.count() >= pl.len() / 2
+    # A card that has worked since the verdict is one that no analyst has seen.
+    judged_until = TIME.filter(is_fraud.is_not_null()).max()
+    is_unseen = pl.col("is_declined").ne_missing(True) & (judged_until < TIME)
     judged = (
         attempts.join(verdicts, ID, "left")
         .group_by("attack_id")
         .agg(
-            is_judged=is_fraud.count() >= pl.len() / 2,
-            is_dismissed=(is_fraud.count() >= pl.len() / 2) & ~is_fraud.any(),
+            is_judged=is_mostly_judged & ~is_unseen.any(),
+            is_dismissed=is_mostly_judged & ~is_fraud.any(),
         )
     )
     attacks = summed_up(attempts).join(judged, "attack_id").sort("ended_at", descending=True)
@@ -49,8 +53,8 @@ def list_attacks(desk: Desk, attempts: pl.DataFrame) -> list[Row]:
     for one in rows:
         one["is_running"] = now - one["ended_at"] < QUIET[one["kind"]]
         one["is_blocked"] = any(desk.is_blocked(key, one[key]) for key in KEYS)
-        is_dealt_with = one["is_dismissed"] or one["is_blocked"] or not one["is_running"]
-        needs_analyst = not (one["is_judged"] and is_dealt_with)
+        is_stopped = one["is_blocked"] or not one["is_running"]
+        needs_analyst = not (one["is_dismissed"] or (one["is_judged"] and is_stopped))
         one["is_open"] = needs_analyst and now - one["ended_at"] <= RECENT
     return rows
 

@@ -116,7 +116,9 @@ class BreachSearch:
         visits = self._query(USED_THERE, merchant=breach.merchant_id)
         inside = visits.filter(pl.col("day").is_between(breach.first_day, breach.last_day))
         cards = inside.group_by(CARD, MERCHANT).agg(pl.min("first_used_at"))
-        last_frauds = self.frauds.group_by(CARD).agg(fraud_at=pl.max("occurred_at"))
+        # Nobody disputes a declined attempt, so nothing else would get that card reissued.
+        approved = self.frauds.filter("is_approved")
+        last_frauds = approved.group_by(CARD).agg(fraud_at=pl.max("occurred_at"))
         cards = cards.join(breach.risks(visits), CARD).join(last_frauds, CARD, "left")
         has_fraud = (pl.col("fraud_at") >= pl.col("first_used_at")).fill_null(False)
         return cards.with_columns(has_fraud=has_fraud)[EXPOSED.names()]

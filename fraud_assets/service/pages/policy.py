@@ -3,6 +3,7 @@
 from contextlib import closing
 from typing import Annotated
 
+import polars as pl
 from fastapi import APIRouter, HTTPException, Path, Response
 
 from fraud_assets.base.errors import FraudError
@@ -12,12 +13,12 @@ from fraud_assets.decisions.policy.rule_records import DAYS, rule_records
 from fraud_assets.ingest.cards import masked_note
 from fraud_assets.records.lists import ListKind
 from fraud_assets.review.paging import Paging
-from fraud_assets.review.profiles import PROFILED
+from fraud_assets.review.profiles import PROFILED, captions
 from fraud_assets.service.pages.visit import PageNumber, Visit
 from fraud_assets.warehouse.tables import Warehouse
 
 SHOWN_ENTRIES = 200
-FIELDS = ("kind", "column", "why", "period")
+FIELDS = ("kind", "column", "why", "period", "note")
 router = APIRouter()
 
 
@@ -44,6 +45,8 @@ def add_entries(visit: Visit) -> Response:
     # What was typed may hold a card number, so it is shown again only as it would be stored.
     shown = {name: [masked_note(one)] for name, one in given.items()}
     shown["back"] = [visit.back if visit.field("back") else "/lists"]
+    if "cancel" in visit.form:
+        return _go_back(visit, shown)
     try:
         with closing(Warehouse.published(snapshot.home)) as warehouse:
             lists = Listing(snapshot.home, snapshot.records, warehouse)
@@ -51,17 +54,17 @@ def add_entries(visit: Visit) -> Response:
             shown |= {"kind": [kind], "column": [column], "value": values.to_list()}
             if "find" in visit.form:
                 return _lists_page(visit, shown, wanted=set(values))
-            duration = duration_of(given["period"])
+            duration, subject = duration_of(given["period"]), _subject(visit, column, values)
             if "confirm" not in visit.form:
                 hits = lists.hits(column, values).sentences()
-                return visit.page("entry", given=shown, hits=hits, names=LISTED_COLUMNS)
+                return visit.page("entry", given=shown, hits=hits, subject=subject)
             why, person = reason_of(given["why"]), visit.named(shown | {"confirm": ["1"]})
-            lists.add(kind, column, values, person, why, duration)
+            added = lists.add(kind, column, values, person, why, duration)
     except FraudError as error:
         return _lists_page(visit, shown, str(error))
-    subject = values[0] if len(values) == 1 else f"{len(values):,} {LISTED_COLUMNS[column]}s"
-    visit.seat.notice = f"{kind.capitalize()}ed from the next request on: {subject}."
-    return visit.go(shown["back"][0])
+    done = f"{kind.capitalize()}ed from the next request on: {subject}. " if added.entries else ""
+    visit.seat.notice = done + added.remark()
+    return _go_back(visit, shown)
 
 
 @router.post("/lists/{number}/remove")
@@ -71,6 +74,22 @@ def remove_entry(visit: Visit, number: Annotated[int, Path(gt=0, lt=2**62)]) -> 
     lists.remove([number], visit.named({}))
     visit.seat.notice = f"Entry {number} is removed."
     return visit.go("/lists")
+
+
+def _subject(visit: Visit, column: str, values: pl.Series) -> str:
+    name = LISTED_COLUMNS[column]
+    if len(values) > 1:
+        return f"{len(values):,} {name}s"
+    known = captions(visit.desk, [key := (column, values[0])]).get(key, {})
+    last_four = known.get("card_last4")
+    caption = f"••{last_four}" if last_four else known.get("merchant_name")
+    return f"the {name} {caption} ({values[0]})" if caption else f"the {name} {values[0]}"
+
+
+def _go_back(visit: Visit, shown: dict[str, list[str]]) -> Response:
+    """An analyst may have begun a verdict's note before they turned to the block."""
+    visit.seat.note = shown["note"][0]
+    return visit.go(shown["back"][0])
 
 
 def _lists_page(
@@ -84,10 +103,12 @@ def _lists_page(
     entries = snapshot.records.lists.in_force()
     found = [one for one in reversed(entries) if wanted is None or one.value in wanted]
     paging = Paging.of(len(found), SHOWN_ENTRIES, page)
+    shown = found[paging.first :][: paging.size]
     return visit.page(
         "lists",
         422 if problem else 200,
-        entries=found[paging.first :][: paging.size],
+        entries=shown,
+        captions=captions(visit.desk, ((one.column_name, one.value) for one in shown)),
         paging=paging,
         is_search=wanted is not None,
         columns={name: one for name, one in LISTED_COLUMNS.items() if name in snapshot.columns},

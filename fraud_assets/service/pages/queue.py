@@ -84,6 +84,9 @@ def show_case(visit: Visit, transaction: str) -> Response:
 
 @router.get("/analyst")
 def ask_name(visit: Visit) -> Response:
+    if visit.signed_in_as:
+        visit.seat.notice = f"You are signed in as {visit.analyst}, and that is your name here."
+        return visit.go("/")
     return visit.page("name", action="/analyst", fields={}, name=visit.analyst)
 
 

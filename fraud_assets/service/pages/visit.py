@@ -90,7 +90,7 @@ class PageVisit:
             "zone": zone.rpartition("/")[2].replace("_", " "),
             "last": next(iter(last), None),
             "notice": seat.notice,
-            "undone_note": seat.note,
+            "kept_note": seat.note,
         }
         seat.notice = seat.note = ""
         page = render(f"review/{template}.html", **shared | content)

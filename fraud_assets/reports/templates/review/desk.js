@@ -50,6 +50,12 @@ addEventListener("submit", async (event) => {
   isSaving = false;
 });
 
+// A block leaves the page, and the service gives a note that was begun there back afterwards.
+addEventListener("formdata", ({ target, formData }) => {
+  const note = document.querySelector(".verdicts [name=note]");
+  if (note && target.matches("[data-keeps-note]")) formData.set("note", note.value);
+});
+
 function ask(page) {
   const dialog = document.querySelector("#question");
   dialog.close();
