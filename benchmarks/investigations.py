@@ -185,7 +185,7 @@ def try_feature_on_simulated(seed: int, folder: Path) -> None:
         output_of(FRAUD, "load", "--home", home, *files)
         output_of(FRAUD, "backtest", "--home", home, "--folds", 3, "--test-days", 21)
         with duckdb.connect((home / "warehouse.duckdb").resolve(), read_only=True) as warehouse:
-            cells.append("{:.3f} ({:.3f}–{:.3f})".format(*warehouse.sql(PRECISION).fetchone()))
+            cells.append("{:.3f} ({:.3f}–{:.3f})".format(*warehouse.sql(PRECISION).fetchall()[0]))
     print_row([f"The simulator's seed {seed}", *cells])
 
 

@@ -12,6 +12,7 @@ import duckdb
 import numpy as np
 import polars as pl
 from clients import CLIENTS, JSON, Server, serving
+from desk import page_seconds, seconds_to_alarm
 from harness import FRAUD, output_of
 
 from fraud_assets.modeling.model import Model
@@ -147,6 +148,15 @@ def on_handbook(file: Path, home: Path, released: str | None) -> Iterator[Result
         with ours.busy_with(lambda client: client.post("/score", content=body, headers=JSON)):
             times = ours.milliseconds(stream.take(BESIDE))
         yield "The same while a batch is retried over and over", spread(times), ""
+        row = singles.row(0, named=True)
+        pages = {
+            "the queue": "/",
+            "a case": f"/case?transaction={row['TRANSACTION_ID']}",
+            "a card": f"/card?id={row['CUSTOMER_ID']}",
+            "the giant merchant": f"/merchant?id={GIANT}",
+            "a search by amount": f"/search?q={row['TX_AMOUNT']}",
+        }
+        yield "The desk's pages, seconds", ", ".join(page_seconds(ours, pages)), ""
     yield "Scores that equal the batch's exactly", parity(home, ours.scores), "all"
     yield from with_policy(home, stream)
 
@@ -176,11 +186,10 @@ def on_processors_log(folder: Path, home: Path) -> Iterator[Result]:
         yield f"{log}: 99th percentile", slowest(attempts), ""
         result = f"{np.median(outcomes):.1f} ms; {np.median(clearings):.1f} ms"
         yield f"{log}: an outcome; a clearing", result, ""
-        yield (
-            f"{log}: batches, rows a second",
-            f"{ours.rate(stream.take(8 * BATCH), BATCH):,.0f}",
-            "",
-        )
+        rate = ours.rate(batches := stream.take(8 * BATCH), BATCH)
+        yield f"{log}: batches, rows a second", f"{rate:,.0f}", ""
+        result = f"{seconds_to_alarm(ours, batches):.0f} s"
+        yield f"{log}: from a card test's first attempt to its page", result, "60 s"
 
 
 def parity(home: Path, scores: dict[str, float]) -> str:
