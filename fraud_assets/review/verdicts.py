@@ -66,6 +66,12 @@ def judge(desk: Desk, verdict: Verdict, replaces_until: int = 0) -> str:
     )
 
 
+def check_still_suggested(desk: Desk, ids: Sequence[str]) -> None:
+    """A colleague may have taken back the fraud on which a page's suggestion rests."""
+    if not desk.queue().alerts.filter(pl.col(ID).is_in(ids))["is_suggested"].all():
+        raise Refused("The fraud behind this suggestion has been taken back. Reload the page.")
+
+
 def undo(desk: Desk, number: int, analyst: str) -> Verdict:
     """Returns the verdict that was undone."""
     with desk.team.lock:

@@ -80,6 +80,17 @@ def test_a_verdict_on_many_does_not_replace_ones_own_unasked(client):
     assert post(client, "Ann", transaction="t1", verdict="fraud").status_code == 303
 
 
+def test_a_suggestion_lapses_with_the_fraud_that_it_rests_on(client):
+    client.post("/score", json=[bought(one, 10, Card="k", Amount=500) for one in ("a", "b")])
+    post(client, "Ann", transaction="a", verdict="fraud")
+    post(client, "Ann", "/verdicts/1/undo")
+    response = post(client, "Bo", suggested="b", verdict="suggested")
+    assert (response.status_code, "b" in in_force(client)) == (422, False)
+    post(client, "Ann", transaction="a", verdict="fraud")
+    post(client, "Bo", suggested="b", verdict="suggested")
+    assert in_force(client) == {"a": "Ann", "b": "Bo"}
+
+
 def test_a_verdict_that_a_label_column_will_outrank_says_so(home):
     home.configure(MAPPING)
     home.deliver("first.csv", f"{HEADER},Fraud", f"t,{wall_clock():%F} 00:00,c,m,5,purchase,1")

@@ -14,6 +14,7 @@ from fraud_assets.review.verdicts import (
     Conflict,
     Verdict,
     by_verdict,
+    check_still_suggested,
     judge,
     undo,
     word_for,
@@ -52,6 +53,8 @@ def give_verdict(visit: Visit) -> Response:
     except ValidationError as error:
         raise RequestValidationError([{"loc": error.errors()[0]["loc"][:1]}]) from None
     is_fraud, ids = form.verdict != ("genuine",), sorted(form.ids)
+    if form.verdict == ("suggested",):
+        check_still_suggested(visit.desk, ids)
     again = {
         "verdict": [word_for(is_fraud)],
         "transactions": [json.dumps(ids)],
