@@ -203,7 +203,7 @@ def main() -> None:
         return
     print_header("Data", "Card tests found", "Takeovers", "Breaches", "Exposed cards")
     met = [report_log(given.processor)]
-    report_simulated(range(21, 31))
+    report_simulated(range(41, 51))
     for name in ("Handbook", "Sparkov"):
         met.append(report_public(name, PUBLIC_DATA / name.lower() / "transactions.parquet"))
     sys.exit(not all(met))
