@@ -20,7 +20,17 @@ from fraud_assets.ingest.tracks import MAYBE_TRACK, without_tracks
 from fraud_assets.ingest.values.words import any_match
 
 CVV_WORDS = r"cvv2?|cvc2?|cv2|security ?code|card ?verification|prüfnummer"
-CVV_IN_TEXT = rf"(?i)\b({CVV_WORDS})(\W{{1,4}}(?:(?:is|was|ist)\W{{1,4}})?)\d{{3,4}}\b"
+CVV_NAMED = rf"\b(?:{CVV_WORDS}|c\.v\.[vc]|sec\.? code|kartenprüfnummer|digits on (?:the )?back)"
+CVV_LINKS = r"(?:\W{1,4}(?:is|was|ist|as|of|no|nr|number|code|value|given|entered|reads?)){0,3}"
+CVV = r"(?:\d{3,4}|\d \d \d)\b"
+CVV_IN_ID = rf"(?i)({CVV_NAMED}{CVV_LINKS}\W{{1,4}}){CVV}"
+CVV_IN_TEXT = rf"(?i)({CVV_NAMED}{CVV_LINKS}\W{{1,4}}|\bcv[vc]2?){CVV}"
+"""A random id may read "cvv737" by chance, so that counts only in other text."""
+MAYBE_CVV_NAMED = r"\b(?:ccv|cid|csc|cvd|cvn)|\*\d{4}\W{1,3}(?:code|sec)"
+"""In a file, these words may as well name a customer or a merchant."""
+CVV_IN_NOTE = (
+    rf"(?i)((?:{MAYBE_CVV_NAMED}){CVV_LINKS}:? ){CVV}|\b{CVV}( (?:is|was) \w+ {CVV_NAMED})"
+)
 RUN_IN_CELL = rf"(?:{IN_GROUPS}|\d)+(?:[ ./=-](?:{IN_GROUPS}|\d)+)*"
 RUN_IN_NOTE = r"\d+(?:(?:[^\w:]|_){1,3}\d+)*"
 NO_AMOUNT_OR_DATE = r"(?![.,:/-]?\d| ?(?:[$€£¥]|(?!CV|EXP)[A-Z]{3}\b))"
@@ -59,8 +69,8 @@ def masked(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Seri
         values = _without_numbers(values, of_this_file, is_id=is_id)
     if any_match(values, MASKED_WITH_CVV):
         values = values.str.replace_all(MASKED_WITH_CVV, "${1}${2}")
-    has_cvv = any_match(values, CVV_IN_TEXT)
-    return values.str.replace_all(CVV_IN_TEXT, "${1}${2}***") if has_cvv else values
+    cvv = CVV_IN_ID if is_id else CVV_IN_TEXT
+    return values.str.replace_all(cvv, "${1}***") if any_match(values, cvv) else values
 
 
 def _without_numbers(values: pl.Series, of_this_file: Set[str], *, is_id: bool) -> pl.Series:
@@ -120,7 +130,7 @@ def masked_note(text: str) -> str:
         beside = EXPIRY_AND_CVV.match(text, end)
         position = max(position, beside.end() if beside else end)
     text = re.sub(MASKED_WITH_CVV, r"\1\2", "".join(parts) + text[position:])
-    return re.sub(CVV_IN_TEXT, r"\1\2***", text)
+    return re.sub(CVV_IN_NOTE, r"\1***\2", re.sub(CVV_IN_TEXT, r"\1***", text))
 
 
 def numbers_in_note(text: str) -> Iterator[tuple[int, int, str]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from fraud_assets.ingest import cards
+from fraud_assets.ingest.card_masking import CVV_IN_NOTE
 from fraud_assets.ingest.card_numbers import leading_digits, lengths_of, passes_luhn
 from fraud_assets.ingest.tracks import MAYBE_TRACK, without_tracks
 
@@ -56,7 +57,8 @@ def tracks_in(texts: pl.Series) -> pl.Series:
 
 def masked_notes(notes: pl.Series) -> dict[str, str]:
     """Maps each note that holds card data to its masked form."""
-    suspects = notes.filter(notes.str.contains(f"{cards.SUSPECT}|{MANY_DIGITS}")).unique()
+    may_hold = f"{cards.SUSPECT}|{CVV_IN_NOTE}|{MANY_DIGITS}"
+    suspects = notes.filter(notes.str.contains(may_hold)).unique()
     return {one: safe for one in suspects if (safe := cards.masked_note(one)) != one}
 
 

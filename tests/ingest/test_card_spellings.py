@@ -119,6 +119,10 @@ def test_text_without_card_data_is_not_changed(parts):
         ),
         (f"{VISA} 12.29 at 10:15", "****1881 12.29 at 10:15"),
         (f"{VISA} {MASTERCARD}", "****1881 ****4444"),
+        *((f"{word} 737", f"{word} ***") for word in ("CCV", "CSC:", "cvn is", "CID")),
+        (f"{VISA} exp 12/27 code 737", "****1881 code ***"),
+        ("737 is her CVV, or C.V.V. 7 3 1", "*** is her CVV, or C.V.V. ***"),
+        ("cid = 1234, order code 737, CVV wrong on 1881", None),
         ("read out 40 12 88 88 88 88 18 81", "read out ****1881"),
         ("mistyped 4012 8888 8888 1882", "mistyped ****"),
         (f"swiped ;{VISA}=2712101{SECRET}? twice", "swiped ;****1881? twice"),
@@ -128,6 +132,18 @@ def test_text_without_card_data_is_not_changed(parts):
 )
 def test_a_note_loses_only_its_card_data(note, kept):
     assert masked_note(note) == (kept or note)
+
+
+@pytest.mark.parametrize(
+    "words", ["cvv", "CVV2 ", "cvv code ", "CVV no. ", "cvc number is ", "the CVV as ", "sec code "]
+)
+def test_a_cvv_is_masked_however_it_is_named(words):
+    assert masked_note(f"{words}737") == in_a_cell(f"{words}737") == f"{words}***"
+
+
+def test_an_id_or_a_name_that_only_looks_like_a_cvv_stays():
+    assert masked(pl.Series(["cvv737"]), set(), is_id=True).item() == "cvv737"
+    assert in_a_cell("CSC 1234") == "CSC 1234"
 
 
 @pytest.mark.parametrize(
