@@ -64,6 +64,16 @@ def test_a_burst_of_declines_is_one_attack_though_merchant_and_device_both_see_i
     assert found[shown].rows() == [("card testing", "victim", "d", day(20), 40, 4)]
 
 
+@pytest.mark.parametrize(("honest", "cards"), [(0, 41), (200, 40)], ids=["own", "shared"])
+def test_a_card_that_works_after_a_pause_is_the_thiefs_unless_the_device_is_shared(
+    home, honest, cards
+):
+    earlier = [attempt(n / 11, n % 4, "m1", device="d") for n in range(honest)]
+    later = [attempt(20 + at * MINUTE, at, "victim", device="d") for at in (45, 300)]
+    found = night(home, *everyday(), *earlier, *burst(20, device="d"), *later)
+    assert found["cards"].to_list() == [cards]
+
+
 def test_each_kind_of_card_test_is_found_at_its_own_merchant_or_device(home):
     busy = [attempt(n / 600, n % 450, "busy", declined=n % 11 == 0) for n in range(600 * 12)]
     spread = [attempt(7 + n * MINUTE, n, f"m{n % 20}", 30, True, "bot") for n in range(30)]

@@ -27,6 +27,7 @@ HABIT_DAYS = 14
 """Days of mostly declines are past attacks and no normal, unless there are this many."""
 MAX_PAUSE = 8
 """Attempts at a burst's ends are left out if they lie this many of its usual gaps apart."""
+SELDOM_AN_HOUR = 0.05
 
 TAKEOVER_WINDOW, MIN_CUSTOMERS = timedelta(days=14), 5
 
@@ -50,7 +51,7 @@ SIGNS = {HOUR: (DECLINED, SMALL, SMALL_AND_DECLINED), DAY: (DECLINED, SMALL_AND_
 
 
 def testing_bursts(
-    attempts: pl.DataFrame, since: datetime, first_at: datetime, *, is_device: bool
+    attempts: pl.DataFrame, since: datetime, first_at: datetime, key: str
 ) -> Iterator[pl.DataFrame]:
     """Yields the attempts of each burst with an alarm from `since` on. `attempts` are in order."""
     unexplained = attempts
@@ -61,8 +62,12 @@ def testing_bursts(
             alarms = _testing_alarms(unexplained, attempts, sign, window)
             for period in _periods(alarms[alarms >= np.datetime64(start)], window):
                 signed = unexplained.filter(sign.shows, TIME.is_between(*period, "right"))
-                if not _is_billing_run(signed, attempts):
-                    found.append(_with_approvals(signed, unexplained, is_device=is_device))
+                if _is_billing_run(signed, attempts):
+                    continue
+                burst = _with_approvals(signed, unexplained, is_device=key == "device_id")
+                if key != "merchant_id" and _is_seldom_used(attempts, burst, first_at):
+                    burst = _with_next_hour(burst, unexplained)
+                found.append(burst)
         yield from found
         # A quick burst would otherwise keep the slow alarm on for a day.
         for burst in found:
@@ -132,6 +137,21 @@ def _with_approvals(
     others = alike.filter(is_meanwhile)
     # Where honest customers often pay such amounts, the thief's cannot be told from theirs.
     return signed.vstack(others) if others.height > LEEWAY * usual else signed
+
+
+def _is_seldom_used(history: pl.DataFrame, burst: pl.DataFrame, first_at: datetime) -> bool:
+    """Tells a thief's own device or address from one that honest customers share."""
+    first = burst.select(TIME.min()).item()
+    paid = history.filter(~IS_REFUSED, TIME.is_between(first - NORMAL, first, "left"))
+    return bool(paid.height <= SELDOM_AN_HOUR * (min(first - first_at, NORMAL) / HOUR))
+
+
+def _with_next_hour(burst: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
+    """Adds what a script tries after a pause. What a block has stopped needs no analyst."""
+    last = burst.select(TIME.max()).item()
+    got_past_blocks = IS_REFUSED | pl.col("is_declined").ne_missing(True)
+    later = attempts.filter(TIME.is_between(last, last + HOUR, "right"), got_past_blocks)
+    return burst.vstack(later)
 
 
 def _usual(attempts: pl.DataFrame, sign: Sign, times: Times) -> NDArray[np.float64]:

@@ -15,7 +15,8 @@ from fraud_assets.review.queue import RECENT
 QUIET = {CARD_TESTING: timedelta(hours=1), TAKEOVER: timedelta(days=2)}
 """An attack counts as running until it has been quiet for this long."""
 MEANWHILE = f"""
-    select {COLUMNS}, transaction_id in (select transaction_id from members) as is_member
+    select {COLUMNS}, ip_address::text as ip_address,
+        transaction_id in (select transaction_id from members) as is_member
     from ledger
     where occurred_at between $first and $last and card_id is not null
         and (is_member or merchant_id = $merchant and not reverses(type, amount))
@@ -77,16 +78,17 @@ def read_attack(desk: Desk, transaction_id: str) -> AttackCase | None:
             merchant=attack["merchant_id"] if attack["kind"] == CARD_TESTING else None,
         )
         rows = desk.detailed(ledger, rows)
-    return AttackCase(attack, rows.filter("is_member"), _by_card(rows, attack["device_id"]))
+    return AttackCase(attack, rows.filter("is_member"), _by_card(rows, attack))
 
 
-def _by_card(rows: pl.DataFrame, device: str | None) -> pl.DataFrame:
-    """An honest customer may be declined during an attack, so another device is not ticked."""
+def _by_card(rows: pl.DataFrame, attack: Row) -> pl.DataFrame:
+    """An honest customer may be declined during an attack, so a stranger's device is no suspect."""
     is_suspect = pl.col("is_member")
-    if device:
-        is_suspect &= pl.col("device_id").fill_null(device) == device
+    if device := attack["device_id"]:
+        is_from_there = (pl.col("ip_address") == pl.lit(attack["ip_address"])).fill_null(False)
+        is_suspect &= (pl.col("device_id").fill_null(device) == device) | is_from_there
     is_approved, is_open = ~pl.col("is_declined"), pl.col("is_fraud").is_null()
-    cards = rows.group_by("card_id", is_suspect=is_suspect, maintain_order=True).agg(
+    cards = rows.group_by("card_id", "is_member", is_suspect=is_suspect, maintain_order=True).agg(
         pl.first("card_last4", "local_time"),
         pl.last("is_fraud", "settled_by", "note"),
         ids=ID,
@@ -96,5 +98,5 @@ def _by_card(rows: pl.DataFrame, device: str | None) -> pl.DataFrame:
         approved_amount=pl.col("amount").filter(is_approved).sum(),
         is_open=is_open.any(),
     )
-    order = ["is_suspect", "is_open", pl.col("approved") > 0]
+    order = ["is_member", "is_open", pl.col("approved") > 0, "is_suspect"]
     return cards.sort(order, descending=True, maintain_order=True)

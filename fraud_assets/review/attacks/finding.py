@@ -80,8 +80,7 @@ class AttackFinder:
             least=bursts.MIN_CARDS,
         )
         for (key, _value), attempts in rows.group_by("key", "value"):
-            is_device = key == "device_id"
-            yield from bursts.testing_bursts(attempts, since, self.first_at, is_device=is_device)
+            yield from bursts.testing_bursts(attempts, since, self.first_at, str(key))
 
     def _takeovers(
         self, ledger: Ledger, since: datetime, tested: pl.DataFrame

@@ -27,14 +27,17 @@ def show_attack(visit: Visit, transaction: str, page: PageNumber = 1) -> Respons
         raise HTTPException(404, "No attack has this transaction. See the page of attacks.")
     attack, attempts, cards = case
     paging, suspects = Paging.of(cards.height, SHOWN_CARDS, page), cards.filter("is_suspect")
-    approved, is_blocked = suspects.filter(pl.col("approved") > 0), visit.desk.is_blocked
+    working = cards.filter("is_member", pl.col("approved") > 0)
+    approved, is_blocked = working.filter("is_suspect"), visit.desk.is_blocked
     return visit.page(
         "attack",
         attack=attack,
         chart=attack_chart(attempts),
         cards=cards.slice(paging.first, paging.size).rows(named=True),
         paging=paging,
+        working=working["card_id"].n_unique(),
         approved=approved,
+        approved_amount=working["approved_amount"].sum(),
         blocked=[column for column in KEYS if is_blocked(column, attack[column])],
         unblocked_cards=[one for one in approved["card_id"] if not is_blocked("card_id", one)],
         unanswered=suspects["unanswered"].sum(),
