@@ -8,8 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from fraud_assets.base.errors import FraudError
-from fraud_assets.base.schema import TOKEN_COLUMNS
-from fraud_assets.decisions.policy.listing import ONE_ADDRESS, Listing
+from fraud_assets.decisions.policy.listing import Listing
 from fraud_assets.ingest.card_masking import masked_note, numbers_in_note
 from fraud_assets.review.desk import COLUMNS, Desk
 from fraud_assets.review.ledger import Ledger
@@ -17,14 +16,22 @@ from fraud_assets.review.paging import Paging
 from fraud_assets.review.profiles import PROFILED
 
 MAX_LENGTH, MOST_DIGITS, SHOWN = 1_000, 9, 50
-LAST_FOUR = r"(?i)(?:[\d -]*[*x•]|\.\.|…|card|end(?:s|ing)(?: in)?)[*x•. -]*(\d{4})"
+LAST_FOUR = (
+    r"(?i)(?:[a-z]+ ){0,3}(?:[\d -]*[*x•]|\.\.|…|card|visa|mastercard|amex"
+    r"|end(?:s|ing)(?: in| with)?|last (?:4|four)(?: digits)?)[*x•.: -]*(\d{4})"
+)
 SHORT_ID = 8
 """The pages show this much of a long id."""
-AMOUNT = r"[-$€£]?\s?(\d{1,3}(?:[,. ]\d{3})+|\d+)(?:[.,](\d{1,2}))?\s?[$€£]?"
+CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥])"
+AMOUNT = rf"-?{CURRENCY}?\s?(\d{{1,3}}(?:[,. ]\d{{3}})+|\d+)(?:[.,](\d{{1,2}}))?\s?{CURRENCY}?"
+CURRENCY_CODE = r"^[A-Za-z]{3} | [A-Za-z]{3}$"
 IS_ID = "{0}::text in (from spellings) or starts_with({0}::text, $start)"
 PLAIN = r"regexp_replace(translate(strip_accents(lower({})), '’''', ''), '\s+', ' ', 'g')"
-WORD = r"[^\s<>()\[\],;/\"]*\w"
-"""An address may be pasted with brackets, a comma or other words around it."""
+ADDRESSES = {
+    "email": r"\w[\w.%+'-]*@[\w.-]*\w",
+    "ip_address": r"(?i)\d+(?:\.\d+){3}|(?<!\w)[\da-f]*:[\da-f]*:[\da-f:.]*[\da-f]",
+}
+"""An address may be pasted with a label, a port, quotes or other words around it."""
 # Each merchant's name is made plain once, and not in each of its rows.
 OF_THAT_NAME = f"""
     select merchant_id from (select distinct merchant_id, merchant_name from ledger)
@@ -70,11 +77,8 @@ class Found(NamedTuple):
 def safe_term(desk: Desk, typed: str) -> str:
     """Returns what to search for, in a form that may stand in an address: no card number does."""
     text = " ".join(typed.split())[:MAX_LENGTH]
-    words = pl.Series(re.findall(WORD, text), dtype=pl.String)
     addresses = [
-        (column, word)
-        for column in TOKEN_COLUMNS
-        for word in words.filter(words.str.contains(ONE_ADDRESS[column])).head(1)
+        (column, found[0]) for column, form in ADDRESSES.items() if (found := re.search(form, text))
     ]
     is_short = len(re.findall(r"\d", text)) <= MOST_DIGITS and masked_note(text) == text
     last_four = re.fullmatch(LAST_FOUR, text)
@@ -122,6 +126,7 @@ def search(desk: Desk, text: str, page: int) -> Found:
 
 
 def amount_in(text: str) -> Decimal | None:
+    text = re.sub(CURRENCY_CODE, "", text)
     if len(text) > 2 * MOST_DIGITS or not (found := re.fullmatch(AMOUNT, text)):
         return None
     return Decimal(f"{re.sub('[,. ]', '', found[1])}.{found[2] or 0}")

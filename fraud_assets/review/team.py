@@ -25,8 +25,8 @@ class Seat:
     skipped: set[str] = field(default_factory=set)
     notice: str = ""
     """The analyst's next page says this."""
-    note: str = ""
-    """The next page offers this note again, after an undo or a block."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Each of these pages offers its note again, after an undo or a turn to a block."""
 
 
 class Team:

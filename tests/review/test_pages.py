@@ -10,12 +10,13 @@ import pytest
 
 from fraud_assets.records.journal import wall_clock
 from fraud_assets.review import team
+from fraud_assets.review.attacks.cases import read_attack
 from fraud_assets.review.search import amount_in
 from fraud_assets.service.examples import transaction_like
 from tests.layout_files import in_layout
 from tests.policy.test_actions import rule
 from tests.policy.test_in_force import bought, served
-from tests.support import HEADER, MAPPING, VISA, purchases
+from tests.support import HEADER, MAPPING, VISA, day, purchases
 
 
 @pytest.fixture
@@ -119,6 +120,27 @@ def test_a_card_that_works_after_the_verdict_keeps_a_blocked_attack_in_the_queue
     assert "Card testing at till" not in client.get("/").text
 
 
+def test_an_attacks_page_has_every_card_that_works_at_its_top(home):
+    columns = 'card_id = "Card"\ndevice_id = "Device"\nip_address = "Ip"\nresponse = "Response"'
+    home.configure(MAPPING.replace('card_id = "Card"', columns))
+    tried = [f"t{n},{day(9 + n / 9_000)},k{n},till,5,purchase,bot,192.0.2.7,05" for n in range(30)]
+    tried += [
+        f"a,{day(9.001)},same-address,till,5,purchase,new,192.0.2.7,00",
+        f"b,{day(9.002)},stranger,till,5,purchase,phone,192.0.2.8,00",
+    ]
+    home.deliver("first.csv", f"{HEADER},Device,Ip,Response", *tried)
+    home.accept()
+    home.load()
+    desk = (client := served(home)).app.state.desk
+    attack, _, cards = read_attack(desk, "t0")
+    assert attack["approved_cards"] == 2
+    assert cards["card_id", "is_suspect"][:2].rows() == [
+        ("same-address", True),
+        ("stranger", False),
+    ]
+    assert "1 more with an approval" in client.get("/attack?transaction=t0").text
+
+
 def test_a_block_never_shortens_an_earlier_one(client):
     def block(name, *values, period=""):
         form = {"column": "merchant", "value": values, "why": "x", "period": period}
@@ -136,6 +158,11 @@ def test_a_block_never_shortens_an_earlier_one(client):
     ("typed", "page"),
     [
         ("ip 192.0.2.7/32", "/ip_address?id=ip_"),
+        *((form, "/ip_address?id=ip_") for form in ("IP:192.0.2.7", "src=192.0.2.7:443,")),
+        *((form, "/email?id=email_") for form in ("mailto:pat@example.org", "e='pat@example.org'")),
+        *((form, "/card?id=card_") for form in ("card ending in 1881", "Visa ••1881")),
+        ("last 4: 1881", "/card?id=card_"),
+        ("ip:2001:db8::7", None),
         ("Pat <Pat@example.org>,", "/email?id=email_"),
         (".".join(wrap(VISA, 4)), "/card?id=card_"),
         ("O’Malley", "/merchant?id=m1"),
@@ -174,7 +201,9 @@ def test_a_case_goes_back_to_the_others_when_its_analyst_has_left(monkeypatch):
         ("$12.5", "12.5"),
         ("12,50 €", "12.5"),
         ("1,234", "1234"),
-        ("1.234,56", "1234.56"),
+        ("R$ 1.234,56", "1234.56"),
+        ("USD 1234.56", "1234.56"),
+        ("US$1,234.56", "1234.56"),
     ],
 )
 def test_an_amount_is_read_as_a_caller_says_it(typed, amount):

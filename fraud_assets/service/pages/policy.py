@@ -44,9 +44,11 @@ def add_entries(visit: Visit) -> Response:
     kind: ListKind = "allow" if given["kind"] == "allow" else "block"
     # What was typed may hold a card number, so it is shown again only as it would be stored.
     shown = {name: [masked_note(one)] for name, one in given.items()}
-    shown["back"] = [visit.back if visit.field("back") else "/lists"]
+    shown["back"] = [back := visit.back if visit.field("back") else "/lists"]
+    # An analyst may have begun a verdict's note before they turned to the block.
+    visit.seat.notes[back] = shown["note"][0]
     if "cancel" in visit.form:
-        return _go_back(visit, shown)
+        return visit.go(back)
     try:
         with closing(Warehouse.published(snapshot.home)) as warehouse:
             lists = Listing(snapshot.home, snapshot.records, warehouse)
@@ -64,7 +66,7 @@ def add_entries(visit: Visit) -> Response:
         return _lists_page(visit, shown, str(error))
     done = f"{kind.capitalize()}ed from the next request on: {subject}. " if added.entries else ""
     visit.seat.notice = done + added.remark()
-    return _go_back(visit, shown)
+    return visit.go(back)
 
 
 @router.post("/lists/{number}/remove")
@@ -84,12 +86,6 @@ def _subject(visit: Visit, column: str, values: pl.Series) -> str:
     last_four = known.get("card_last4")
     caption = f"••{last_four}" if last_four else known.get("merchant_name")
     return f"the {name} {caption} ({values[0]})" if caption else f"the {name} {values[0]}"
-
-
-def _go_back(visit: Visit, shown: dict[str, list[str]]) -> Response:
-    """An analyst may have begun a verdict's note before they turned to the block."""
-    visit.seat.note = shown["note"][0]
-    return visit.go(shown["back"][0])
 
 
 def _lists_page(

@@ -80,8 +80,8 @@ def undo_verdict(visit: Visit, number: Annotated[int, Path(gt=0, lt=2**62)]) -> 
     subject = f"{len(others) + 1:,} transactions" if others else first
     visit.seat.notice = f"Undone: your verdict of {word_for(is_fraud)} on {subject}."
     visit.seat.notice += " Its note is back in the box." if note else ""
-    visit.seat.note = note
     page = address("/verdict", number=number) if others else address("/case", transaction=first)
+    visit.seat.notes[page] = note
     return visit.go(page)
 
 

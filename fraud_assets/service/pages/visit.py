@@ -84,15 +84,16 @@ class PageVisit:
         zone = self.desk.scorer.snapshot.settings.timezone
         own = verdicts.filter(verdicts["undone_at"].is_null(), analyst=self.analyst)
         last = by_verdict(own.filter(verdict=own["verdict"].max() or 0), verdicts).rows(named=True)
+        here = f"{url.path}?{url.query}".removesuffix("?")
         shared = {
             "visit": self,
-            "here": f"{url.path}?{url.query}".removesuffix("?"),
+            "here": here,
             "zone": zone.rpartition("/")[2].replace("_", " "),
             "last": next(iter(last), None),
             "notice": seat.notice,
-            "kept_note": seat.note,
+            "kept_note": seat.notes.pop(here, ""),
         }
-        seat.notice = seat.note = ""
+        seat.notice = ""
         page = render(f"review/{template}.html", **shared | content)
         return self._keeping_name(HTMLResponse(page, status))
 
