@@ -28,6 +28,7 @@ HABIT_DAYS = 14
 MAX_PAUSE = 8
 """Attempts at a burst's ends are left out if they lie this many of its usual gaps apart."""
 SELDOM_AN_HOUR = 0.05
+"""Up to this many honest payments an hour, an attack's next hour seldom takes one in."""
 
 TAKEOVER_WINDOW, MIN_CUSTOMERS = timedelta(days=14), 5
 
