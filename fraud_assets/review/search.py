@@ -29,7 +29,7 @@ IS_ID = "{0}::text in (from spellings) or starts_with({0}::text, $start)"
 PLAIN = r"regexp_replace(translate(strip_accents(lower({})), '’''', ''), '\s+', ' ', 'g')"
 ADDRESSES = {
     "email": r"\w[\w.%+'-]*@[\w.-]*\w",
-    "ip_address": r"(?i)\d+(?:\.\d+){3}|(?<!\w)[\da-f]*:[\da-f]*:[\da-f:.]*[\da-f]",
+    "ip_address": r"(?i)\d+(?:\.\d+){3}|(?<!\w)[\da-f]*:[\da-f]*:[\da-f:.]*(?:[\da-f]|(?<=:):)",
 }
 """An address may be pasted with a label, a port, quotes or other words around it."""
 # Each merchant's name is made plain once, and not in each of its rows.
